@@ -1,0 +1,3 @@
+from dmabench.cli import main
+
+main()

@@ -1,0 +1,151 @@
+"""Bounded caches of what to do for arrays of given layouts, wherever they lie in memory."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
+from itertools import islice
+
+from dmabench.arrays.movers import (
+    ALIGNMENT,
+    Mover,
+    detour_mover,
+    direct_mover,
+    do_nothing,
+    gpu,
+    pageable_mover,
+    transfer_between,
+    uploaded,
+)
+from dmabench.arrays.rules import bounds, check_destination, check_pair, has_padding, overlap
+from dmabench.arrays.views import HOST, Layout, View, stream_getter, view_of
+from dmabench.patterns.model import MAX_ITEMSIZE
+from dmabench.plan.device.choice import plan_kernel
+from dmabench.plan.device.many import MAX_COPY_BYTES, plan_many
+
+MAX_PLANS = 1024
+_MAX_DISTANCES = 16
+
+
+class Plan:
+    """`move` does the work, on the stream that `current_stream(device)` gives."""
+
+    def __init__(self, dst: Layout, src: Layout) -> None:
+        check_destination(dst)
+        self.device: int = max(dst[3], src[3])
+        self.current_stream = _no_stream if self.device == HOST else stream_getter(dst, src)
+        self.by_fields = has_padding(dst[2])
+
+
+def _no_stream(device: int) -> int:
+    return 0
+
+
+class CopyPlan(Plan):
+    def __init__(self, dst: Layout, src: Layout, dst_lead: int, src_lead: int) -> None:
+        self._dst, self._src = (
+            view_of(ALIGNMENT + dst_lead, dst),
+            view_of(ALIGNMENT + src_lead, src),
+        )
+        check_pair(self._dst, self._src)
+        super().__init__(dst, src)
+        self._direct = direct_mover(self._dst, self._src, self.device)
+        (dst_low, dst_high), (src_low, src_high) = (
+            bounds(v._replace(address=0)) for v in (self._dst, self._src)
+        )
+        # The distances from src to dst at which their spans meet.
+        self._near = range(src_low - dst_high + 1, src_high - dst_low)
+        self._near_mover = lru_cache(_MAX_DISTANCES)(self._plan_near)
+        self.move: Mover = self._move_within if dst[3] == src[3] else self._move_across
+        if self._direct is do_nothing:
+            self.move = do_nothing
+
+    def _move_within(self, dst: int, src: int, stream: int) -> None:
+        if dst - src in self._near:
+            self._near_mover(dst - src)(dst, src, stream)
+        else:
+            self._direct(dst, src, stream)
+
+    def _plan_near(self, distance: int) -> Mover:
+        src = self._src._replace(address=1 << 56)
+        if overlap(self._dst._replace(address=src.address + distance), src):
+            return detour_mover(self._dst, self._src, self.device)
+        return self._direct
+
+    def _move_across(self, dst: int, src: int, stream: int) -> None:
+        view, address = (self._dst, dst) if self._dst.device == HOST else (self._src, src)
+        low, high = bounds(view._replace(address=address))
+        kinds = {gpu(self.device).memory_kind(end) for end in (low, high - 1)}
+        (self._pageable if "pageable" in kinds else self._direct)(dst, src, stream)
+
+    @cached_property
+    def _pageable(self) -> Mover:
+        return pageable_mover(self._dst, self._src, self.device)
+
+
+class FillPlan(Plan):
+    """`value` is one element, or one for each place on the last axis."""
+
+    def __init__(self, dst: Layout, dst_lead: int, value: bytes) -> None:
+        super().__init__(dst, dst)
+        view = view_of(dst_lead, dst)
+        if len(value) > view.itemsize and view.strides[-1] == view.itemsize:
+            as_element = view._replace(shape=view.shape[:-1], strides=view.strides[:-1])
+        else:
+            as_element = view
+        self.move: Mover
+        if not value or 0 in view.shape:
+            self.move = do_nothing
+        elif len(value) == view.itemsize or (as_element is not view and len(value) <= MAX_ITEMSIZE):
+            self.move = direct_mover(as_element, value, self.device)
+        else:
+            row = view._replace(address=0, strides=(*[0] * (len(view.shape) - 1), view.itemsize))
+            self.move = partial(self._broadcast, direct_mover(view, row, self.device), value)
+
+    def _broadcast(self, mover: Mover, row: bytes, dst: int, _: int, stream: int) -> None:
+        with uploaded(row, self.device, stream) as address:
+            mover(dst, address, stream)
+
+
+copy_plan = lru_cache(MAX_PLANS)(CopyPlan)
+fill_plan = lru_cache(MAX_PLANS)(FillPlan)
+
+
+class ManyPlan(Plan):
+    """`launches` is None where the copies must be made one by one."""
+
+    def __init__(self, arrays: tuple[tuple[int, Layout], ...]) -> None:
+        super().__init__(arrays[0][1], arrays[1][1])
+        views = [view_of(*array) for array in arrays]
+        dsts, srcs = views[::2], views[1::2]
+        for (_, layout), dst, src in zip(arrays[::2], dsts, srcs, strict=True):
+            check_pair(dst, src)
+            check_destination(layout)
+        self.launches: list[Callable[[int], None]] | None = None
+        if self.device == HOST or any(view.device != self.device for view in views):
+            return
+        if any(has_padding(dst.dtype) for dst in dsts) or _interfere(dsts, srcs):
+            return
+        backend = gpu(self.device)
+        transfers = [transfer_between(dst, src) for dst, src in zip(dsts, srcs, strict=True)]
+        plans = list(plan_many([t for t in transfers if 0 < t.payload_bytes <= MAX_COPY_BYTES]))
+        plans += [plan_kernel(t) for t in transfers if t.payload_bytes > MAX_COPY_BYTES]
+        self.launches = [backend.launch_plan(plan) for plan in plans]
+
+
+def _interfere(dsts: list[View], srcs: list[View]) -> bool:
+    """Whether any destination shares a byte with a source, or with another destination."""
+    spans = [
+        (*bounds(view), view, is_dst)
+        for is_dst, some in ((True, dsts), (False, srcs))
+        for view in some
+    ]
+    spans.sort(key=lambda span: span[0])
+    for number, (_, high, view, is_dst) in enumerate(spans):
+        for other_low, _, other, other_is_dst in islice(spans, number + 1, None):
+            if other_low >= high:
+                break
+            if (is_dst or other_is_dst) and overlap(view, other):
+                return True
+    return False
+
+
+many_plan = lru_cache(64)(ManyPlan)

@@ -1,0 +1,74 @@
+"""Which arrays can be copied or filled, and when they overlap."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from dmabench.arrays.views import HOST, Layout, View, view_of
+from dmabench.patterns.model import nests, reach
+
+_OVERLAP_EFFORT = 10_000
+
+
+def check_destination(layout: Layout) -> None:
+    dst = view_of(0, layout)
+    if not layout[-1]:
+        raise ValueError("dst is read-only, or is a tensor that needs torch.no_grad()")
+    if getattr(dst.dtype, "hasobject", False):
+        raise TypeError("arrays that hold Python objects cannot be moved as bytes")
+    if not nests(dst.shape, dst.strides, dst.itemsize):
+        raise ValueError(
+            f"dst overlaps itself, or its axes interleave: shape {dst.shape}, strides {dst.strides}"
+        )
+
+
+def check_pair(dst: View, src: View) -> None:
+    if dst.shape != src.shape:
+        raise ValueError(f"dst has shape {dst.shape}, but src has {src.shape}")
+    mixed = isinstance(dst.dtype, np.dtype) != isinstance(src.dtype, np.dtype)
+    if _type_name(dst) != _type_name(src) if mixed else dst.dtype != src.dtype:
+        raise TypeError(f"dst has dtype {dst.dtype}, but src has {src.dtype}")
+    if dst.device != src.device and HOST not in (dst.device, src.device):
+        raise ValueError(f"dst is on device {dst.device}, but src is on device {src.device}")
+
+
+def _type_name(view: View) -> str:
+    return str(view.dtype).removeprefix("torch.")
+
+
+def has_padding(dtype: Any) -> bool:
+    """Bytes between fields may be other fields of a wider array, which NumPy leaves alone."""
+    if not getattr(dtype, "names", None):
+        return False
+    fields = [dtype[name] for name in dtype.names]
+    packed_bytes = sum(field.itemsize for field in fields)
+    return packed_bytes != dtype.itemsize or any(has_padding(field.base) for field in fields)
+
+
+def bounds(view: View) -> tuple[int, int]:
+    low, high = reach(view.shape, view.strides, view.itemsize)
+    return view.address + low, view.address + high
+
+
+def overlap(one: View, other: View) -> bool:
+    """Whether they share a byte; yes where that is too hard to settle."""
+    (low, high), (other_low, other_high) = bounds(one), bounds(other)
+    if high <= other_low or other_high <= low:
+        return False
+    try:
+        return bool(np.shares_memory(_outline(one), _outline(other), max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]
+    except (np.exceptions.TooHardError, OverflowError):
+        return True
+
+
+def _outline(view: View) -> Any:
+    """For its addresses only: it may point at device memory."""
+    interface = {
+        "version": 3,
+        "data": (view.address, True),
+        "shape": view.shape,
+        "strides": view.strides,
+        "typestr": f"|V{view.itemsize}",
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))

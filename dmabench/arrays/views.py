@@ -1,0 +1,131 @@
+"""Reads where an array's elements are. It runs on every call, so it does very little."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dmabench._native import address_of
+
+HOST = -1
+_DLPACK_HOST, _DLPACK_CUDA, _DLPACK_PINNED, _DLPACK_MANAGED = 1, 2, 3, 13
+
+
+class View(NamedTuple):
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in bytes
+    dtype: Any
+    device: int
+
+    @property
+    def itemsize(self) -> int:
+        return int(self.dtype.itemsize)
+
+
+# An address, and a hashable layout from which `view_of` makes the rest of a View.
+Layout = tuple[Any, ...]
+Reader = Callable[[Any], tuple[int, Layout]]
+
+
+def _read_numpy(array: Any) -> tuple[int, Layout]:
+    return address_of(array), (array.shape, array.strides, array.dtype, HOST, array.flags.writeable)
+
+
+def _read_cupy(array: Any) -> tuple[int, Layout]:
+    data = array.data
+    return data.ptr, (array.shape, array.strides, array.dtype, data.device_id, True)
+
+
+def _read_torch(tensor: Any) -> tuple[int, Layout]:
+    if not (tensor.is_cuda or tensor.is_cpu) or tensor.is_conj() or tensor.is_neg():
+        raise TypeError("a tensor must be on the CPU or a CUDA device, with conj and neg resolved")
+    writable = not (tensor.requires_grad and sys.modules["torch"].is_grad_enabled())
+    return tensor.data_ptr(), (
+        tensor.shape,
+        tensor.stride(),
+        tensor.dtype,
+        tensor.get_device(),
+        writable,
+    )
+
+
+def _cupy_stream(device: int) -> int:
+    return int(sys.modules["cupy"].cuda.get_current_stream(device).ptr)
+
+
+def _torch_stream_getter() -> Callable[[int], int]:
+    torch = sys.modules["torch"]
+    # The public way builds a Stream object, which costs more than a launch.
+    raw: Callable[[int], int] | None = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+    return raw or (lambda device: int(torch.cuda.current_stream(device).cuda_stream))
+
+
+class _Readers(dict[type, Reader | None]):
+    """By an array's type; None for one that must come through DLPack."""
+
+    def __missing__(self, kind: type) -> Reader | None:
+        reader = None
+        for module, name, own in (
+            ("numpy", "ndarray", _read_numpy),
+            ("cupy", "ndarray", _read_cupy),
+            ("torch", "Tensor", _read_torch),
+        ):
+            if module in sys.modules and issubclass(kind, getattr(sys.modules[module], name)):
+                reader = own
+        self[kind] = reader
+        return reader
+
+
+READERS = _Readers()
+
+
+def known_array(array: Any, stream: Any = None) -> Any:
+    """The array itself, or its memory as a NumPy or CuPy array."""
+    if READERS[type(array)]:
+        return array
+    if not hasattr(array, "__dlpack_device__"):
+        raise TypeError(f"{type(array).__name__} is not a NumPy, CuPy, PyTorch or DLPack array")
+    kind = int(array.__dlpack_device__()[0])
+    if kind in (_DLPACK_HOST, _DLPACK_PINNED):
+        return np.from_dlpack(array)
+    if kind not in (_DLPACK_CUDA, _DLPACK_MANAGED):
+        raise TypeError(f"DLPack device type {kind} is neither host memory nor CUDA")
+    import cupy
+
+    with cupy.cuda.Device(array.__dlpack_device__()[1]):
+        # The producer orders its own work ahead of the stream that is current.
+        current = cupy.cuda.get_current_stream()
+        with current if stream is None else cupy.cuda.ExternalStream(stream_handle(stream)):
+            return cupy.from_dlpack(array)
+
+
+def read(array: Any) -> tuple[int, Layout]:
+    reader = READERS[type(array)]
+    assert reader, "known_array comes first"
+    return reader(array)
+
+
+def view_of(address: int, layout: Layout) -> View:
+    shape, strides, dtype, device, _ = layout
+    if not isinstance(dtype, np.dtype):
+        strides = tuple(stride * dtype.itemsize for stride in strides)
+    return View(address, tuple(shape), strides, dtype, device)
+
+
+def stream_getter(dst: Layout, src: Layout) -> Callable[[int], int]:
+    """The current stream of the destination's library, or of the source's for a download."""
+    _, _, dtype, _, _ = dst if dst[3] != HOST else src
+    return _cupy_stream if isinstance(dtype, np.dtype) else _torch_stream_getter()
+
+
+def stream_handle(stream: Any) -> int:
+    if isinstance(stream, int):
+        return stream
+    for name in ("cuda_stream", "ptr"):
+        if hasattr(stream, name):
+            return int(getattr(stream, name))
+    if hasattr(stream, "__cuda_stream__"):
+        return int(stream.__cuda_stream__()[1])
+    raise TypeError(f"{type(stream).__name__} is not a CUDA stream, nor its handle as an integer")

@@ -1,0 +1,92 @@
+"""What a path or the checker may ask of a backend."""
+
+import ctypes
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmabench._native import Driver
+
+Work = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Allocation:
+    address: int  # a multiple of 256
+    size_bytes: int
+    on_host: bool
+    unmapped_address: int  # where a store is sure to fault
+    release: Callable[[], object]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: float
+    wall_seconds: float | None  # unknown where the stream was held
+
+
+def host_bytes(address: int, size_bytes: int) -> NDArray[np.uint8]:
+    return np.frombuffer(memoryview((ctypes.c_char * size_bytes).from_address(address)), np.uint8)
+
+
+class Backend(ABC):
+    name: str
+    device: int
+    driver: Driver
+    stream: int
+    max_pitch_bytes: int
+    batch_remedy = ""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """Facts for the result file, `device` among them."""
+
+    @abstractmethod
+    def is_on_host(self, memory: str) -> bool: ...
+
+    @abstractmethod
+    def free_bytes(self, on_host: bool) -> int: ...
+
+    @abstractmethod
+    def allocate(self, size_bytes: int, memory: str = "device") -> Allocation:
+        """Raises Skip for a kind of memory that the device lacks."""
+
+    @abstractmethod
+    def synchronize(self) -> None: ...
+
+    @abstractmethod
+    def capture(self, issue: Callable[[int], None]) -> AbstractContextManager[Work]:
+        """Records what `issue` does on the stream that it is given, and yields its replay."""
+
+    @abstractmethod
+    def time(self, work: Work, hide_submission: bool) -> Sample:
+        """Runs `work` to its end, from a cold cache."""
+
+    def adopt_thread(self) -> None:  # noqa: B027
+        """Makes the device and the stream current, so that an engine's array code uses them."""
+
+    def device_bytes(self, address: int, size_bytes: int) -> Any:
+        """Device memory as a flat array, where the backend has an array library."""
+        return None
+
+    def read(self, address: int, size_bytes: int) -> bytes:
+        landing = np.empty(size_bytes, np.uint8)
+        self.driver.copy(landing.ctypes.data, address, size_bytes, self.stream)
+        self.synchronize()
+        return landing.tobytes()
+
+    def write(self, address: int, content: bytes) -> None:
+        held = np.frombuffer(content, np.uint8)
+        self.driver.copy(address, held.ctypes.data, len(content), self.stream)
+        self.synchronize()

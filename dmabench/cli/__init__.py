@@ -1,0 +1,49 @@
+"""The command line."""
+
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from dmabench.cli import timing, validating
+from dmabench.errors import BackendError, InputError
+from dmabench.reporting.terminal import plain
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    validating.check,
+    timing.bench,
+    validating.trace,
+    validating.fuzz,
+    validating.selftest,
+    timing.explain,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"dmabench {metadata.version('dmabench')}")
+        raise typer.Exit
+
+
+@app.callback(no_args_is_help=True)
+def _shared(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Validate and benchmark strided GPU copies and fills.
+
+    Exit status: 0, all that ran passed; 1, a case did not pass; 2, bad input, a backend that
+    cannot run, or nothing ran.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="dmabench")
+    except (InputError, BackendError, OSError) as error:
+        print(plain(f"dmabench: {' '.join(str(error).splitlines())}").plain, file=sys.stderr)
+        sys.exit(2)

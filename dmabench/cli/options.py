@@ -1,0 +1,73 @@
+"""The options that commands share."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dmabench.backends import NAMES
+from dmabench.faults import Fault
+from dmabench.paths import BUILT_IN
+
+FAILURES_FOLDER = Path("dmabench-failures")
+
+
+def _positive(seconds: float) -> float:
+    if not 0 < seconds < math.inf:
+        raise typer.BadParameter("must be a number of seconds above 0")
+    return seconds
+
+
+def _backend(name: str | None) -> str | None:
+    if name is not None and name.lower() not in NAMES:
+        raise typer.BadParameter(f"must be one of {', '.join(NAMES)}")
+    return name and name.lower()
+
+
+Files = Annotated[list[Path] | None, typer.Argument(help="Pattern files, in TOML or JSON.")]
+Backend = Annotated[
+    str | None,
+    typer.Option(
+        "--backend", callback=_backend, help="cpu or cuda. By default the GPU, if there is one."
+    ),
+]
+Paths = Annotated[
+    list[str] | None,
+    typer.Option("--path", help=f"{', '.join(BUILT_IN)}, or file.py:function. Repeatable."),
+]
+Only = Annotated[
+    list[str] | None,
+    typer.Option("--only", metavar="GLOB", help="Just the names that match. Repeatable."),
+]
+Timeout = Annotated[
+    float, typer.Option("--timeout", callback=_positive, help="Seconds that a path may run.")
+]
+StallSeconds = Annotated[
+    float,
+    typer.Option("--stall-seconds", callback=_positive, help="Seconds without progress allowed."),
+]
+MaxChunks = Annotated[
+    int,
+    typer.Option(
+        "--max-chunks", min=1, help="A path that needs more calls issues the first and last N/2."
+    ),
+]
+Full = Annotated[bool, typer.Option("--full", help="Issue every call, however long it takes.")]
+Inject = Annotated[
+    Fault | None,
+    typer.Option(
+        "--inject", metavar="FAULT", case_sensitive=False, help=f"Plant one of: {', '.join(Fault)}."
+    ),
+]
+NoSkips = Annotated[bool, typer.Option("--no-skips", help="Count a skipped case as a failure.")]
+Json = Annotated[
+    str | None, typer.Option("--json", metavar="FILE", help="Write results; - is standard output.")
+]
+Junit = Annotated[
+    str | None,
+    typer.Option("--junit", metavar="FILE", help="Write JUnit XML; - is standard output."),
+]
+SaveTo = Annotated[
+    Path, typer.Option("--save-to", metavar="FOLDER", help="Where shrunk patterns are saved.")
+]

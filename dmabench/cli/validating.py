@@ -1,0 +1,183 @@
+"""The commands that validate: check, fuzz, selftest and trace."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from dmabench.cli import options as opt
+from dmabench.cli.outputs import Outputs, require_writable
+from dmabench.cli.run import chosen_paths, running
+from dmabench.errors import InputError
+from dmabench.faults import Fault
+from dmabench.patterns.catalogue import catalogue
+from dmabench.patterns.model import Pattern
+from dmabench.patterns.randomised import random_pattern
+from dmabench.patterns.selection import matching, select
+from dmabench.reporting.terminal import (
+    plain,
+    print_outcome,
+    print_table,
+    print_verdicts,
+    verdict_cell,
+)
+from dmabench.results import Report, Result
+from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits
+from dmabench.runner.selftest import selftest_cases, try_fault
+from dmabench.verify.cells import COLUMNS
+from dmabench.verify.trace import judge_trace
+from dmabench.verify.trace_files import TraceFile
+
+_MAX_SHRUNK_FAILURES = 3
+
+
+def check(
+    files: opt.Files = None,
+    backend: opt.Backend = None,
+    path: opt.Paths = None,
+    only: opt.Only = None,
+    timeout: opt.Timeout = Limits.timeout_seconds,
+    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
+    max_chunks: opt.MaxChunks = DEFAULT_MAX_CHUNKS,
+    full: opt.Full = False,
+    inject: opt.Inject = None,
+    no_skips: opt.NoSkips = False,
+    json: opt.Json = None,
+    junit: opt.Junit = None,
+    shrink: Annotated[
+        bool, typer.Option("--shrink", help="Shrink the first failures, and save them.")
+    ] = False,
+    save_to: opt.SaveTo = opt.FAILURES_FOLDER,
+) -> None:
+    """Validate patterns; with no file, the built-in catalogue."""
+    paths = chosen_paths(path, inject)
+    patterns = select(files or (), only or (), catalogue)
+    outputs = Outputs(json, junit, files or ())
+    if shrink:
+        require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
+    max_calls = None if full else max_chunks
+    cases = [Case(pattern, one, inject, max_calls) for pattern in patterns for one in paths]
+    report = Report({"injected": inject} if inject else {}, no_skips=no_skips)
+
+    def print_results(console: Console, results: Sequence[Result]) -> None:
+        print_verdicts(console, results)
+        if not shrink and any(result.failed for result in results):
+            console.print("--shrink finds a smallest failing pattern, and saves it as a file")
+
+    with running(
+        backend, paths, Limits(timeout, stall_seconds), report, outputs, print_results
+    ) as run:
+        for case in run.track(cases, len(cases)):
+            report.results.append(run.supervisor.run(case))
+        failures = [pair for pair in zip(cases, report.results, strict=True) if pair[1].failed]
+        for case, failure in failures[: _MAX_SHRUNK_FAILURES * shrink]:
+            run.reduce(case, failure, save_to)
+
+
+def fuzz(
+    seed: Annotated[
+        int | None, typer.Option(help="By default a new one, which is printed.")
+    ] = None,
+    count: Annotated[int, typer.Option(min=1, help="How many patterns to try.")] = 500,
+    backend: opt.Backend = None,
+    path: opt.Paths = None,
+    only: opt.Only = None,
+    timeout: opt.Timeout = Limits.timeout_seconds,
+    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
+    max_chunks: opt.MaxChunks = DEFAULT_MAX_CHUNKS,
+    full: opt.Full = False,
+    inject: opt.Inject = None,
+    no_skips: opt.NoSkips = False,
+    json: opt.Json = None,
+    junit: opt.Junit = None,
+    save_to: opt.SaveTo = opt.FAILURES_FOLDER,
+) -> None:
+    """Validate random patterns until one fails, then shrink it and save it."""
+    paths = chosen_paths(path, inject)
+    outputs = Outputs(json, junit, ())
+    require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
+    seed = secrets.randbelow(1_000_000) if seed is None else seed
+    patterns: Iterable[Pattern] = (random_pattern(seed, number) for number in range(count))
+    if only:
+        patterns = select((), only, partial(list, patterns))
+        count = len(patterns)
+    cases = (
+        Case(pattern, one, inject, None if full else max_chunks)
+        for pattern in patterns
+        for one in paths
+    )
+    report = Report({"seed": seed} | ({"injected": inject} if inject else {}), no_skips=no_skips)
+    with running(
+        backend, paths, Limits(timeout, stall_seconds), report, outputs, print_verdicts
+    ) as run:
+        for case in run.track(cases, count * len(paths)):
+            report.results.append(result := run.supervisor.run(case))
+            if result.failed:
+                run.reduce(case, result, save_to)
+                break
+
+
+def selftest(
+    backend: opt.Backend = None,
+    path: opt.Paths = None,
+    only: opt.Only = None,
+    timeout: opt.Timeout = Limits.timeout_seconds,
+    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
+    no_skips: opt.NoSkips = False,
+    json: opt.Json = None,
+    junit: opt.Junit = None,
+) -> None:
+    """Plant every known fault, and confirm that each is caught. --only picks faults by name."""
+    paths = chosen_paths(path, None, Fault.CRASH.paths)
+    for one in paths:
+        if one not in Fault.CRASH.paths:
+            raise InputError(f"--path {one}: has no faults to plant")
+    faults = matching([fault.value for fault in Fault], only or (), "fault")
+    cases = [case for case in selftest_cases(paths) if case.fault in faults]
+    outputs, report = Outputs(json, junit, ()), Report({}, no_skips=no_skips)
+
+    def print_catches(console: Console, results: Sequence[Result]) -> None:
+        rows = ((one.pattern, one.path, verdict_cell(one), one.reason or "") for one in results)
+        print_table(console, ("fault", "path", "selftest", "outcome"), rows)
+
+    with running(
+        backend, paths, Limits(timeout, stall_seconds), report, outputs, print_catches
+    ) as run:
+        for case in run.track(cases, len(cases)):
+            report.results.append(try_fault(run.supervisor, case))
+
+
+def trace(
+    file: Annotated[Path, typer.Argument(help="A pattern file.")],
+    trace: Annotated[Path, typer.Argument(help="The engine's log, as CSV or JSON Lines.")],
+    only: opt.Only = None,
+    backend: Annotated[str | None, typer.Option("--backend", hidden=True)] = None,
+    no_skips: Annotated[bool, typer.Option("--no-skips", hidden=True)] = False,
+    json: opt.Json = None,
+    junit: opt.Junit = None,
+) -> None:
+    """Judge an engine's log against one pattern. It needs no GPU."""
+    patterns = select([file], only or (), list)
+    if len(patterns) > 1:
+        raise InputError(
+            f"{file}: a trace is of one pattern, not {len(patterns)}; choose it with --only"
+        )
+    outputs, log = Outputs(json, junit, (file, trace)), TraceFile(trace)
+    result = judge_trace(patterns[0], log)
+    report = Report({"backend": "none", "device": "none"}, results=[result])
+    outputs.write(report)
+
+    # A misspelt column would otherwise lose its check unnoticed.
+    console, read = outputs.console, [name for name in COLUMNS if name in log.columns]
+    console.print(plain(f"backend none: {result.rows:,} rows with {', '.join(read)}", "bold"))
+    if ignored := sorted(filter(None, log.ignored)):
+        console.print(plain(f"ignored columns: {', '.join(ignored)}"))
+    if "total_bytes" not in log.columns:
+        console.print("there is no total_bytes column, so no counter was checked")
+    print_verdicts(console, report.results)
+    print_outcome(console, report)
+    raise typer.Exit(report.exit_status())

@@ -1,0 +1,65 @@
+// The state of the running case. It lives in memory shared with the parent process, which can
+// therefore still read it when the worker is blocked in a driver, or dead.
+#pragma once
+#include <array>
+#include <limits>
+
+#include "portable.h"
+
+constexpr i64 ABSENT = std::numeric_limits<i64>::min();
+
+// One operation: a run of bytes, repeated over rows and planes.
+struct Row {
+  i64 dst_offset = 0, src_offset = ABSENT, bytes = 0;
+  i64 rows = 1, dst_pitch = 0, src_pitch = 0;
+  i64 planes = 1, dst_plane_pitch = 0, src_plane_pitch = 0;
+  i64 total_bytes = ABSENT, slice = 0;
+};
+
+enum class Rule {
+  OUTSIDE,
+  OVERRUN,
+  WRONG_SOURCE,
+  NO_SOURCE,
+  UNFILLED_SOURCE,
+  OUT_OF_PHASE,
+  WRONG_VALUE,
+  DUPLICATE,
+  OVERSIZED,
+  WRONG_COUNTER,
+  NO_LAST_COUNTER,
+  MISSING,
+  COUNT
+};
+
+// How often a rule was broken, and the first time.
+struct Breach {
+  i64 count, row, chunk, offset, expected, actual;
+};
+
+struct Board {
+  static constexpr double SECONDS_PER_RUN = 50e-6, BYTES_PER_SECOND = 100e6;
+
+  i64 step, phase;                       // the step number changes whenever a phase begins
+  i64 dst_address, dst_bytes, src_address, src_bytes;
+  i64 announcements;                     // of progress; the stall clock starts with the first
+  double allowance_seconds;              // for all the work announced so far
+  i64 rows, covered_bytes, last_chunk, cursor, counter, idle_rows;
+  std::array<Breach, size_t(Rule::COUNT)> breaches;
+
+  void announce(double bytes, double runs) {
+    allowance_seconds += bytes / BYTES_PER_SECOND + (runs > 1 ? runs * SECONDS_PER_RUN : 0);
+    ++announcements;
+  }
+
+  void announce(const Row& row) {
+    const double runs = double(row.rows) * double(row.planes);
+    announce(runs * double(row.bytes), runs);
+  }
+
+  void clear_ledger() {
+    rows = covered_bytes = idle_rows = 0;
+    last_chunk = cursor = counter = ABSENT;
+    breaches = {};
+  }
+};

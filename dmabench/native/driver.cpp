@@ -1,0 +1,65 @@
+#include "driver.h"
+
+#include <cstring>
+#include <stdexcept>
+
+Driver Driver::with(const std::map<std::string, u64>& addresses) const {
+  Driver driver = *this;
+  const auto take = [&](const char* name, auto& function) {
+    const auto found = addresses.find(name);
+    if (found != addresses.end()) std::memcpy(&function, &found->second, sizeof function);
+  };
+  take("error_name", driver.error_name);
+  take("copy", driver.copy);
+  take("copy_2d", driver.copy_2d);
+  take("copy_3d", driver.copy_3d);
+  take("set_8", driver.set_8);
+  take("set_16", driver.set_16);
+  take("set_32", driver.set_32);
+  take("set_2d_8", driver.set_2d_8);
+  take("set_2d_16", driver.set_2d_16);
+  take("set_2d_32", driver.set_2d_32);
+  take("batch", driver.batch);
+  take("batch_with_fail_index", driver.batch_with_fail_index);
+  take("launch", driver.launch);
+  take("current_context", driver.current_context);
+  take("push_context", driver.push_context);
+  take("pop_context", driver.pop_context);
+  take("context", driver.context);
+  return driver;
+}
+
+void Driver::fail(int code, const char* call) const {
+  const char* name = nullptr;
+  error_name(code, &name);
+  throw std::runtime_error(std::string("the driver answered a ") + call + " with " +
+                           (name ? name : "an unknown error") + " (" + std::to_string(code) + ")");
+}
+
+namespace {
+
+void launch_with(const Launch& launch, const void* arguments, u64 stream) {
+  void* list[] = {const_cast<void*>(arguments)};
+  const Driver& driver = launch.driver;
+  void* context = nullptr;
+  if (driver.context) driver.check(driver.current_context(&context), "context query");
+  const bool switched = context != driver.context;
+  if (switched) driver.check(driver.push_context(driver.context), "context switch");
+  const int code = driver.launch(reinterpret_cast<void*>(launch.function), launch.blocks, 1, 1,
+                                 launch.threads, 1, 1, launch.shared_bytes,
+                                 reinterpret_cast<Stream>(stream), list, nullptr);
+  if (switched) driver.pop_context(&context);
+  driver.check(code, "kernel launch");
+}
+
+}  // namespace
+
+void Launch::operator()(u64 stream) const { launch_with(*this, arguments.data(), stream); }
+
+void Launch::on_buffers(u64 dst, u64 src, u64 stream) const {
+  alignas(16) u64 placed[MAX_ARGUMENT_BYTES / 8];
+  std::memcpy(placed, arguments.data(), arguments.size());
+  placed[0] += dst;
+  placed[1] += src;
+  launch_with(*this, placed, stream);
+}

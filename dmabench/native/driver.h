@@ -1,0 +1,96 @@
+// A backend's copy and fill functions, with the signatures of the CUDA driver API.
+#pragma once
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "portable.h"
+
+constexpr int UNIFIED_MEMORY = 4;
+
+struct Copy2d {
+  struct Side {
+    size_t x_bytes, y;
+    int memory_type;
+    void* host;
+    u64 address;
+    void* array;
+    size_t pitch_bytes;
+  } src, dst;
+  size_t width_bytes, rows;
+};
+
+struct Copy3d {
+  struct Side {
+    size_t x_bytes, y, z, level;
+    int memory_type;
+    void* host;
+    u64 address;
+    void *array, *reserved;
+    size_t pitch_bytes, rows_per_plane;
+  } src, dst;
+  size_t width_bytes, rows, planes;
+};
+
+struct BatchAttributes {
+  int source_order = 1;  // in stream order
+  int location_hints[4] = {};
+  unsigned flags = 0;
+};
+
+using Stream = void*;
+
+// Every function returns 0 or an error code. Those that a driver lacks are null.
+struct Driver {
+  int (*error_name)(int code, const char** name);
+  int (*copy)(u64 dst, u64 src, size_t bytes, Stream);
+  int (*copy_2d)(const Copy2d*, Stream);
+  int (*copy_3d)(const Copy3d*, Stream);
+  int (*set_8)(u64 dst, u8, size_t count, Stream);
+  int (*set_16)(u64 dst, u16, size_t count, Stream);
+  int (*set_32)(u64 dst, u32, size_t count, Stream);
+  int (*set_2d_8)(u64 dst, size_t pitch_bytes, u8, size_t count, size_t rows, Stream);
+  int (*set_2d_16)(u64 dst, size_t pitch_bytes, u16, size_t count, size_t rows, Stream);
+  int (*set_2d_32)(u64 dst, size_t pitch_bytes, u32, size_t count, size_t rows, Stream);
+  int (*batch)(u64* dsts, u64* srcs, size_t* sizes, size_t count, BatchAttributes*,
+               size_t* attribute_starts, size_t attributes, Stream);
+  int (*batch_with_fail_index)(u64* dsts, u64* srcs, size_t* sizes, size_t count, BatchAttributes*,
+                               size_t* attribute_starts, size_t attributes, size_t* failed, Stream);
+  int (*launch)(void* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                unsigned block_y, unsigned block_z, unsigned shared_bytes, Stream, void** arguments,
+                void** extra);
+  int (*current_context)(void** context);
+  int (*push_context)(void* context);
+  int (*pop_context)(void** context);
+  void* context;  // of the device; a caller's thread may have another, or none
+
+  // A copy with these members, by name, replaced.
+  Driver with(const std::map<std::string, u64>& addresses) const;
+
+  void check(int code, const char* call) const {
+    if (code) fail(code, call);
+  }
+  [[noreturn]] void fail(int code, const char* call) const;
+};
+
+// The same functions, with the same restrictions, on host memory. They work at once on the null
+// stream; any other stream is a Recording, which keeps them for replay.
+constexpr i64 HOST_MAX_PITCH_BYTES = (1LL << 31) - 1;
+using Recording = std::vector<std::function<void()>>;
+Driver host_driver();
+
+// A kernel launch with all but its two buffers decided.
+struct Launch {
+  static constexpr size_t MAX_ARGUMENT_BYTES = 4096;
+
+  Driver driver;
+  u64 function;
+  unsigned blocks, threads, shared_bytes;
+  std::string arguments;
+
+  void operator()(u64 stream) const;
+  // For arguments that begin with the destination and the source, as offsets from these.
+  void on_buffers(u64 dst, u64 src, u64 stream) const;
+};

@@ -1,0 +1,40 @@
+// Issues driver calls as a DMA engine does: the same calls at each place that a cursor visits.
+#pragma once
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cursor.h"
+#include "driver.h"
+#include "ledger.h"
+
+// Where a call's bytes come from.
+enum class Origin { SOURCE, DESTINATION, STAGING, VALUE };
+
+struct Call {
+  Origin origin;
+  Row row;            // offsets count from the cursor
+  std::string value;  // of a memset: 1, 2 or 4 bytes
+  i64 repeats, repeat_dst_stride;
+  bool counted;
+};
+
+// Planted faults that no list of calls can express. The last four hit the last call, after the
+// ledger has seen it, as a faulty driver would.
+enum class Quirk { NONE, STUCK_CURSOR, WRAP_32, SHORT_CALL, LONG_CALL, TOUCH_SOURCE, WILD_CALL };
+
+struct Program {
+  std::vector<Axis> axes;
+  std::vector<Call> calls;
+  std::vector<std::pair<i64, i64>> segments;  // ranges of cursor positions
+  i64 dst_origin, src_origin, counter_start;
+  Quirk quirk;
+};
+
+struct Buffers {
+  u64 dst, src, staging, unmapped;
+};
+
+// Without a ledger, as when it is timed, the engine only announces its calls on the board.
+void issue(const Program& program, const Driver& driver, const Buffers& buffers, u64 stream,
+           bool batched, Board& board, Ledger* ledger);

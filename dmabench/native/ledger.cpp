@@ -1,0 +1,266 @@
+#include "ledger.h"
+
+#include <stdexcept>
+
+namespace {
+
+constexpr i64 MAX_STEPS = 1LL << 29;     // for one row
+constexpr i64 HOPELESS_STEPS = 1 << 12;  // for a row that is already known to be wrong
+constexpr i64 RECENT_ROWS = 2048;        // a longer loop runs into IDLE_ROWS_LIMIT first
+
+// Cells may hold any number. Nothing so far out can be right, and inside it no sum overflows.
+i64 clamped(__int128 number) {
+  constexpr i64 LIMIT = FAR_AWAY / 4;
+  return i64(larger<__int128>(smaller<__int128>(number, LIMIT), -LIMIT));
+}
+
+i64 stepped(i64 start, i64 steps, i64 stride) {
+  return start == ABSENT ? ABSENT : clamped(start + __int128(steps) * stride);
+}
+
+}  // namespace
+
+Ledger::Ledger(Board& board, const Layout& layout, std::string period, i64 omitted_begin,
+               i64 omitted_end)
+    : board_(board),
+      layout_(layout),
+      period_(std::move(period)),
+      omitted_begin_(omitted_begin),
+      omitted_end_(omitted_end),
+      payload_bytes_(layout.chunks * layout.chunk_bytes),
+      recent_rows_(RECENT_ROWS) {
+  board_.clear_ledger();
+}
+
+// Where a destination byte comes in the payload, counting through the chunks in order.
+i64 Ledger::position(const Chunk& chunk, i64 offset) const {
+  return chunk.number * layout_.chunk_bytes + offset - chunk.dst;
+}
+
+Chunk Ledger::first_unwritten(i64& offset) const {
+  const i64 omitted = omitted_begin_ * layout_.chunk_bytes;
+  i64 hole = coverage_.first_hole(0, omitted);
+  if (hole == omitted) hole = coverage_.first_hole(omitted_end_ * layout_.chunk_bytes, payload_bytes_);
+  if (hole == payload_bytes_) return offset = ABSENT, Chunk{ABSENT, 0, 0, 0};
+  const Chunk chunk = chunk_numbered(layout_, hole / layout_.chunk_bytes);
+  offset = chunk.dst + hole % layout_.chunk_bytes;
+  return chunk;
+}
+
+bool Ledger::spend(i64 steps) {
+  if ((steps_left_ -= steps) >= 0) return true;
+  for (const Breach& found : board_.breaches) cut_short_ |= found.count > 0;
+  if (cut_short_) return false;
+  throw std::length_error("one row has more than 536,870,912 pieces that must be judged singly");
+}
+
+void Ledger::breach(Rule rule, i64 chunk, i64 offset, i64 expected, i64 actual) {
+  Breach& found = board_.breaches[size_t(rule)];
+  if (!found.count) found = {0, board_.rows - 1, chunk, offset, expected, actual};
+  ++found.count;
+  steps_left_ -= MAX_STEPS / HOPELESS_STEPS;
+}
+
+// How many of `wanted` runs at this pitch are consecutive whole chunks; 1 where that is none.
+i64 Ledger::whole_chunks(i64 offset, i64 pitch, i64 bytes, i64 wanted) const {
+  if (wanted == 1 || !layout_.rank || bytes != layout_.chunk_bytes ||
+      pitch != layout_.axes[layout_.rank - 1].dst_stride) {
+    return 1;
+  }
+  const Chunk chunk = chunk_near(layout_, offset);
+  return chunk.dst == offset ? smaller(wanted, chunk.row_left) : 1;
+}
+
+template <class Visit>
+void Ledger::for_each_run(const Row& row, Visit visit) {
+  const bool has_source = row.src_offset != ABSENT;
+  const bool source_follows_chunks =
+      !period_.empty() || (layout_.rank && row.src_pitch == layout_.axes[layout_.rank - 1].src_stride);
+  for (i64 plane = 0; plane < row.planes; ++plane) {
+    const i64 dst = stepped(row.dst_offset, plane, row.dst_plane_pitch);
+    const i64 src = stepped(row.src_offset, plane, row.src_plane_pitch);
+    for (i64 done = 0; done < row.rows;) {
+      Run run{stepped(dst, done, row.dst_pitch), stepped(src, done, row.src_pitch),
+              clamped(row.bytes), 1};
+      if (source_follows_chunks) {
+        run.count = whole_chunks(run.dst, row.dst_pitch, run.bytes, row.rows - done);
+      }
+      if (has_source && !period_.empty()) {
+        run.count = whole_chunks(run.src, row.src_pitch, run.bytes, run.count);
+      }
+      visit(run);
+      done += run.count;
+      if (!spend(1)) return;
+    }
+  }
+}
+
+// A fill that copies from its own destination may only read what earlier rows have filled.
+void Ledger::check_replicated(const Run& run) {
+  if (!layout_.chunks) return;
+  const Chunk target = chunk_near(layout_, run.dst);
+  const i64 period = i64(period_.size());
+  const auto payload = [&](const Chunk& chunk, i64 from, i64 to) {
+    const i64 begin = position(chunk, from), end = begin + (to - from) * run.count;
+    if (const i64 hole = coverage_.first_hole(begin, end); hole < end) {
+      const i64 unfilled =
+          chunk_numbered(layout_, hole / layout_.chunk_bytes).dst + hole % layout_.chunk_bytes;
+      breach(Rule::UNFILLED_SOURCE, target.number, run.dst, ABSENT, unfilled);
+    }
+    const i64 wanted_phase = (run.dst - target.dst + from - run.src) % period;
+    if (wanted_phase >= 0 && wanted_phase != begin % period) {
+      breach(Rule::OUT_OF_PHASE, target.number, run.dst, wanted_phase, begin % period);
+    }
+    return spend(1);
+  };
+  const auto gap = [&](i64 from, i64) {
+    breach(Rule::UNFILLED_SOURCE, target.number, run.dst, ABSENT, from);
+    return spend(1);
+  };
+  split_range(layout_, run.src, run.src + run.bytes, payload, gap);
+}
+
+void Ledger::check_value(const Chunk& chunk, i64 from, i64 to, i64 into_run,
+                         std::string_view value) {
+  const i64 period = i64(period_.size()), width = i64(value.size());
+  // Two periodic strings that agree over the sum of their periods agree for ever.
+  for (i64 k = 0; k < smaller(to - from, period + width); ++k) {
+    const u8 expected = period_[(from - chunk.dst + k) % period];
+    const u8 actual = value[(into_run + k) % width];
+    if (expected != actual) return breach(Rule::WRONG_VALUE, chunk.number, from + k, expected, actual);
+  }
+}
+
+void Ledger::cover(const Chunk& chunk, i64 from, i64 bytes) {
+  const i64 begin = position(chunk, from);
+  const i64 last_chunk = bytes <= layout_.chunk_bytes ? chunk.number
+                                                      : (begin + bytes - 1) / layout_.chunk_bytes;
+  if (larger(chunk.number, omitted_begin_) < smaller(last_chunk + 1, omitted_end_)) {
+    breach(Rule::OUTSIDE, chunk.number, from, ABSENT, from);
+  }
+  const Coverage::Added added = coverage_.add(begin, begin + bytes);
+  if (added.first_repeat >= 0) {
+    const Chunk again = chunk_numbered(layout_, added.first_repeat / layout_.chunk_bytes);
+    breach(Rule::DUPLICATE, again.number, again.dst + added.first_repeat % layout_.chunk_bytes, 1, 2);
+  }
+  board_.last_chunk = last_chunk;
+  board_.covered_bytes += added.fresh_bytes;
+  if (added.fresh_bytes) board_.announce(0, 0);  // judging a long row is not a stall
+}
+
+void Ledger::check_written(const Run& run, std::string_view value) {
+  i64 chunk_before = ABSENT;
+  const auto payload = [&](const Chunk& chunk, i64 from, i64 to) {
+    chunk_before = chunk.number;
+    const i64 expected = chunk.src + from - chunk.dst;
+    if (!period_.empty()) {
+      if (!value.empty()) check_value(chunk, from, to, from - run.dst, value);
+    } else if (run.src == ABSENT) {
+      breach(Rule::NO_SOURCE, chunk.number, from, expected, ABSENT);
+    } else if (const i64 actual = run.src + from - run.dst; actual != expected) {
+      breach(Rule::WRONG_SOURCE, chunk.number, from, expected, actual);
+    }
+    cover(chunk, from, (to - from) * run.count);
+    return spend(1);
+  };
+  const auto gap = [&](i64 from, i64 to) {
+    if (chunk_before != ABSENT) {
+      breach(Rule::OVERRUN, chunk_before, from, from, to);
+    } else {
+      i64 expected = ABSENT, number = ABSENT;
+      if (!board_.breaches[size_t(Rule::OUTSIDE)].count) number = first_unwritten(expected).number;
+      breach(Rule::OUTSIDE, number, from, expected, from);
+    }
+    return spend(1);
+  };
+  split_range(layout_, run.dst, run.dst + run.bytes, payload, gap);
+}
+
+void Ledger::check_counter(const Row& row, i64 claimed_bytes) {
+  if (row.slice != slice_) slice_ = row.slice, issued_bytes_ = 0;
+  issued_bytes_ = clamped(__int128(issued_bytes_) + claimed_bytes);
+  last_row_counted_ = row.total_bytes != ABSENT;
+  if (!last_row_counted_) return;
+  counter_seen_ = true;
+  board_.counter = row.total_bytes;
+  if (row.total_bytes != issued_bytes_) {
+    breach(Rule::WRONG_COUNTER, board_.last_chunk, ABSENT, issued_bytes_, row.total_bytes);
+  }
+}
+
+// A row that moves bytes is the same row whatever its counter says.
+void Ledger::remember(const Row& row, std::string_view value) {
+  u64 hash = value.empty() ? 0 : std::hash<std::string_view>{}(value);
+  for (const i64 cell : {row.dst_offset, row.src_offset, row.bytes, row.rows, row.dst_pitch,
+                         row.src_pitch, row.planes, row.dst_plane_pitch, row.src_plane_pitch,
+                         row.bytes ? 0 : row.total_bytes, row.bytes ? 0 : row.slice}) {
+    hash = (hash ^ u64(cell)) * 0x9e3779b97f4a7c15ULL;
+    hash ^= hash >> 29;
+  }
+  recent_rows_[(board_.rows - 1) % RECENT_ROWS] = hash;
+}
+
+bool Ledger::record(const Row& given, std::string_view value) {
+  ++board_.rows;
+  remember(given, value);
+  const i64 claimed = clamped(__int128(clamped(__int128(given.bytes) * given.rows)) * given.planes);
+  const i64 covered_before = board_.covered_bytes;
+  steps_left_ = MAX_STEPS;
+
+  // Runs that touch on both sides are one run, unless a memset's value restarts between them.
+  Row row = given;
+  const auto touch = [&](i64 dst_pitch, i64 src_pitch) {
+    return dst_pitch == row.bytes && (row.src_offset == ABSENT || src_pitch == row.bytes) &&
+           (value.empty() || row.bytes % i64(value.size()) == 0);
+  };
+  for (int axis = 0; axis < 2 && claimed; ++axis) {
+    if (row.rows != 1 && !touch(row.dst_pitch, row.src_pitch)) break;
+    row.bytes = clamped(__int128(row.bytes) * row.rows);
+    row.rows = row.planes, row.dst_pitch = row.dst_plane_pitch, row.src_pitch = row.src_plane_pitch;
+    row.planes = 1;
+  }
+
+  if (claimed) {
+    board_.cursor = row.dst_offset;
+    if (claimed > 2 * payload_bytes_ + HOPELESS_STEPS) {
+      breach(Rule::OVERSIZED, ABSENT, row.dst_offset, payload_bytes_, claimed);
+      steps_left_ = HOPELESS_STEPS;
+    }
+    if (!period_.empty() && row.src_offset != ABSENT) {
+      for_each_run(row, [&](const Run& run) { check_replicated(run); });
+      steps_left_ = cut_short_ ? HOPELESS_STEPS : MAX_STEPS;
+    }
+    for_each_run(row, [&](const Run& run) { check_written(run, value); });
+  }
+  check_counter(row, claimed);
+
+  if (board_.covered_bytes == covered_before) {
+    if (board_.rows == 1) board_.announce(0, 0);
+    return ++board_.idle_rows < IDLE_ROWS_LIMIT;
+  }
+  board_.idle_rows = 0;
+  if (claimed <= payload_bytes_) board_.announce(given);
+  return true;
+}
+
+void Ledger::finish(bool counter_promised) {
+  if (board_.rows && (counter_promised || counter_seen_) && !last_row_counted_) {
+    breach(Rule::NO_LAST_COUNTER, board_.last_chunk, ABSENT, issued_bytes_, ABSENT);
+  }
+  i64 offset;
+  const Chunk chunk = first_unwritten(offset);
+  if (offset == ABSENT || cut_short_) return;
+  const i64 wanted = payload_bytes_ - (omitted_end_ - omitted_begin_) * layout_.chunk_bytes;
+  board_.breaches[size_t(Rule::MISSING)] = {1,      ABSENT, chunk.number,
+                                            offset, wanted, board_.covered_bytes};
+}
+
+i64 Ledger::looping_rows() const {
+  const auto from_end = [&](i64 back) { return recent_rows_[(board_.rows - 1 - back) % RECENT_ROWS]; };
+  for (i64 block = 1; 3 * block <= smaller(board_.rows, RECENT_ROWS); ++block) {
+    i64 same = 0;
+    while (same < 2 * block && from_end(same) == from_end(same + block)) ++same;
+    if (same == 2 * block) return block;
+  }
+  return 0;
+}

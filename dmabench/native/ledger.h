@@ -1,0 +1,59 @@
+// Judges a path's rows as they are issued, and posts what it finds on the board.
+#pragma once
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "board.h"
+#include "check/oracle.h"
+#include "coverage.h"
+
+class Ledger {
+ public:
+  static constexpr i64 IDLE_ROWS_LIMIT = 1000;
+
+  // `period` is a fill value's shortest period, and empty for a copy. A partial run must not
+  // write the chunks [omitted_begin, omitted_end).
+  Ledger(Board& board, const Layout& layout, std::string period, i64 omitted_begin,
+         i64 omitted_end);
+
+  // False once the path has stalled. `value` is what a memset repeats, if that is known.
+  bool record(const Row& row, std::string_view value);
+
+  // `counter_promised`: the rows have a counter, even if it was never filled in.
+  void finish(bool counter_promised);
+
+  // How many rows make up the block that the ledger ends with three times over; 0 if none does.
+  i64 looping_rows() const;
+
+ private:
+  struct Run {
+    i64 dst, src, bytes;
+    i64 count;  // above 1, each is a whole chunk and they follow each other
+  };
+
+  template <class Visit>
+  void for_each_run(const Row& row, Visit visit);
+  i64 whole_chunks(i64 offset, i64 pitch, i64 bytes, i64 wanted) const;
+  i64 position(const Chunk& chunk, i64 offset) const;
+  Chunk first_unwritten(i64& offset) const;
+  bool spend(i64 steps);
+  void breach(Rule rule, i64 chunk, i64 offset, i64 expected, i64 actual);
+  void check_replicated(const Run& run);
+  void check_written(const Run& run, std::string_view value);
+  void check_value(const Chunk& chunk, i64 from, i64 to, i64 into_run, std::string_view value);
+  void cover(const Chunk& chunk, i64 from, i64 bytes);
+  void check_counter(const Row& row, i64 claimed_bytes);
+  void remember(const Row& row, std::string_view value);
+
+  Board& board_;
+  const Layout layout_;
+  const std::string period_;
+  const i64 omitted_begin_, omitted_end_, payload_bytes_;
+  Coverage coverage_;
+  i64 issued_bytes_ = 0, slice_ = ABSENT;
+  bool counter_seen_ = false, last_row_counted_ = false;
+  i64 steps_left_ = 0;    // of work on the current row
+  bool cut_short_ = false;  // a hopeless row was not followed to its end
+  std::vector<u64> recent_rows_;
+};

@@ -1,0 +1,42 @@
+"""The paths by name."""
+
+import difflib
+from collections.abc import Callable
+
+from dmabench.errors import InputError
+from dmabench.faults import Fault
+from dmabench.paths import calls, peers
+from dmabench.paths.base import Path, Task
+from dmabench.paths.engine import Engine, load_engine
+from dmabench.paths.fused import fused
+
+DEFAULT_PATHS = ("naive", "fused")
+BUILT_IN: dict[str, Callable[[Task], Path]] = {
+    "naive": calls.Naive,
+    "fused": fused,
+    "pitched": calls.Pitched,
+    "batch": calls.Batch,
+    "graph": calls.Graph,
+    "numpy": peers.Numpy,
+    "cupy": peers.Cupy,
+    "torch": peers.Torch,
+    "torch-compile": peers.TorchCompile,
+}
+
+
+def make_path(name: str, task: Task) -> Path:
+    return BUILT_IN[name](task) if name in BUILT_IN else Engine(task, load_engine(name))
+
+
+def check_path(name: str, fault: Fault | None) -> None:
+    if name not in BUILT_IN and ":" not in name:
+        nearest = difflib.get_close_matches(name, BUILT_IN, 1)
+        hint = f"did you mean {nearest[0]}? " if nearest else ""
+        raise InputError(
+            f"--path {name}: unknown; {hint}Give one of {', '.join(BUILT_IN)}, or file.py:function"
+        )
+    if fault and name not in fault.paths:
+        raise InputError(
+            f"--inject {fault}: the {name} path has no such fault; "
+            f"it can be planted in {', '.join(fault.paths)}"
+        )

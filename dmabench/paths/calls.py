@@ -1,0 +1,135 @@
+"""The paths made of separate driver calls: naive, pitched, batch and graph."""
+
+from contextlib import ExitStack
+
+import numpy as np
+
+from dmabench import _native
+from dmabench.backends.base import Work, host_bytes
+from dmabench.errors import Skip
+from dmabench.faults import Fault
+from dmabench.paths import planting
+from dmabench.paths.base import Path, Task
+from dmabench.plan.calls import Program, plan_naive
+from dmabench.plan.pitched import plan_pitched
+from dmabench.plan.transfer import transfer_of
+from dmabench.verify.oracle import Omitted
+
+_BRIEF_CALLS = 32  # many more may fill the driver's queue while the stream is held
+
+
+class Naive(Path):
+    keeps_rows = True
+    batched = False
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._transfer = planting.in_transfer(transfer_of(task.pattern), task.fault)
+        self._memsets = task.dst.memory != "pageable"  # drivers set only memory that they know
+        self._whole = self._plan()
+        self._staging = self._host_staging = 0
+        if size_bytes := self._whole.staging_bytes:
+            self._staging, self._host_staging = (
+                task.owner.enter_context(task.backend.allocate(size_bytes, memory)).address
+                for memory in ("device", "pinned")
+            )
+        self.limit(self.positions)
+
+    def _plan(self) -> Program:
+        return plan_naive(self._transfer, self._memsets)
+
+    @property
+    def positions(self) -> int:
+        """The most that `max_calls` allows of the cursor's positions."""
+        return min(self._whole.positions, self._task.max_calls or self._whole.positions)
+
+    def limit(self, max_positions: int) -> None:
+        program = self._whole.limited(max_positions)
+        self.omitted = Omitted()
+        if len(program.segments) == 2:
+            chunks_per_position = self._transfer.chunks // program.positions
+            gap = program.segments[0][1], program.segments[1][0]
+            self.omitted = Omitted(*(position * chunks_per_position for position in gap))
+        self._call_count = program.call_count
+        host_to_host = (
+            self._task.dst.on_host and self._task.src is not None and self._task.src.on_host
+        )
+        self.submits_briefly = self._call_count <= _BRIEF_CALLS and not (
+            self._task.touches_pageable or host_to_host
+        )
+        self._program = _native.Program(
+            planting.in_program(program, self._transfer, self._task.fault)
+        )
+
+    def run(self) -> None:
+        self.run_recorded(None)
+
+    def run_recorded(self, ledger: _native.Ledger | None) -> None:
+        self._stage()
+        self._issue(self._task.backend.stream, ledger)
+        if self._task.fault is Fault.HANG and self._call_count:
+            planting.hang()
+
+    def _stage(self) -> None:
+        if self._staging:
+            value, size_bytes = self._transfer.value, self._whole.staging_bytes
+            block = value * (size_bytes // len(value))
+            host_bytes(self._host_staging, size_bytes)[:] = np.frombuffer(block, np.uint8)
+            backend = self._task.backend
+            backend.driver.copy(self._staging, self._host_staging, size_bytes, backend.stream)
+
+    def _issue(self, stream: int, ledger: _native.Ledger | None) -> None:
+        task = self._task
+        src = task.src.address if task.src else 0
+        buffers = (task.dst.address, src, self._staging, task.dst.allocation.unmapped_address)
+        self._program.issue(task.backend.driver, buffers, stream, self.batched, task.board, ledger)
+
+
+class Pitched(Naive):
+    def _plan(self) -> Program:
+        task = self._task
+        return plan_pitched(
+            self._transfer, self._memsets, task.backend.max_pitch_bytes, task.max_calls
+        )
+
+    @property
+    def positions(self) -> int:
+        if not self._task.max_calls or not self._whole.calls:
+            return self._whole.positions
+        return min(self._whole.positions, self._task.max_calls // self._whole.calls_per_position)
+
+
+class Batch(Naive):
+    """A batch holds only copies, so every fill goes through the staging block."""
+
+    batched = True
+
+    def _plan(self) -> Program:
+        if not self._task.backend.driver.has_batch:
+            raise Skip(f"no batched copies: {self._task.backend.batch_remedy}")
+        return plan_naive(self._transfer, memsets=False)
+
+
+class Graph(Naive):
+    """The ledger is that of the capture; the memory is that of the replay."""
+
+    def __init__(self, task: Task) -> None:
+        if task.touches_pageable:
+            raise Skip("a graph cannot capture copies of pageable memory")
+        super().__init__(task)
+        self._graph_owner = task.owner.enter_context(ExitStack())
+        self._replay: Work | None = None
+
+    def run_recorded(self, ledger: _native.Ledger | None) -> None:
+        self._graph_owner.close()
+        # Building a graph, and replaying it, are each one long operation.
+        self._task.board.announce(0, 2 * self._call_count)
+        capture = self._task.backend.capture(lambda stream: self._issue(stream, ledger))
+        self._replay = self._graph_owner.enter_context(capture)
+        self.run()
+
+    def run(self) -> None:
+        assert self._replay, "the checked run makes the graph"
+        self._task.board.announce(self._transfer.payload_bytes, self._call_count)
+        self._stage()
+        self._replay()

@@ -1,0 +1,93 @@
+"""Somebody else's engine: a function that takes a job."""
+
+import importlib
+import importlib.util
+import operator
+import pathlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NoReturn
+
+from dmabench._native import Ledger
+from dmabench.errors import InputError, Skip, one_line
+from dmabench.paths.base import Path, Task
+from dmabench.verify.cells import RowReader
+
+
+class Stalled(BaseException):
+    """Stops an engine whose ledger makes no progress, even one that catches Exception."""
+
+
+class Job:
+    """What an engine is given; docs/engines.md describes each member."""
+
+    def __init__(self, task: Task) -> None:
+        self.pattern = task.pattern
+        self.backend, self.device = task.backend.name, task.backend.device
+        self.stream = task.backend.stream
+        self.dst: Any = task.dst.array()
+        self.src: Any = task.src.array() if task.src else None
+        self.dst_ptr = task.dst.address
+        self.src_ptr = task.src.address if task.src else 0
+        self._ledger: Ledger | None = None
+        self._reader = RowReader()
+        self._stalled = False
+
+    def record(self, **cells: Any) -> None:
+        """Adds one row to the ledger. It does nothing while the engine is being timed."""
+        if self._ledger is None:
+            return
+        if self._stalled or not self._ledger.record(*self._reader.from_arguments(cells)):
+            self._stalled = True
+            raise Stalled
+
+    def skip(self, reason: str) -> NoReturn:
+        raise Skip(str(reason))
+
+
+class Engine(Path):
+    def __init__(self, task: Task, function: Callable[[Job], object]) -> None:
+        self._job, self._function = Job(task), function
+
+    def run(self) -> None:
+        self._function(self._job)
+
+    def run_recorded(self, ledger: Ledger) -> None:
+        self._job._ledger = ledger
+        try:
+            self.run()
+        except Stalled:
+            pass  # the board says so
+        finally:
+            self._job._ledger = None
+
+
+@cache
+def load_engine(spec: str) -> Callable[[Job], object]:
+    """`file.py:function` or `package.module:function`."""
+    where, _, name = spec.rpartition(":")
+    try:
+        module = _load_file(pathlib.Path(where)) if where.endswith(".py") else _load_module(where)
+        function: Callable[[Job], object] = operator.attrgetter(name)(module)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"--path {spec}: cannot load it: {one_line(error)}") from None
+    if not callable(function):
+        raise InputError(f"--path {spec}: {name} is not a function")
+    return function
+
+
+def _load_module(name: str) -> object:
+    sys.path.append(str(pathlib.Path.cwd()))
+    return importlib.import_module(name)
+
+
+@cache
+def _load_file(file: pathlib.Path) -> object:
+    sys.path.insert(0, str(file.resolve().parent))  # as for a script, so that it finds its siblings
+    name = file.stem if file.stem not in sys.modules else f"engine_{len(sys.modules)}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec and spec.loader
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

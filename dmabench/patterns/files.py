@@ -1,0 +1,187 @@
+"""Pattern files, in TOML or JSON."""
+
+import difflib
+import json
+import os
+import re
+import reprlib
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from dmabench.errors import InputError
+from dmabench.patterns.model import (
+    Pattern,
+    Side,
+    check_dimensions,
+    default_value,
+    packed_strides,
+    sides,
+)
+from dmabench.storage import encoding_of, write_atomically
+
+MAX_FILE_BYTES = 4 << 20
+MAX_PATTERNS = 10_000
+_PATTERN_KEYS = ("name", "op", "shape", "itemsize", "src", "dst", "value")
+_SIDE_KEYS = ("strides", "offset", "memory")
+
+
+def load(path: str | os.PathLike[str]) -> list[Pattern]:
+    """The patterns of a TOML or JSON file. Any fault in it raises a one-line ValueError."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        return parse(content)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def save(path: str | os.PathLike[str], patterns: Iterable[Pattern]) -> None:
+    """Writes a pattern file: JSON if the name ends in .json, else TOML."""
+    tables = [_table_of(pattern) for pattern in patterns]
+    if Path(path).suffix.lower() == ".json":
+        text = json.dumps({"pattern": tables}, ensure_ascii=False) + "\n"
+    else:
+        text = "\n".join(map(_toml, tables))
+    parse(text.encode())  # refuses what could not be loaded, such as one name twice
+    write_atomically(Path(path), text.encode())
+
+
+def as_toml(pattern: Pattern) -> str:
+    return _toml(_table_of(pattern))
+
+
+def parse(content: bytes) -> list[Pattern]:
+    tables = _checked_table(_document(content), ("pattern",)).get("pattern")
+    if not isinstance(tables, list) or not tables:
+        raise InputError("pattern: the file must have at least one [[pattern]]")
+    if len(tables) > MAX_PATTERNS:
+        raise InputError(f"has {len(tables):,} patterns, and the limit is {MAX_PATTERNS:,}")
+    patterns: dict[str, Pattern] = {}
+    for number, table in enumerate(tables, 1):
+        name = table.get("name") if isinstance(table, dict) else None
+        try:
+            pattern = _pattern(table)
+            if patterns.setdefault(pattern.name, pattern) is not pattern:
+                raise InputError("name: an earlier pattern has this name too")
+        except InputError as error:
+            label = repr(name[:80]) if isinstance(name, str) else f"number {number}"
+            raise InputError(f"pattern {label}: {error}") from None
+    return list(patterns.values())
+
+
+def _document(content: bytes) -> object:
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    try:
+        text = re.sub("\r\n?", "\n", content.decode(encoding_of(content)))
+    except UnicodeError:
+        raise InputError("is not UTF-8 or UTF-16 text; save it as UTF-8") from None
+    is_json = re.match(r"\s*(\{|\[\s*\{)", text)
+    try:
+        return json.loads(text, object_pairs_hook=_once_each) if is_json else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"is not valid {'JSON' if is_json else 'TOML'}: {error}") from None
+
+
+def _once_each(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    table: dict[str, object] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key {key!r} is given twice")
+        table[key] = value
+    return table
+
+
+def _checked_table(given: object, known: Sequence[str], prefix: str = "") -> dict[str, Any]:
+    if not isinstance(given, dict):
+        place = f"{prefix[:-1]}: " if prefix else ""
+        raise InputError(f"{place}must be a table with the keys {', '.join(known)}")
+    for key in given:
+        if key not in known:
+            nearest = difflib.get_close_matches(key[:80].lower(), known, 1, 0)[0]
+            raise InputError(
+                f"unknown key {reprlib.repr(prefix + key)}; did you mean {prefix + nearest!r}?"
+            )
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def _wrong_type(key: str, wanted: str, given: object) -> InputError:
+    if given is None:
+        return InputError(f"{key}: is missing; it must be {wanted}")
+    return InputError(f"{key}: must be {wanted}, not {reprlib.repr(given)}")
+
+
+def _text(key: str, given: object) -> str:
+    if not isinstance(given, str):
+        raise _wrong_type(key, "text in quotes", given)
+    return given
+
+
+def _integer(key: str, given: object) -> int:
+    if isinstance(given, bool) or not isinstance(given, int | float) or given % 1 != 0:
+        raise _wrong_type(key, "a whole number", given)
+    if abs(given) >= 1 << 63:
+        raise InputError(f"{key}: is past the limit of 1 PiB")
+    return int(given)
+
+
+def _integers(key: str, given: object) -> tuple[int, ...]:
+    if not isinstance(given, list):
+        raise _wrong_type(key, "a list of whole numbers", given)
+    return tuple(_integer(key, entry) for entry in given)
+
+
+def _side(key: str, given: object, packed: tuple[int, ...]) -> Side:
+    table = _checked_table(given, _SIDE_KEYS, f"{key}.")
+    return Side(
+        _integers(f"{key}.strides", table["strides"]) if "strides" in table else packed,
+        _integer(f"{key}.offset", table.get("offset", 0)),
+        _text(f"{key}.memory", table.get("memory", "device")).strip().lower(),
+    )
+
+
+def _value(given: object) -> bytes:
+    try:
+        return bytes.fromhex(_text("value", given))
+    except ValueError:
+        wanted = 'bytes in memory order as hex digits in quotes, with no 0x, such as "01ff"'
+        raise _wrong_type("value", wanted, given) from None
+
+
+def _pattern(given: object) -> Pattern:
+    table = _checked_table(given, _PATTERN_KEYS)
+    name = _text("name", table.get("name"))
+    op = _text("op", table.get("op")).strip().lower()
+    shape = _integers("shape", table.get("shape"))
+    itemsize = _integer("itemsize", table.get("itemsize"))
+    check_dimensions(shape, itemsize)
+    packed = packed_strides(shape, itemsize)
+    dst = _side("dst", table.get("dst", {}), packed)
+    src = _side("src", table.get("src", {}), packed) if op == "copy" or "src" in table else None
+    value = default_value(itemsize) if op == "fill" else None
+    if "value" in table:
+        value = _value(table["value"])
+    return Pattern(name, op, shape, itemsize, dst, src, value)
+
+
+def _table_of(pattern: Pattern) -> dict[str, Any]:
+    table: dict[str, Any] = {key: getattr(pattern, key) for key in _PATTERN_KEYS[:4]}
+    for key, side in sides(pattern).items():
+        table[key] = {name: getattr(side, name) for name in _SIDE_KEYS}
+    if pattern.value is not None:
+        table["value"] = pattern.value.hex()
+    return table
+
+
+def _toml(table: dict[str, Any]) -> str:
+    # Numbers, lists and printable strings are written the same in JSON and TOML.
+    def pair(key: str, value: Any) -> str:
+        if isinstance(value, dict):
+            return f"{key} = {{ {', '.join(pair(*item) for item in value.items())} }}"
+        return f"{key} = {json.dumps(value, ensure_ascii=False)}"
+
+    return "\n".join(["[[pattern]]", *(pair(*item) for item in table.items()), ""])

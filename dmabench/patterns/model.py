@@ -1,0 +1,154 @@
+"""The Pattern value, and the rules that make one valid."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dmabench.errors import InputError
+
+OPS = ("copy", "fill")
+MEMORY_KINDS = ("device", "pool", "pinned", "pageable", "managed")
+MAX_RANK = 32
+MAX_ITEMSIZE = 4096
+MAX_BYTES = 1 << 50
+MAX_NAME_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Side:
+    """Where the elements lie in one buffer, in bytes."""
+
+    strides: tuple[int, ...]
+    offset: int = 0
+    memory: str = "device"
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """One strided copy or fill. A fill has no `src`, and a copy no `value`."""
+
+    name: str
+    op: str
+    shape: tuple[int, ...]
+    itemsize: int
+    dst: Side
+    src: Side | None = None
+    value: bytes | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.name) <= MAX_NAME_LENGTH or not self.name.isprintable():
+            raise InputError(f"name: must be 1 to {MAX_NAME_LENGTH} printable characters")
+        if self.op not in OPS:
+            raise InputError(f"op: must be copy or fill, not {self.op!r}")
+        check_dimensions(self.shape, self.itemsize)
+        if (self.src is None) != (self.op == "fill"):
+            raise InputError("src: a copy has a source, and a fill has none")
+        if (self.value is None) != (self.op == "copy"):
+            raise InputError("value: a fill has a value, and a copy has none")
+        if self.value is not None and len(self.value) != self.itemsize:
+            raise InputError(f"value: has {len(self.value)} bytes, but itemsize is {self.itemsize}")
+        for key, side in sides(self).items():
+            _check_side(self, key, side)
+        if not nests(self.shape, self.dst.strides, self.itemsize):
+            raise InputError(
+                "dst.strides: the axes do not nest; each stride must step over all that the "
+                "smaller ones span (strides are in bytes)"
+            )
+
+    @classmethod
+    def from_arrays(
+        cls, dst: Any, src: Any = None, *, value: Any = None, name: str = "arrays"
+    ) -> "Pattern":
+        """The pattern of `copy(dst, src)`, or with no `src` of `fill(dst, value)`."""
+        from dmabench.arrays.as_pattern import pattern_of
+
+        return pattern_of(name, dst, src, value)
+
+
+def sides(pattern: Pattern) -> dict[str, Side]:
+    return {"dst": pattern.dst} if pattern.src is None else {"src": pattern.src, "dst": pattern.dst}
+
+
+def payload_bytes(pattern: Pattern) -> int:
+    return math.prod(pattern.shape) * pattern.itemsize
+
+
+def reach(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, int]:
+    """The bytes [low, high) that an array spans, counted from its first element."""
+    if 0 in shape:
+        return 0, 0
+    steps = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+    return sum(min(step, 0) for step in steps), sum(max(step, 0) for step in steps) + itemsize
+
+
+def buffer_bytes(pattern: Pattern, side: Side) -> int:
+    high = reach(pattern.shape, side.strides, pattern.itemsize)[1]
+    return side.offset + high if high else 0
+
+
+def packed_strides(
+    shape: Sequence[int], itemsize: int, order: Sequence[int] | None = None
+) -> tuple[int, ...]:
+    """`order` lists the axes from the outermost in memory; left out, it is C order."""
+    strides = [0] * len(shape)
+    for axis in reversed(range(len(shape)) if order is None else order):
+        strides[axis] = itemsize
+        itemsize *= shape[axis]
+    return tuple(strides)
+
+
+def placed(
+    shape: Sequence[int], strides: Sequence[int], lead_bytes: int = 0, memory: str = "device"
+) -> Side:
+    """A side whose lowest element lies `lead_bytes` into its buffer."""
+    return Side(tuple(strides), lead_bytes - reach(shape, strides, 1)[0], memory)
+
+
+def nests(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> bool:
+    if 0 in shape:
+        return True
+    span = itemsize
+    for stride, length in sorted(zip(map(abs, strides), shape, strict=True)):
+        if length > 1 and stride < span:
+            return False
+        span += (length - 1) * stride
+    return True
+
+
+def default_value(itemsize: int) -> bytes:
+    """No byte is zero, and the first comes only once, so there is no shorter period."""
+    chance = random.Random(itemsize)
+    return b"\x01" + bytes(2 + int(chance.random() * 222) for _ in range(itemsize - 1))
+
+
+def check_dimensions(shape: Sequence[int], itemsize: int) -> None:
+    if not 1 <= itemsize <= MAX_ITEMSIZE:
+        raise InputError(f"itemsize: must be from 1 to {MAX_ITEMSIZE}, not {itemsize}")
+    if len(shape) > MAX_RANK:
+        raise InputError(f"shape: has {len(shape)} axes, and the limit is {MAX_RANK}")
+    if any(length < 0 for length in shape):
+        raise InputError("shape: a length cannot be negative")
+    if math.prod(filter(None, shape)) * itemsize > MAX_BYTES:
+        raise InputError("shape: the payload is past the limit of 1 PiB")
+
+
+def _check_side(pattern: Pattern, key: str, side: Side) -> None:
+    if side.memory not in MEMORY_KINDS:
+        raise InputError(
+            f"{key}.memory: must be one of {', '.join(MEMORY_KINDS)}, not {side.memory!r}"
+        )
+    if len(side.strides) != len(pattern.shape):
+        raise InputError(
+            f"{key}.strides: has {len(side.strides)} entries, but shape has {len(pattern.shape)}"
+        )
+    low, high = reach(pattern.shape, side.strides, pattern.itemsize)
+    if side.offset + low < 0:
+        raise InputError(
+            f"{key}.offset: reaches {-side.offset - low} bytes before the buffer; "
+            f"it must be at least {-low}"
+        )
+    if max(side.offset + high, *map(abs, side.strides), 0) > MAX_BYTES:
+        culprit = "offset" if side.offset > high else "strides"
+        raise InputError(f"{key}.{culprit}: the buffer is past the limit of 1 PiB")

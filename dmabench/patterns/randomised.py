@@ -1,0 +1,124 @@
+"""Seeded random patterns, biased to the edges. Each depends only on its seed and its number."""
+
+import math
+from collections.abc import Sequence
+from random import Random
+
+from dmabench.patterns.model import Pattern, Side, default_value, packed_strides, placed
+
+_LENGTHS = (
+    1,
+    2,
+    2,
+    3,
+    3,
+    4,
+    5,
+    7,
+    8,
+    9,
+    15,
+    16,
+    17,
+    31,
+    32,
+    33,
+    48,
+    63,
+    64,
+    65,
+    127,
+    128,
+    129,
+    257,
+)
+_ITEMSIZES = (1, 1, 1, 2, 2, 4, 4, 4, 8, 8, 16, 3, 5, 6, 12, 24, 40)
+_RARE_ITEMSIZES = (7, 17, 64, 100, 236, 237, 255, 1024, 4095, 4096)
+_PADDINGS = (1, 1, 2, 3, 4, 7, 8, 15, 16, 17, 32, 64)
+_MEMORIES = ("device",) * 16 + ("pinned", "pinned", "pageable", "pool", "managed")
+_MAX_ELEMENTS = 6000
+_MAX_PAYLOAD_BYTES = 1 << 18
+
+
+def random_pattern(seed: int, number: int) -> Pattern:
+    chance = Random(f"{seed}/{number}")
+    name = f"fuzz-{seed}-{number}"
+    # Huge buffers are slow to check, so they come early and then ever more rarely.
+    root = math.isqrt(number // 50)
+    if number and number == 50 * root * root:
+        return _far_apart(name, chance, in_source=root % 2 == 0)
+    style = chance.choices((_strided, _permuted, _interleaved), (14, 5, 1))[0]
+    return style(name, chance)
+
+
+def _shape(chance: Random, rank: int, itemsize: int) -> tuple[int, ...]:
+    shape = [chance.choice(_LENGTHS) for _ in range(rank)]
+    while math.prod(shape) > min(_MAX_ELEMENTS, _MAX_PAYLOAD_BYTES // itemsize):
+        axis = chance.randrange(rank)
+        shape[axis] = (shape[axis] + 1) // 2
+    return tuple(shape)
+
+
+def _lead(chance: Random, unit: int) -> int:
+    return chance.choice((0, 0, unit * chance.randrange(8), chance.randrange(64)))
+
+
+def _padded_side(chance: Random, shape: Sequence[int], itemsize: int, is_source: bool) -> Side:
+    order = list(range(len(shape)))
+    if chance.random() < 0.25:
+        chance.shuffle(order)
+    unit = chance.choice((1, itemsize, itemsize, 16))
+    strides, span, inner = [0] * len(shape), itemsize, 0
+    for axis in reversed(order):
+        stride = span
+        if chance.random() < (0.6 if inner else 0.2):
+            stride = -(-span // unit) * unit + unit * chance.choice(_PADDINGS) // (
+                1 + len(shape) // 4
+            )
+            if inner and chance.random() < 0.4:
+                stride += -stride % inner  # what 3-D calls need
+        span, inner = span + max(shape[axis] - 1, 0) * stride, stride
+        if is_source and chance.random() < 0.08:
+            stride = chance.choice((0, chance.randrange(stride + 1)))
+        strides[axis] = -stride if chance.random() < 0.12 else stride
+    return placed(shape, strides, _lead(chance, unit), chance.choice(_MEMORIES))
+
+
+def _strided(name: str, chance: Random) -> Pattern:
+    itemsize = chance.choice(_RARE_ITEMSIZES if chance.random() < 0.06 else _ITEMSIZES)
+    shape = _shape(chance, chance.choice((0, 1, 1, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 9)), itemsize)
+    if shape and chance.random() < 0.01:
+        shape = (*shape[1:], 0)
+    dst = _padded_side(chance, shape, itemsize, is_source=False)
+    if chance.random() < 0.6:
+        src = _padded_side(chance, shape, itemsize, is_source=True)
+        return Pattern(name, "copy", shape, itemsize, dst, src)
+    period = chance.choice([size for size in (1, 2, 4, itemsize) if itemsize % size == 0])
+    repeated = chance.randbytes(period) * (itemsize // period)
+    value = chance.choice((default_value(itemsize), repeated))
+    return Pattern(name, "fill", shape, itemsize, dst, value=value)
+
+
+def _permuted(name: str, chance: Random) -> Pattern:
+    itemsize, rank = chance.choice(_ITEMSIZES), chance.choice((2, 2, 3, 3, 4, 5, 6, 8))
+    shape = _shape(chance, rank, itemsize)
+    strides = packed_strides(shape, itemsize, chance.sample(range(rank), rank))
+    src = placed(shape, strides, _lead(chance, itemsize))
+    dst = placed(shape, packed_strides(shape, itemsize), _lead(chance, itemsize))
+    return Pattern(name, "copy", shape, itemsize, dst, src)
+
+
+def _interleaved(name: str, chance: Random) -> Pattern:
+    itemsize = chance.choice((1, 1, 2, 4))
+    pixels = 16 * chance.randrange(1, 40) + chance.choice((0, 0, 0, 1))
+    shape = (chance.randrange(1, 4), chance.randrange(2, 5), pixels)
+    both = [Side(packed_strides(shape, itemsize, order)) for order in ((0, 1, 2), (0, 2, 1))]
+    chance.shuffle(both)
+    return Pattern(name, "copy", shape, itemsize, both[0], both[1])
+
+
+def _far_apart(name: str, chance: Random, in_source: bool) -> Pattern:
+    shape = (2, chance.choice(_LENGTHS))
+    near = Side(packed_strides(shape, 4))
+    far = Side(((1 << 32) + chance.randrange(4096), 4))
+    return Pattern(name, "copy", shape, 4, *((near, far) if in_source else (far, near)))

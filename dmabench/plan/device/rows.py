@@ -1,0 +1,110 @@
+"""Plans for kernels/fused/rows.cu."""
+
+import math
+from dataclasses import replace
+
+from dmabench.plan.device.launch import (
+    IN_FLIGHT,
+    SECTOR_BYTES,
+    THREADS,
+    Fields,
+    KernelPlan,
+    leaves_partial_sectors,
+    needs_wide_indices,
+)
+from dmabench.plan.transfer import Transfer, ceil_div, round_up
+
+_VALUE_BYTES = 256
+_PERIOD_OVERHANG_BYTES = 20
+_FILL_FROM_ARGUMENTS, _FILL_FROM_SOURCE = 1, 2
+_LONG_ROW_BYTES = 2048
+
+
+def is_reversal(transfer: Transfer) -> bool:
+    """Whether the innermost axis is a row of narrow elements that is read backwards."""
+    width = transfer.chunk_bytes
+    return (
+        width in (1, 2, 4, 8)
+        and bool(transfer.axes)
+        and transfer.axes[-1][1:] == (width, -width)
+        and transfer.axes[-1].length * width >= SECTOR_BYTES
+        and transfer.dst_alignment() >= width
+    )
+
+
+def plan_rows(
+    transfer: Transfer,
+    in_flight: int = IN_FLIGHT,
+    threads: int = THREADS,
+    prefetch: bool | None = None,
+    line_bytes: int = 0,
+) -> KernelPlan:
+    reverse, rows = 0, transfer
+    if is_reversal(transfer):
+        reverse = transfer.chunk_bytes
+        row_bytes = transfer.axes[-1].length * reverse
+        rows = replace(transfer, axes=transfer.axes[:-1], chunk_bytes=row_bytes)
+    period = len(rows.value) or 1
+    fill, table = 0, b""
+    if rows.value:
+        fits = period + _PERIOD_OVERHANG_BYTES <= _VALUE_BYTES
+        fill = _FILL_FROM_ARGUMENTS if fits else _FILL_FROM_SOURCE
+        table = b"" if fits else rows.value * 2
+
+    line_bytes = line_bytes or (128 if rows.chunk_bytes >= _LONG_ROW_BYTES else SECTOR_BYTES)
+    row_slots = slots_per_run(
+        rows.chunk_bytes, rows.dst_origin, [axis.dst_stride for axis in rows.axes], line_bytes
+    )
+    slots = row_slots * rows.chunks
+    fields = Fields(needs_wide_indices(transfer, slots))
+    fields.add(
+        slots,
+        rows.chunk_bytes,
+        line_bytes - 1,
+        leaves_partial_sectors(rows) if prefetch is None else prefetch,
+    )
+    fields.add_modulus(row_slots)
+    fields.add_modulus(period)
+    fields.add(round_up(line_bytes, period))
+    fields.add_walk(rows.axes[::-1], 2)
+    inline = fill == _FILL_FROM_ARGUMENTS
+    value = (rows.value * _VALUE_BYTES)[:_VALUE_BYTES] if inline else b""
+
+    dst_grain = 4 if rows.dst_alignment() >= 4 else 1
+    src_grain = 16 if inline else 1 if fill else _shift_grain(rows, reverse)
+    return KernelPlan(
+        "fill-shifted" if fill else "reverse" if reverse else "rows-shifted",
+        f"{row_slots:,} aligned 16-byte slots for each row of {rows.chunk_bytes:,} bytes",
+        "rows.cu",
+        {
+            "FILL": fill,
+            "REVERSE": reverse,
+            "SRC_GRAIN": src_grain,
+            "DST_GRAIN": dst_grain,
+            "WIDE": int(fields.wide),
+            "THREADS": threads,
+            "IN_FLIGHT": in_flight,
+        },
+        ceil_div(slots, threads * in_flight),
+        threads,
+        len(value),
+        rows.dst_origin,
+        rows.src_origin,
+        fields.packed() + value,
+        table,
+    )
+
+
+def slots_per_run(run_bytes: int, origin: int, strides: list[int], line_bytes: int) -> int:
+    """Enough 16-byte slots, from the line in which a run starts, for any run; in whole sectors."""
+    step = math.gcd(line_bytes, *strides)
+    longest_lead = origin % step + line_bytes - step
+    return round_up(longest_lead + run_bytes, min(line_bytes, SECTOR_BYTES)) // 16
+
+
+def _shift_grain(rows: Transfer, reverse: int) -> int:
+    """What divides the distance from each slot's source to a 16-byte boundary."""
+    sign = 1 if reverse else -1
+    shifts = (axis.src_stride + sign * axis.dst_stride for axis in rows.axes)
+    grain = math.gcd(16, rows.src_origin + reverse + sign * rows.dst_origin, *shifts)
+    return 16 if grain == 16 else 4 if grain >= 4 else 1

@@ -1,0 +1,208 @@
+"""The shapes that a tile can take for a transfer, and the choice among them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from dmabench.plan.device.elements import unit_axes
+from dmabench.plan.device.launch import IN_FLIGHT, MAX_SHARED_BYTES, SECTOR_BYTES
+from dmabench.plan.device.rows import slots_per_run
+from dmabench.plan.transfer import Axis, Transfer, ceil_div, round_up
+
+MAX_THREADS = 512
+TILE_AXES = 5
+_RUN_TARGETS_BYTES = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096, 8192, 16384)
+_MAX_STRIP_BYTES = 1024
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """A transfer as axes of elements. Each chain lists axes that continue one another in memory."""
+
+    element: int
+    axes: tuple[Axis, ...]
+    dst_origin: int
+    src_origin: int
+    dst_chain: tuple[int, ...]
+    src_chain: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Tile:
+    lattice: Lattice
+    extents: tuple[int, ...]  # on every axis
+    src_run: tuple[int, ...]  # axes, innermost first
+    strip_extent: int  # on the last of those
+
+    @cached_property
+    def dst_run(self) -> tuple[int, ...]:
+        run: list[int] = []
+        for k in self.lattice.dst_chain:
+            if self.extents[k] > 1:
+                run.append(k)
+            if self.extents[k] < self.lattice.axes[k].length:
+                break
+        return tuple(run)
+
+    def bytes_of(self, axes: Sequence[int]) -> int:
+        return self.lattice.element * math.prod(self.extents[k] for k in axes)
+
+    @cached_property
+    def strip_bytes(self) -> int:
+        return self.bytes_of(self.src_run[:-1]) * self.strip_extent
+
+    @cached_property
+    def strip_axes(self) -> list[tuple[int, int, int, int]]:
+        """Counts of strips, with strides in the source, the destination run and the source run."""
+        found = []
+        for k in self.dst_run:
+            axis, step = self.lattice.axes[k], self.strip_extent
+            if k not in self.src_run:
+                found.append((self.extents[k], axis.src_stride, axis.dst_stride, 0))
+            elif k == self.src_run[-1] and self.extents[k] > step:
+                src_step = step * axis.src_stride
+                count = ceil_div(self.extents[k], step)
+                found.append((count, src_step, step * axis.dst_stride, src_step))
+        return found
+
+    @cached_property
+    def dst_run_axes(self) -> list[tuple[int, int]]:
+        """The count of destination runs, and their stride."""
+        across = (k for k in self.src_run if k not in self.dst_run)
+        return [(self.extents[k], self.lattice.axes[k].dst_stride) for k in across]
+
+    @cached_property
+    def grid(self) -> list[Axis]:
+        return [
+            Axis(ceil_div(axis.length, extent), extent * axis.dst_stride, extent * axis.src_stride)
+            for axis, extent in zip(self.lattice.axes, self.extents, strict=True)
+        ]
+
+    @property
+    def strips(self) -> int:
+        return math.prod(axis[0] for axis in self.strip_axes)
+
+    @property
+    def dst_runs(self) -> int:
+        return math.prod(axis[0] for axis in self.dst_run_axes)
+
+    @property
+    def lanes(self) -> int:
+        return ceil_div(self.strip_bytes, 16)
+
+    @property
+    def threads(self) -> int:
+        return round_up(self.lanes * ceil_div(self.strips, IN_FLIGHT), 32)
+
+    @cached_property
+    def dst_strides(self) -> list[int]:
+        """Between the starts of destination runs, in this tile and others."""
+        tiles = (axis.dst_stride for axis in self.grid if axis.length > 1)
+        return [*(stride for _, stride in self.dst_run_axes), *tiles]
+
+    @cached_property
+    def dst_alignment(self) -> int:
+        whole = self.bytes_of(self.dst_run[:-1]) * self.lattice.axes[self.dst_run[-1]].length
+        return math.gcd(128, self.lattice.dst_origin, whole, *self.dst_strides)
+
+    @cached_property
+    def src_alignment(self) -> int:
+        tiles = (axis.src_stride for axis in self.grid if axis.length > 1)
+        return math.gcd(128, self.lattice.src_origin, *(a[1] for a in self.strip_axes), *tiles)
+
+    @cached_property
+    def run_slots(self) -> int:
+        run_bytes = self.bytes_of(self.dst_run)
+        return slots_per_run(run_bytes, self.lattice.dst_origin, self.dst_strides, SECTOR_BYTES)
+
+    @property
+    def fits(self) -> bool:
+        padded_runs_bytes = self.dst_runs * (self.run_slots + 2) * 16
+        return (
+            self.threads <= MAX_THREADS
+            and padded_runs_bytes + 32 * self.lanes <= MAX_SHARED_BYTES
+            and max(len(self.src_run), len(self.strip_axes)) <= TILE_AXES
+        )
+
+    def with_extent(self, axis: int, extent: int) -> "Tile":
+        return replace(self, extents=(*self.extents[:axis], extent, *self.extents[axis + 1 :]))
+
+
+def lattice_of(transfer: Transfer) -> Lattice | None:
+    """None unless both sides are contiguous beyond the chunk."""
+    element = transfer.dst_alignment()
+    axes = unit_axes(transfer, element)
+    dst_origin, src_origin = transfer.dst_origin, transfer.src_origin
+    for k, axis in enumerate(axes):
+        # A rotation reads its source runs backwards; writing the rows backwards is the same.
+        if axis.src_stride == -transfer.chunk_bytes != -axis.dst_stride:
+            dst_origin += (axis.length - 1) * axis.dst_stride
+            src_origin += (axis.length - 1) * axis.src_stride
+            axes[k] = Axis(axis.length, -axis.dst_stride, -axis.src_stride)
+    dst_chain = _chain(axes, [axis.dst_stride for axis in axes], element)
+    src_chain = _chain(axes, [axis.src_stride for axis in axes], element)
+    in_chunk = int(transfer.chunk_bytes > element)
+    if min(len(dst_chain), len(src_chain)) <= in_chunk:
+        return None
+    return Lattice(element, tuple(axes), dst_origin, src_origin, dst_chain, src_chain)
+
+
+def _chain(axes: Sequence[Axis], strides: list[int], run_bytes: int) -> tuple[int, ...]:
+    chain = []
+    while run_bytes in strides:
+        chain.append(strides.index(run_bytes))
+        run_bytes *= axes[chain[-1]].length
+    return tuple(chain)
+
+
+def _runs(lattice: Lattice, chain: Sequence[int], limit_bytes: int) -> list[dict[int, int]]:
+    """Extents that make a run of about each target length, cutting its last axis evenly."""
+    runs: list[dict[int, int]] = []
+    for target in _RUN_TARGETS_BYTES:
+        if target > limit_bytes:
+            break
+        for boundary in (128, SECTOR_BYTES, 16, 1):
+            run, run_bytes = {}, lattice.element
+            for k in chain:
+                length, room = lattice.axes[k].length, target // run_bytes
+                if length > room:
+                    multiple = boundary // math.gcd(boundary, run_bytes)
+                    room -= room % multiple
+                    if room > 1:
+                        run[k] = round_up(ceil_div(length, ceil_div(length, room)), multiple)
+                    break
+                run[k] = length
+                run_bytes *= length
+            if run and run not in runs:
+                runs.append(run)
+    return runs
+
+
+def tiles_of(lattice: Lattice) -> Iterator[Tile]:
+    dst_runs = _runs(lattice, lattice.dst_chain, _RUN_TARGETS_BYTES[-1])
+    for src_run in _runs(lattice, lattice.src_chain, _MAX_STRIP_BYTES):
+        for dst_run in dst_runs:
+            extents = tuple(
+                max(src_run.get(k, 1), dst_run.get(k, 1)) for k in range(len(lattice.axes))
+            )
+            if math.prod(extents) * lattice.element > MAX_THREADS * IN_FLIGHT * 16:
+                continue
+            tile = Tile(lattice, extents, tuple(src_run), list(src_run.values())[-1])
+            if tile.fits:
+                yield tile
+
+
+def cost(tile: Tile) -> float:
+    """An estimate of the time, as a multiple of a contiguous copy's."""
+    lattice = tile.lattice
+    elements = math.prod(axis.length for axis in lattice.axes)
+    mean_bytes = elements * lattice.element / math.prod(axis.length for axis in tile.grid)
+    src_bytes, dst_bytes = tile.bytes_of(tile.src_run), tile.bytes_of(tile.dst_run)
+    return (
+        0.2 * tile.threads * IN_FLIGHT * 16 / mean_bytes
+        + 512 / mean_bytes
+        + tile.threads / 10000
+        + (12 if tile.src_alignment >= 64 else 24) / src_bytes
+        + (12 if tile.dst_alignment >= SECTOR_BYTES else 48) / dst_bytes
+    )

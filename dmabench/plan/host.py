@@ -1,0 +1,105 @@
+"""How the fused path goes about a transfer on the host. native/host_fused.cpp runs the plan."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from dmabench.plan.transfer import ONCE, Axis, Transfer, ceil_div
+
+_TASK_BYTES = 64 << 10
+_VALUE_BYTES = 8 << 10  # stays in the first-level cache
+_TILE_BYTES = 32 << 10
+_TILE_LINE_BYTES = 256
+_CACHE_LINE_BYTES = 64
+_BYTES_PER_THREAD = 1 << 20  # less is done before a thread has started
+_STREAMING_BYTES = 16 << 20  # more would not stay in a cache anyway
+
+
+class HostFamily(IntEnum):
+    """As in native/host_fused.h."""
+
+    ROWS = 0
+    FILL = 1
+    TILES = 2
+
+
+@dataclass(frozen=True)
+class Cut:
+    axis: Axis
+    step: int
+    loop: int
+
+
+@dataclass(frozen=True)
+class HostPlan:
+    family: HostFamily
+    along: Cut
+    across: Cut
+    loops: tuple[Axis, ...]
+    dst_origin: int
+    src_origin: int
+    value: bytes
+    max_threads: int
+    streaming: bool
+
+
+def plan_host(transfer: Transfer) -> HostPlan:
+    """For a transfer that is not empty."""
+    axes, width, value = list(transfer.axes), transfer.chunk_bytes, transfer.value
+    nearest = _nearest_in_source(transfer)
+    packed = bool(axes) and width in (1, 2, 4, 8, 16) and axes[-1].dst_stride == width
+    if packed and (nearest or (axes[-1].src_stride == -width and axes[-1].length * width >= 32)):
+        family, along = HostFamily.TILES, axes.pop()
+        across = nearest or (axes[-1] if axes else ONCE)
+        few_lines = _TILE_BYTES // 2 // across.length // _TILE_LINE_BYTES * _TILE_LINE_BYTES
+        line_bytes = max(_TILE_LINE_BYTES, few_lines) if nearest else _TILE_BYTES // 2
+        along_step = min(along.length, line_bytes // width)
+        across_step = max(_TILE_BYTES // (along_step * width) // 16 * 16, 1)
+        nearest = None
+    else:
+        family = HostFamily.FILL if value else HostFamily.ROWS
+        along = Axis(width, 1, 0 if value else 1)
+        limit = max(_VALUE_BYTES // len(value), 1) * len(value) if value else _TASK_BYTES
+        along_step = min(width, limit)
+        across = axes[-1] if axes else ONCE
+        if across.length < 8 and len(axes) > 1 and width < _CACHE_LINE_BYTES:
+            across = axes[-2]  # a long loop in each task
+        across_step = _TASK_BYTES // max(width, _CACHE_LINE_BYTES) or 1
+        if nearest and nearest != across and width < _TILE_LINE_BYTES:
+            across_step = 32  # so that the source lines are still cached for the next task
+        else:
+            nearest = None
+    across_step = min(across_step, across.length)
+
+    outer = [axis for axis in axes if axis is not across and axis is not nearest]
+    along_loop, across_loop = _steps(along, along_step), _steps(across, across_step)
+    if family is HostFamily.TILES:
+        loops = (*outer, along_loop, across_loop)
+        along_at, across_at = len(outer), len(outer) + 1
+    else:
+        loops = (*outer, across_loop, nearest or ONCE, along_loop)
+        along_at, across_at = len(outer) + 2, len(outer)
+    work_bytes = transfer.chunks * max(width, _CACHE_LINE_BYTES // 4)
+    return HostPlan(
+        family,
+        Cut(along, along_step, along_at),
+        Cut(across, across_step, across_at),
+        loops,
+        transfer.dst_origin,
+        transfer.src_origin,
+        value * (along_step // len(value)) if value else b"",
+        max_threads=work_bytes // _BYTES_PER_THREAD,
+        streaming=transfer.payload_bytes >= _STREAMING_BYTES,
+    )
+
+
+def _nearest_in_source(transfer: Transfer) -> Axis | None:
+    """The axis that moves least in the source, unless that is the innermost one anyway."""
+    moving = [axis for axis in reversed(transfer.axes) if axis.src_stride]
+    if not moving or moving[0] is not transfer.axes[-1]:
+        return None
+    nearest = min(moving, key=lambda axis: abs(axis.src_stride))
+    return None if nearest is moving[0] else nearest
+
+
+def _steps(axis: Axis, step: int) -> Axis:
+    return Axis(ceil_div(axis.length, step), step * axis.dst_stride, step * axis.src_stride)

@@ -1,0 +1,115 @@
+"""Verdicts for a person to read. Every cell is plain text, so users' names are never markup."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console, JustifyMethod
+from rich.table import Table
+from rich.text import Text
+
+from dmabench.results import Report, Result, Verdict
+from dmabench.units import counted
+
+_MAX_LISTED_CASES = 120
+_MAX_EXPLAINED_FAILURES = 10
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def open_console(stderr: bool) -> Console:
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.width = 400  # a log is not wrapped
+    return console
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(_CONTROL_CHARACTERS.sub("\ufffd", text), style)
+
+
+def verdict_cell(result: Result) -> Text:
+    style = "red" if result.failed else "green" if result.verdict is Verdict.PASS else "yellow"
+    return plain(result.verdict + " (partial)" * result.partial, style)
+
+
+def print_table(
+    console: Console, headings: Sequence[str], rows: Iterable[Sequence[str | Text]]
+) -> None:
+    """A heading that starts with > is set to the right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        justify: JustifyMethod = "right" if heading.startswith(">") else "left"
+        table.add_column(plain(heading.removeprefix(">")), justify=justify, overflow="fold")
+    for row in rows:
+        table.add_row(*(plain(cell) if isinstance(cell, str) else cell for cell in row))
+    console.print(table, soft_wrap=False)
+
+
+def print_verdicts(console: Console, results: Sequence[Result]) -> None:
+    """Every case of a short run; of a long one, each path's counts and the unusual cases."""
+    listed = results
+    if len(results) > _MAX_LISTED_CASES:
+        _print_counts(console, results)
+        listed = [result for result in results if result.failed or result.partial]
+    if listed:
+        headings = ("pattern", "path", "verdict", "evidence", ">chunks", ">checked")
+        print_table(console, headings, map(_verdict_row, listed))
+
+
+def _verdict_row(result: Result) -> tuple[str | Text, ...]:
+    evidence = "memory only" if result.evidence == ("memory",) else " + ".join(result.evidence)
+    numbers = f"{result.chunks:,}", f"{result.chunks_checked:,}"
+    return (result.pattern, result.path, verdict_cell(result), evidence, *numbers)
+
+
+def _print_counts(console: Console, results: Sequence[Result]) -> None:
+    rows = []
+    for path in dict.fromkeys(result.path for result in results):
+        own = [result for result in results if result.path == path]
+        ran = [result for result in own if result.verdict is not Verdict.SKIPPED]
+        numbers = (
+            sum(not result.failed for result in ran),
+            sum(result.failed for result in ran),
+            len(own) - len(ran),
+            sum(result.evidence == ("memory",) for result in ran),
+            sum(result.chunks for result in ran),
+            sum(result.chunks_checked for result in ran),
+        )
+        rows.append((path, *(f"{number:,}" for number in numbers)))
+    headings = ("path", ">passed", ">failed", ">skipped", ">memory only", ">chunks", ">checked")
+    print_table(console, headings, rows)
+
+
+def print_explanation(console: Console, result: Result) -> None:
+    console.print()
+    console.print(plain(f"{result.pattern} on {result.path}: {result.verdict}", "bold red"))
+    for line in result.explanation():
+        console.print(plain(f"  {line}"))
+
+
+def print_outcome(console: Console, report: Report) -> None:
+    """Why cases failed or were skipped, and the closing counts."""
+    failures = [result for result in report.results if result.failed]
+    for result in failures[:_MAX_EXPLAINED_FAILURES]:
+        print_explanation(console, result)
+    if (unexplained := len(failures) - _MAX_EXPLAINED_FAILURES) > 0:
+        console.print(f"\n... and {unexplained:,} more; --json has them all")
+    console.print()
+
+    skips: dict[tuple[str, str | None], list[str]] = {}
+    for result in report.results:
+        if result.verdict is Verdict.SKIPPED:
+            skips.setdefault((result.path, result.reason), []).append(result.pattern)
+    for (path, reason), names in skips.items():
+        which = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
+        console.print(plain(f"skipped {which} on {path}: {reason}", "yellow"))
+
+    verdicts = Counter(result.verdict for result in report.results)
+    parts = [
+        f"{verdicts[verdict]:,} {verdict}" for verdict in reversed(Verdict) if verdicts[verdict]
+    ]
+    line = f"{counted(len(report.results), 'case')}: {', '.join(parts) or 'nothing ran'}"
+    if report.no_skips and skips:
+        line += " (a skip is a failure under --no-skips)"
+    console.print(line + "; interrupted before the end" * report.interrupted, style="bold")

@@ -1,0 +1,114 @@
+"""What a case came to, and the result file's structure."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+SCHEMA = 1
+
+
+class Verdict(StrEnum):
+    SKIPPED = "skipped"
+    CRASHED = "crashed"
+    STALLED = "stalled"
+    FAIL = "fail"
+    TIMEOUT = "timeout"
+    PASS = "pass"
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    evidence: str
+    chunk: int | None = None
+    index: tuple[int, ...] | None = None
+    row: int | None = None
+    offset: int | None = None
+    expected: int | None = None
+    actual: int | None = None
+    picture: str | None = None
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    samples: tuple[float, ...]
+    wall_seconds: float
+    extrapolated: bool
+    ceiling_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    pattern: str
+    path: str
+    verdict: Verdict
+    reason: str | None = None
+    evidence: tuple[str, ...] = ()
+    bytes: int = 0
+    chunks: int = 0
+    chunks_checked: int = 0
+    partial: bool = False
+    findings: tuple[Finding, ...] = ()
+    rows: int = 0
+    stack: str | None = None
+    timing: Timing | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict not in (Verdict.PASS, Verdict.SKIPPED)
+
+    def explanation(self) -> list[str]:
+        lines = [self.reason] if self.reason else []
+        for finding in self.findings:
+            lines.append(f"{finding.kind}: {finding.message}")
+            lines += [f"  {line}" for line in (finding.picture or "").splitlines()]
+        return lines + (self.stack or "").splitlines()
+
+
+@dataclass
+class Report:
+    """All the cases of one command."""
+
+    environment: dict[str, Any]
+    timed: bool = False
+    no_skips: bool = False
+    results: list[Result] = field(default_factory=list)
+    interrupted: bool = False
+
+    def counts_as_failure(self, result: Result) -> bool:
+        return result.failed or (self.no_skips and result.verdict is Verdict.SKIPPED)
+
+    def exit_status(self) -> int:
+        if any(map(self.counts_as_failure, self.results)):
+            return 1
+        return 0 if any(result.verdict is Verdict.PASS for result in self.results) else 2
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA,
+            "environment": self.environment,
+            "interrupted": self.interrupted,
+            "results": [_entry(result, self.timed) for result in self.results],
+        }
+
+
+_UNTIMED: dict[str, Sequence[float] | bool | None] = {
+    "seconds": None,
+    "samples": (),
+    "wall_seconds": None,
+    "extrapolated": False,
+    "ceiling_seconds": None,
+}
+
+
+def _entry(result: Result, timed: bool) -> dict[str, Any]:
+    entry = asdict(result)
+    entry["findings"] = [
+        {key: value for key, value in finding.items() if value is not None}
+        for finding in entry["findings"]
+    ]
+    timing = entry.pop("timing")
+    return entry | (timing or _UNTIMED) if timed else entry

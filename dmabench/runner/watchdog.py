@@ -1,0 +1,58 @@
+"""Tells slow from stuck, from what a worker posts on the board."""
+
+from dataclasses import dataclass
+
+from dmabench._native import Board
+from dmabench.results import Verdict
+from dmabench.runner.requests import Limits, Phase
+
+_OWN_WORK_SECONDS = 120  # compiling and checking are not the path's time, but must end too
+_CHECKED_BYTES_PER_SECOND = 50e6
+
+
+@dataclass(frozen=True)
+class Alarm:
+    verdict: Verdict
+    symptom: str
+
+
+class Watchdog:
+    def __init__(self, board: Board, limits: Limits, buffer_bytes: int, now: float) -> None:
+        self._board, self._limits = board, limits
+        checking_seconds = buffer_bytes / _CHECKED_BYTES_PER_SECOND
+        self._own_work_seconds = max(limits.timeout_seconds, _OWN_WORK_SECONDS + checking_seconds)
+        self._begin_step(now)
+
+    def _begin_step(self, now: float) -> None:
+        self._step = self._board.step
+        self._began = self._last_progress = self._busy_until = now
+        self._announcements, self._allowance_seconds = 0, 0.0
+
+    @property
+    def seconds_of_progress(self) -> float:
+        return self._last_progress - self._began
+
+    def look(self, now: float) -> Alarm | None:
+        board, limits = self._board, self._limits
+        step, phase = board.step, Phase(board.phase)
+        announcements, allowance_seconds = board.announcements, board.allowance_seconds
+        if step != self._step or step != board.step:
+            self._begin_step(now)
+            return None
+        if phase is not Phase.RUNNING:
+            if now - self._began < self._own_work_seconds:
+                return None
+            doing = phase.name.lower()
+            return Alarm(Verdict.TIMEOUT, f"still {doing} after {self._own_work_seconds:.0f} s")
+
+        if announcements != self._announcements:
+            # Queued work is done in turn, so its allowances add up.
+            granted_seconds = max(allowance_seconds - self._allowance_seconds, 0)
+            self._busy_until = max(self._busy_until, now) + granted_seconds
+            self._announcements, self._allowance_seconds = announcements, allowance_seconds
+            self._last_progress = now
+        if announcements and now > self._busy_until + limits.stall_seconds:
+            return Alarm(Verdict.STALLED, f"no progress for {now - self._last_progress:.1f} s")
+        if now - self._began > limits.timeout_seconds:
+            return Alarm(Verdict.TIMEOUT, f"not finished after {limits.timeout_seconds:g} s")
+        return None

@@ -1,0 +1,68 @@
+"""The worker process. It owns the device, so a fault costs one case and a hang can be ended."""
+
+import faulthandler
+import os
+import platform
+import resource
+import signal
+import sys
+import traceback
+from importlib import metadata
+from multiprocessing.connection import Connection
+
+import numpy as np
+
+from dmabench import _native
+from dmabench.backends import open_backend
+from dmabench.errors import BackendError, InputError, one_line
+from dmabench.paths import BUILT_IN
+from dmabench.paths.engine import load_engine
+from dmabench.runner.case import CaseRunner
+from dmabench.runner.requests import STACK_SIGNAL, Crash, Phase, enter, map_board
+
+
+def serve(connection: Connection, board: _native.Board) -> None:
+    backend_name, paths = connection.recv()
+    try:
+        backend = open_backend(backend_name)
+        backend.adopt_thread()
+        for path in paths:
+            if path not in BUILT_IN:
+                load_engine(path)
+    except (BackendError, InputError) as error:
+        connection.send(error)
+        return
+    versions = {"dmabench": metadata.version("dmabench"), "python": platform.python_version()}
+    connection.send(
+        {"backend": backend.name, **backend.describe(), **versions, "numpy": np.__version__}
+    )
+
+    runner = CaseRunner(backend, board)
+    while case := connection.recv():
+        enter(board, Phase.PREPARING)
+        try:
+            result = runner.run(case)
+        except BaseException as error:  # an engine may even call sys.exit
+            connection.send(Crash(one_line(error), traceback.format_exc()))
+            signal.pause()  # the parent ends this process: its device may be poisoned
+            return
+        connection.send(result)
+    runner.release()
+
+
+def main() -> None:
+    channel, board_file, lifeline, stack_file = map(int, sys.argv[1:])
+    _native.die_with_parent(lifeline)
+    for descriptor in (channel, board_file, lifeline, stack_file):
+        os.set_inheritable(descriptor, False)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    faulthandler.enable(stack_file)
+    faulthandler.register(STACK_SIGNAL, stack_file)
+    _native.report_fault_addresses()
+    mapping, board = map_board(board_file)
+    with mapping:
+        serve(Connection(channel), board)
+
+
+if __name__ == "__main__":
+    main()

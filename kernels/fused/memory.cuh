@@ -1,0 +1,200 @@
+// The only way that the fused kernels touch data. In an audit build each byte carries the address
+// that it was loaded from, through registers and shared memory, and each store is booked.
+#pragma once
+#include "../portable.h"
+
+#define BUILD_TIMED 0
+#define BUILD_AUDIT 1
+#define BUILD_SABOTAGED 2
+#define AUDITED (BUILD != BUILD_TIMED)
+
+#if AUDITED
+#include "sabotage.h"
+#else
+struct Audit;
+#endif
+
+constexpr int MAX_SHARED_BYTES = 48 * 1024;
+extern __shared__ uint4 block_shared[];
+
+struct Word {
+  u32 bits;
+#if AUDITED
+  i64 origins[4];
+#endif
+};
+
+template <int BYTES>
+struct Piece {
+  Word words[(BYTES + 3) / 4];
+};
+using Vector = Piece<16>;
+
+// Each nibble of `selector` picks one of the eight bytes of `low` and `high`.
+DMA_INLINE Word permute(const Word& low, const Word& high, u32 selector) {
+  Word word;
+  word.bits = __byte_perm(low.bits, high.bits, selector);
+#if AUDITED
+#pragma unroll
+  for (int k = 0; k < 4; ++k) {
+    const u32 pick = selector >> 4 * k & 7;
+    word.origins[k] = 0;
+#pragma unroll
+    for (u32 from = 0; from < 4; ++from) {
+      if (pick == from) word.origins[k] = low.origins[from];
+      if (pick == from + 4) word.origins[k] = high.origins[from];
+    }
+  }
+#endif
+  return word;
+}
+
+// `first` must be known at compile time, or the vector leaves its registers.
+template <int BYTES>
+DMA_INLINE Piece<BYTES> part_of(const Vector& vector, int first) {
+  Piece<BYTES> piece;
+#pragma unroll
+  for (int k = 0; k < (BYTES + 3) / 4; ++k) piece.words[k] = vector.words[first / 4 + k];
+  if (first % 4) piece.words[0] = permute(piece.words[0], Word{}, 0x3210 + 0x1111 * (first % 4));
+  return piece;
+}
+
+template <int BYTES>
+DMA_INLINE Piece<BYTES> read_piece(const u8* address) {
+  Piece<BYTES> piece{};
+  if constexpr (BYTES == 16) {
+    const uint4 raw = *reinterpret_cast<const uint4*>(address);
+    piece.words[0].bits = raw.x, piece.words[1].bits = raw.y;
+    piece.words[2].bits = raw.z, piece.words[3].bits = raw.w;
+  } else if constexpr (BYTES == 8) {
+    const uint2 raw = *reinterpret_cast<const uint2*>(address);
+    piece.words[0].bits = raw.x, piece.words[1].bits = raw.y;
+  } else if constexpr (BYTES == 4) {
+    piece.words[0].bits = *reinterpret_cast<const u32*>(address);
+  } else if constexpr (BYTES == 2) {
+    piece.words[0].bits = *reinterpret_cast<const u16*>(address);
+  } else {
+    piece.words[0].bits = *address;
+  }
+  return piece;
+}
+
+template <int BYTES>
+DMA_INLINE void write_piece(u8* address, const Piece<BYTES>& piece) {
+  const Word* words = piece.words;
+  if constexpr (BYTES == 16) {
+    *reinterpret_cast<uint4*>(address) =
+        make_uint4(words[0].bits, words[1].bits, words[2].bits, words[3].bits);
+  } else if constexpr (BYTES == 8) {
+    *reinterpret_cast<uint2*>(address) = make_uint2(words[0].bits, words[1].bits);
+  } else if constexpr (BYTES == 4) {
+    *reinterpret_cast<u32*>(address) = words[0].bits;
+  } else if constexpr (BYTES == 2) {
+    *reinterpret_cast<u16*>(address) = u16(words[0].bits);
+  } else {
+    *address = u8(words[0].bits);
+  }
+}
+
+#if AUDITED
+DMA_OUTLINE void book_store(const Audit& audit, u8* address, int bytes, const Word* words) {
+#if BUILD == BUILD_SABOTAGED
+  for (int k = 0; k < bytes; ++k) {
+    const Word& word = words[k / 4];
+    sabotaged_store(audit, address + k, u8(word.bits >> 8 * (k % 4)), word.origins[k % 4]);
+  }
+#else
+  count_bytes(audit, address, bytes);
+  tally_store<false>(audit, address, bytes, [&](i64 k) { return words[k / 4].origins[k % 4]; });
+#endif
+}
+#endif
+
+#ifndef LOAD_HINT
+#define LOAD_HINT ""
+#endif
+#ifndef STORE_HINT
+#define STORE_HINT ""
+#endif
+
+struct Memory {
+  const Audit* audit;
+
+  template <int BYTES>
+  DMA_INLINE Piece<BYTES> load(const u8* address) const {
+    Piece<BYTES> piece{};
+#ifdef __CUDA_ARCH__
+    Word* words = piece.words;
+    if constexpr (BYTES == 16) {
+      asm("ld.global" LOAD_HINT ".v4.u32 {%0, %1, %2, %3}, [%4];"
+          : "=r"(words[0].bits), "=r"(words[1].bits), "=r"(words[2].bits), "=r"(words[3].bits)
+          : "l"(address));
+    } else if constexpr (BYTES == 8) {
+      asm("ld.global" LOAD_HINT ".v2.u32 {%0, %1}, [%2];"
+          : "=r"(words[0].bits), "=r"(words[1].bits)
+          : "l"(address));
+    } else
+#endif
+      piece = read_piece<BYTES>(address);
+#if AUDITED
+#pragma unroll
+    for (int k = 0; k < BYTES; ++k) piece.words[k / 4].origins[k % 4] = i64(address) + k;
+#endif
+    return piece;
+  }
+
+  template <int BYTES>
+  DMA_INLINE void store(u8* address, const Piece<BYTES>& piece) const {
+#if BUILD != BUILD_SABOTAGED
+#ifdef __CUDA_ARCH__
+    const Word* words = piece.words;
+    if constexpr (BYTES == 16) {
+      asm volatile("st.global" STORE_HINT ".v4.u32 [%4], {%0, %1, %2, %3};" ::"r"(words[0].bits),
+                   "r"(words[1].bits), "r"(words[2].bits), "r"(words[3].bits), "l"(address));
+    } else
+#endif
+      write_piece(address, piece);
+#endif
+#if AUDITED
+    if (BUILD == BUILD_SABOTAGED || in_window(*audit, address, BYTES)) {
+      const Piece<BYTES> addressable = piece;
+      book_store(*audit, address, BYTES, addressable.words);
+    }
+#endif
+  }
+
+  template <int BYTES>
+  DMA_INLINE Piece<BYTES> load_shared(u32 offset) const {
+    Piece<BYTES> piece = read_piece<BYTES>(shared() + offset);
+#if AUDITED
+#pragma unroll
+    for (int k = 0; k < BYTES; ++k) piece.words[k / 4].origins[k % 4] = origins()[offset + k];
+#endif
+    return piece;
+  }
+
+  template <int BYTES>
+  DMA_INLINE void store_shared(u32 offset, const Piece<BYTES>& piece) const {
+    write_piece(shared() + offset, piece);
+#if AUDITED
+#pragma unroll
+    for (int k = 0; k < BYTES; ++k) origins()[offset + k] = piece.words[k / 4].origins[k % 4];
+#endif
+  }
+
+  DMA_INLINE static u8* shared() { return reinterpret_cast<u8*>(block_shared); }
+
+#if AUDITED
+  // Origins are eight times the size of their data, so they are kept in global memory.
+  DMA_INLINE i64* origins() const {
+    return audit->shared_origins + i64(blockIdx.x) * MAX_SHARED_BYTES;
+  }
+#endif
+};
+
+// A store that covers part of a sector is cheaper when the rest of it is already in L2.
+DMA_INLINE void prefetch_sector(const u8* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}

@@ -1,0 +1,76 @@
+// Sixteen bytes at any address, by aligned accesses. GRAIN is a power of two that divides every
+// address and length involved: a coarser one saves instructions.
+#pragma once
+#include "memory.cuh"
+
+// The two aligned vectors that hold the sixteen bytes.
+struct Straddle {
+  Vector low, high;
+  u32 skip;
+};
+
+// Only bytes [first, last) are wanted. A vector with none of them is not loaded, so the loads
+// never leave the pages that the source lies in.
+template <int GRAIN>
+DMA_INLINE Straddle load_straddle(const Memory& memory, const u8* address, int first, int last) {
+  Straddle straddle{};
+  const int skip = GRAIN == 16 ? 0 : int(u64(address) & 15);
+  straddle.skip = skip;
+  if (first < last) {
+    if (GRAIN == 16 || skip + first < 16) straddle.low = memory.load<16>(address - skip);
+    if (GRAIN < 16 && skip + last > 16) straddle.high = memory.load<16>(address - skip + 16);
+  }
+  return straddle;
+}
+
+template <int GRAIN>
+DMA_INLINE Vector join(const Straddle& straddle) {
+  if (GRAIN == 16) return straddle.low;
+  Word words[8];
+#pragma unroll
+  for (int k = 0; k < 4; ++k) words[k] = straddle.low.words[k], words[k + 4] = straddle.high.words[k];
+#pragma unroll
+  for (int k = 0; k < 6; ++k) {
+    if (straddle.skip & 8) words[k] = words[k + 2];
+  }
+#pragma unroll
+  for (int k = 0; k < 5; ++k) {
+    if (GRAIN < 8 && straddle.skip & 4) words[k] = words[k + 1];
+  }
+  Vector vector;
+  const u32 selector = 0x3210 + 0x1111 * (straddle.skip & 3);
+#pragma unroll
+  for (int k = 0; k < 4; ++k) {
+    vector.words[k] = GRAIN < 4 ? permute(words[k], words[k + 1], selector) : words[k];
+  }
+  return vector;
+}
+
+// Stores the bytes of one part of a vector whose bits are set in `mask`, in as few stores as can be.
+template <int GRAIN, int BYTES, int FIRST>
+DMA_INLINE void store_masked(const Memory& memory, u8* address, const Vector& vector, u32 mask) {
+  constexpr u32 ALL = ((1u << BYTES) - 1) << FIRST;
+  if ((mask & ALL) == ALL) {
+    memory.store(address + FIRST, part_of<BYTES>(vector, FIRST));
+  } else if constexpr (BYTES > GRAIN) {
+    if (mask & ALL) {
+      store_masked<GRAIN, BYTES / 2, FIRST>(memory, address, vector, mask);
+      store_masked<GRAIN, BYTES / 2, FIRST + BYTES / 2>(memory, address, vector, mask);
+    }
+  }
+}
+
+// Stores bytes [first, last) at an aligned address. The others are never written back: another
+// stream may own them.
+template <int GRAIN>
+DMA_INLINE void store_between(const Memory& memory, u8* address, const Vector& vector, int first,
+                              int last) {
+  if (first == 0 && last == 16) {
+    memory.store(address, vector);
+  } else if constexpr (GRAIN < 16) {
+    if (first >= last) return;
+    const u32 mask = (1u << last) - (1u << first);
+    store_masked<GRAIN, 8, 0>(memory, address, vector, mask);
+    store_masked<GRAIN, 8, 8>(memory, address, vector, mask);
+  }
+}

@@ -1,0 +1,115 @@
+// Transposes and permutations. A block moves one box of ELEMENT-sized elements, which is a set of
+// contiguous runs in the source and another in the destination; each run may span several axes.
+// Source runs are loaded 16 bytes a thread and scattered into shared memory, where the destination
+// runs form at the alignment that they will have in memory, and are stored 16 bytes a thread.
+#include "misaligned.cuh"
+#include "walk.cuh"
+
+constexpr int TILE_AXES = 5;
+constexpr int PER_VECTOR = 16 / ELEMENT;
+
+// A source run is loaded in strips of at most 16 bytes for each of `lanes` threads.
+struct Extent {
+  Index src_run_bytes, strips, dst_run_bytes, dst_slots;
+};
+
+enum { STRIP_SRC, STRIP_SHARED, STRIP_START };
+enum { ELEMENT_RUN, ELEMENT_RUN_DST, ELEMENT_START };
+
+struct Plan {
+  Modulus first_tiles, second_tiles;  // the grid's two fastest axes, which may end in short tiles
+  Extent extents[4];                  // by which of those two the tile is the last of
+  Modulus lanes, run_slots;
+  Index strip_bytes, strips_at_once;
+  Index line_mask;
+  Index pitch, skew_shift;  // of the destination runs in shared memory
+  Index table_offset;
+  Walk<3, TILE_AXES> strips, elements;
+  Walk<1, TILE_AXES> dst_runs;
+  Walk<2> tiles;
+
+  // The skew spreads the lanes of a scatter over the banks.
+  DMA_INLINE u32 shared_run(Index run) const { return u32(run * pitch + (run >> skew_shift) * 16); }
+};
+
+struct alignas(2 * PER_VECTOR < 16 ? 2 * PER_VECTOR : 16) Places {
+  u16 of[PER_VECTOR];
+};
+
+// Where in shared memory each element of a strip goes, for the strip at the tile's origin.
+DMA_INLINE void share_places(const Plan& plan, const u8* dst) {
+  u16* table = reinterpret_cast<u16*>(Memory::shared() + plan.table_offset);
+#pragma unroll 1
+  for (u32 element = threadIdx.x; element * ELEMENT < plan.strip_bytes; element += blockDim.x) {
+    Index sums[3] = {};
+    plan.elements.locate(element, sums);
+    const Index lead = (Index(u64(dst)) + sums[ELEMENT_RUN_DST]) & plan.line_mask;
+    table[element] = u16(plan.shared_run(sums[ELEMENT_RUN]) + lead + sums[ELEMENT_START]);
+  }
+  __syncthreads();
+}
+
+DMA_INLINE void load_tile(const Memory& memory, const Plan& plan, const Extent& extent,
+                          const u8* dst, const u8* src) {
+  const Index first = plan.lanes.quotient(threadIdx.x);
+  const int lane = int(threadIdx.x - first * plan.lanes.value);
+  Index strips[IN_FLIGHT], sums[IN_FLIGHT][3] = {};
+#pragma unroll
+  for (int k = 0; k < IN_FLIGHT; ++k) strips[k] = first + k * plan.strips_at_once;
+  plan.strips.locate(strips, sums);
+
+  Straddle data[IN_FLIGHT];
+  int wanted[IN_FLIGHT];
+#pragma unroll
+  for (int k = 0; k < IN_FLIGHT; ++k) {
+    const bool in_tile =
+        first < plan.strips_at_once && first + k * plan.strips_at_once < extent.strips;
+    const int left = int(extent.src_run_bytes - sums[k][STRIP_START]);
+    wanted[k] = in_tile ? smaller(smaller(left, int(plan.strip_bytes)) - lane * 16, 16) : 0;
+    const u8* address = src + Offset(sums[k][STRIP_SRC] + lane * 16);
+    data[k] = load_straddle<SRC_GRAIN>(memory, address, 0, wanted[k]);
+  }
+
+  share_places(plan, dst);  // while the loads are in flight
+  const Places places = reinterpret_cast<Places*>(Memory::shared() + plan.table_offset)[lane];
+#pragma unroll
+  for (int k = 0; k < IN_FLIGHT; ++k) {
+    const Vector vector = join<SRC_GRAIN>(data[k]);
+#pragma unroll
+    for (int e = 0; e < PER_VECTOR; ++e) {
+      if (e * ELEMENT >= wanted[k]) continue;
+      memory.store_shared(u32(sums[k][STRIP_SHARED]) + places.of[e],
+                          part_of<ELEMENT>(vector, e * ELEMENT));
+    }
+  }
+}
+
+DMA_INLINE void store_tile(const Memory& memory, const Plan& plan, const Extent& extent, u8* dst) {
+#pragma unroll 1
+  for (u32 slot = threadIdx.x; slot < extent.dst_slots; slot += blockDim.x) {
+    const Index run = plan.run_slots.quotient(slot);
+    const int column = int(slot - run * plan.run_slots.value) * 16;
+    Index offset[1] = {};
+    plan.dst_runs.locate(run, offset);
+    const int start = column - int((Index(u64(dst)) + offset[0]) & plan.line_mask);
+    const int first = larger(-start, 0), last = smaller(int(extent.dst_run_bytes) - start, 16);
+    const Vector vector = memory.load_shared<16>(plan.shared_run(run) + column);
+    store_between<DST_GRAIN>(memory, dst + Offset(offset[0] + start), vector, first, last);
+  }
+}
+
+DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const u8* src,
+                          Index block) {
+  const Index second = plan.second_tiles.remainder(plan.first_tiles.quotient(block));
+  const Extent extent =
+      plan.extents[(plan.first_tiles.remainder(block) + 1 == plan.first_tiles.value) +
+                   2 * (second + 1 == plan.second_tiles.value)];
+  Index origin[2] = {};
+  plan.tiles.locate(block, origin);
+  dst += Offset(origin[DST]);
+  load_tile(memory, plan, extent, dst, src + Offset(origin[SRC]));
+  __syncthreads();
+  store_tile(memory, plan, extent, dst);
+}
+
+#include "entry.cuh"

@@ -1,0 +1,107 @@
+"""Streams, threads, and copies between libraries and between host and device."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from libraries import Library, noise
+
+import dmabench
+from dmabench.arrays.movers import gpu
+
+
+@pytest.fixture
+def cupy():
+    return Library("cupy").module
+
+
+@pytest.fixture
+def torch():
+    return Library("torch-cuda").module
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_work_is_ordered_on_the_stream_and_not_waited_for(torch, given):
+    stream = torch.cuda.Stream()
+    src, dst = torch.zeros(2, 64, 64, device="cuda"), torch.zeros(2, 64, 64, device="cuda")
+
+    def all_three(**where):
+        dmabench.copy(dst[0], src[0].T, **where)
+        dmabench.copy(dst[0, 1:], dst[0, :-1], **where)
+        dmabench.copy_many([(dst[1], src[1])], **where)
+
+    all_three()  # loading a kernel may wait for the device
+    src.fill_(0)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(500_000_000)
+        src.fill_(5)
+        if not given:
+            all_three()
+    if given:
+        all_three(stream=stream)
+    assert not stream.query()
+    stream.synchronize()
+    assert (dst == 5).all()
+
+
+def test_cupys_current_stream_is_used(cupy):
+    dst = cupy.zeros(100)
+    dmabench.fill(dst, 1)
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        dmabench.fill(dst, 2)
+        graph = stream.end_capture()
+    assert (dst == 1).all()
+    graph.launch()
+    assert (dst == 2).all()
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_upload_and_download(cupy, pinned):
+    import cupyx
+
+    host = (cupyx.zeros_pinned if pinned else np.zeros)((2, 50, 70), "i4")
+    host[0] = noise((50, 70), "i4")
+    device = cupy.zeros((70, 50), "i4")
+    dmabench.copy(device, host[0, ::-1].T)
+    dmabench.copy(host[1], device.T[::-1])
+    cupy.cuda.Device().synchronize()
+    assert np.array_equal(device.get(), host[0, ::-1].T)
+    assert np.array_equal(host[1], host[0])
+    pattern = dmabench.Pattern.from_arrays(device, host[0].T)
+    assert (pattern.dst.memory, pattern.src.memory) == (
+        "device",
+        "pinned" if pinned else "pageable",
+    )
+
+
+def test_between_libraries_and_through_dlpack(cupy, torch):
+    class Foreign:
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    start = noise((30, 40), "i4")
+    tensor, back = torch.zeros(40, 30, dtype=torch.int32, device="cuda"), cupy.zeros((40, 30), "i4")
+    dmabench.copy(tensor, cupy.array(start).T)
+    dmabench.copy(Foreign(back), Foreign(tensor))
+    assert np.array_equal(back.get(), start.T)
+
+
+def test_from_a_thread_that_has_never_used_the_device(cupy):
+    dst, src = cupy.zeros(99, "i8"), cupy.arange(99)[::-1]
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(dmabench.copy, dst, src).result()
+    assert dst.tolist() == list(range(98, -1, -1))
+
+
+def test_a_new_shape_of_a_known_kind_compiles_nothing(cupy, monkeypatch):
+    def transposed(rows, columns):
+        src = cupy.array(noise((rows, columns), "i4"))
+        dmabench.copy(dst := cupy.empty((columns, rows), "i4"), src.T)
+        return np.array_equal(dst.get(), src.get().T)
+
+    assert transposed(256, 512)
+    monkeypatch.setattr(gpu(0), "load", pytest.fail)
+    assert transposed(1000, 2400)

@@ -1,0 +1,65 @@
+"""What a small dmabench.copy costs the host beside PyTorch's copy_, and what copy_many saves."""
+
+import statistics
+import time
+from collections.abc import Callable
+from itertools import product
+
+import cupy
+import torch
+
+import dmabench
+
+
+def microseconds(call: Callable[[], object], repeats: int, wait: bool = False) -> float:
+    """Few enough calls that the driver's queue never fills; with `wait`, until they are done."""
+    samples = []
+    for _ in range(101):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        if wait:
+            torch.cuda.synchronize()
+        samples.append((time.perf_counter() - start) / repeats * 1e6)
+    return statistics.median(samples)
+
+
+def small_copy() -> None:
+    src = torch.rand(12, 12, 12, dtype=torch.float64, device="cuda")[2:10, 2:10, 2:10]
+    dst = torch.empty(src.shape, dtype=src.dtype, device="cuda")
+    dmabench.copy(dst, src)
+    assert torch.equal(dst, src)
+    cupy_dst, cupy_src = cupy.from_dlpack(dst), cupy.from_dlpack(src)
+    calls = {
+        "Tensor.copy_": lambda: dst.copy_(src),
+        "dmabench.copy, tensors": lambda: dmabench.copy(dst, src),
+        "cupy.copyto": lambda: cupy.copyto(cupy_dst, cupy_src),
+        "dmabench.copy, CuPy arrays": lambda: dmabench.copy(cupy_dst, cupy_src),
+    }
+    for name, call in calls.items():
+        print(f"{name:32} {microseconds(call, 200):7.2f} us")
+
+
+def halo() -> None:
+    grid = torch.rand(260, 260, 260, dtype=torch.float64, device="cuda")
+    layers = (slice(2, 4), slice(2, -2), slice(-4, -2))
+    pieces = [grid[where] for where in product(layers, repeat=3) if where != (layers[1],) * 3]
+    pairs = [
+        (torch.zeros(piece.shape, dtype=piece.dtype, device="cuda"), piece) for piece in pieces
+    ]
+    dmabench.copy_many(pairs)
+    assert all(torch.equal(dst, src) for dst, src in pairs)
+    calls = {
+        "26 Tensor.copy_": lambda: [dst.copy_(src) for dst, src in pairs],
+        "26 dmabench.copy": lambda: [dmabench.copy(dst, src) for dst, src in pairs],
+        "1 dmabench.copy_many": lambda: dmabench.copy_many(pairs),
+    }
+    for name, call in calls.items():
+        print(f"{name:32} {microseconds(call, 1, wait=True):7.2f} us, until done")
+
+
+if __name__ == "__main__":
+    print(torch.cuda.get_device_name())
+    small_copy()
+    halo()
