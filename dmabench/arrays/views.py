@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,8 +97,11 @@ def known_array(array: Any, stream: Any = None) -> Any:
 
     with cupy.cuda.Device(array.__dlpack_device__()[1]):
         # The producer orders its own work ahead of the stream that is current.
-        current = cupy.cuda.get_current_stream()
-        with current if stream is None else cupy.cuda.ExternalStream(stream_handle(stream)):
+        ordered_on = cupy.cuda.get_current_stream()
+        if stream is not None:
+            handle = SimpleNamespace(__cuda_stream__=lambda: (0, stream_handle(stream)))
+            ordered_on = cupy.cuda.Stream.from_external(handle)
+        with ordered_on:
             return cupy.from_dlpack(array)
 
 

@@ -59,15 +59,14 @@ class CudaBackend(GpuBackend):
 
     def _start(self) -> None:
         self._driver_version: int = runtime.driverGetVersion()
-        self._properties = runtime.getDeviceProperties(self.device)
         self._stream = cupy.cuda.Stream(non_blocking=True)
         self._events = cupy.cuda.Event(), cupy.cuda.Event()
         self._modules: list[Any] = []
-        self._architecture = "sm_{major}{minor}".format_map(self._properties)
+        self._architecture = f"sm_{self.current().compute_capability}"
         self.stream = self._stream.ptr
         self.compiler = "nvrtc {}.{} {}".format(*nvrtc.getVersion(), self._architecture)
-        self.cache_bytes = self._properties["l2CacheSize"]
-        self.max_pitch_bytes = self._properties["memPitch"]
+        self.cache_bytes = self._attribute("L2CacheSize")
+        self.max_pitch_bytes = self._attribute("MaxPitch")
         self.batch_remedy = f"the driver is for CUDA {_dotted(self._driver_version)}; 12.8 has them"
 
         addresses = {key: _address(name, _FUNCTIONS_VERSION) for key, name in _FUNCTIONS.items()}
@@ -76,6 +75,9 @@ class CudaBackend(GpuBackend):
                 addresses[key] = _address("cuMemcpyBatchAsync", version)
         addresses["context"] = int(_checked(cu.cuCtxGetCurrent()))
         self.driver = Driver().with_addresses(addresses)
+
+    def _attribute(self, name: str) -> int:
+        return int(runtime.deviceGetAttribute(getattr(runtime, f"cudaDevAttr{name}"), self.device))
 
     def current(self) -> Any:
         """A context in which this is the thread's device."""
@@ -87,7 +89,7 @@ class CudaBackend(GpuBackend):
 
     def describe(self) -> dict[str, Any]:
         return {
-            "device": self._properties["name"].decode(),
+            "device": runtime.getDeviceProperties(self.device)["name"].decode(),
             "driver": _dotted(self._driver_version),
             "runtime": _dotted(runtime.runtimeGetVersion()),
             "compiler": self.compiler,
@@ -102,7 +104,7 @@ class CudaBackend(GpuBackend):
             return host.allocate_fenced(size_bytes)
         if memory == "pool":
             return self.allocate_in_order(size_bytes, self.stream)
-        if memory == "managed" and not self._properties["managedMemory"]:
+        if memory == "managed" and not self._attribute("ManagedMemory"):
             raise Skip("this device has no managed memory")
         with _as_memory_error():
             if memory == "pinned":
@@ -119,7 +121,7 @@ class CudaBackend(GpuBackend):
         if self._driver_version < _POOLS_VERSION:
             found = _dotted(self._driver_version)
             raise Skip(f"pool memory needs a driver for CUDA 11.2, and this is {found}; upgrade it")
-        if not runtime.deviceGetAttribute(runtime.cudaDevAttrMemoryPoolsSupported, self.device):
+        if not self._attribute("MemoryPoolsSupported"):
             raise Skip("this device has no stream-ordered allocator; use device memory")
         with _as_memory_error():
             address = runtime.mallocAsync(size_bytes, stream)
@@ -173,7 +175,7 @@ def compile_for(source: str, architecture: str) -> bytes:
     program = nvrtc.createProgram(source, "kernel.cu", (), ())
     try:
         nvrtc.compileProgram(program, ("-std=c++17", f"-arch={architecture}"))
-        return bytes(nvrtc.getCUBIN(program))
+        return bytes(nvrtc.getCUBIN(program)) + b"\0"  # CuPy takes the last byte for a terminator
     except nvrtc.NVRTCError:
         raise RuntimeError(f"NVRTC refused a kernel: {nvrtc.getProgramLog(program)}") from None
     finally:

@@ -8,12 +8,12 @@ from dmabench.faults import Fault
 from dmabench.paths import calls, peers
 from dmabench.paths.base import Path, Task
 from dmabench.paths.engine import Engine, load_engine
-from dmabench.paths.fused import fused
+from dmabench.paths.fused import make_fused
 
 DEFAULT_PATHS = ("naive", "fused")
 BUILT_IN: dict[str, Callable[[Task], Path]] = {
     "naive": calls.Naive,
-    "fused": fused,
+    "fused": make_fused,
     "pitched": calls.Pitched,
     "batch": calls.Batch,
     "graph": calls.Graph,

@@ -19,7 +19,7 @@ from dmabench.verify.buffers import Buffer
 from dmabench.verify.oracle import pack
 
 
-def fused(task: Task) -> AuditedPath:
+def make_fused(task: Task) -> AuditedPath:
     return DeviceFused(task) if isinstance(task.backend, GpuBackend) else HostFused(task)
 
 

@@ -32,19 +32,24 @@ struct Plan {
   DMA_INLINE u32 shared_run(Index run) const { return u32(run * pitch + (run >> skew_shift) * 16); }
 };
 
-struct alignas(2 * PER_VECTOR < 16 ? 2 * PER_VECTOR : 16) Places {
-  u16 of[PER_VECTOR];
+// A lane's places are read in groups, and like groups of all lanes lie together: no bank conflicts.
+constexpr int PER_GROUP = PER_VECTOR < 4 ? PER_VECTOR : 4;
+struct alignas(4 * PER_GROUP) Places {
+  u32 of[PER_GROUP];
 };
+
+DMA_INLINE Places& places(const Plan& plan, u32 lane, u32 group) {
+  return reinterpret_cast<Places*>(Memory::shared() + plan.table_offset)[group * u32(plan.lanes.value) + lane];
+}
 
 // Where in shared memory each element of a strip goes, for the strip at the tile's origin.
 DMA_INLINE void share_places(const Plan& plan, const u8* dst) {
-  u16* table = reinterpret_cast<u16*>(Memory::shared() + plan.table_offset);
 #pragma unroll 1
   for (u32 element = threadIdx.x; element * ELEMENT < plan.strip_bytes; element += blockDim.x) {
     Index sums[3] = {};
     plan.elements.locate(element, sums);
     const Index lead = (Index(u64(dst)) + sums[ELEMENT_RUN_DST]) & plan.line_mask;
-    table[element] = u16(plan.shared_run(sums[ELEMENT_RUN]) + lead + sums[ELEMENT_START]);
+    places(plan, element / PER_VECTOR, element % PER_VECTOR / PER_GROUP).of[element % PER_GROUP] = u32(plan.shared_run(sums[ELEMENT_RUN]) + lead + sums[ELEMENT_START]);
   }
   __syncthreads();
 }
@@ -71,14 +76,17 @@ DMA_INLINE void load_tile(const Memory& memory, const Plan& plan, const Extent& 
   }
 
   share_places(plan, dst);  // while the loads are in flight
-  const Places places = reinterpret_cast<Places*>(Memory::shared() + plan.table_offset)[lane];
+  Places groups[PER_VECTOR / PER_GROUP];
+#pragma unroll
+  for (int g = 0; g < PER_VECTOR / PER_GROUP; ++g) groups[g] = places(plan, lane, g);
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
     const Vector vector = join<SRC_GRAIN>(data[k]);
+    const u32 mask = (1u << larger(wanted[k], 0)) - 1;  // one instruction tests several bits
 #pragma unroll
     for (int e = 0; e < PER_VECTOR; ++e) {
-      if (e * ELEMENT >= wanted[k]) continue;
-      memory.store_shared(u32(sums[k][STRIP_SHARED]) + places.of[e],
+      if (!(mask & 1u << e * ELEMENT)) continue;
+      memory.store_shared(u32(sums[k][STRIP_SHARED]) + groups[e / PER_GROUP].of[e % PER_GROUP],
                           part_of<ELEMENT>(vector, e * ELEMENT));
     }
   }

@@ -32,18 +32,9 @@ class Lattice:
 class Tile:
     lattice: Lattice
     extents: tuple[int, ...]  # on every axis
-    src_run: tuple[int, ...]  # axes, innermost first
-    strip_extent: int  # on the last of those
-
-    @cached_property
-    def dst_run(self) -> tuple[int, ...]:
-        run: list[int] = []
-        for k in self.lattice.dst_chain:
-            if self.extents[k] > 1:
-                run.append(k)
-            if self.extents[k] < self.lattice.axes[k].length:
-                break
-        return tuple(run)
+    dst_run: tuple[int, ...]  # axes, innermost first
+    src_run: tuple[int, ...]
+    strip_extent: int  # on the last axis of the source run
 
     def bytes_of(self, axes: Sequence[int]) -> int:
         return self.lattice.element * math.prod(self.extents[k] for k in axes)
@@ -121,7 +112,7 @@ class Tile:
         padded_runs_bytes = self.dst_runs * (self.run_slots + 2) * 16
         return (
             self.threads <= MAX_THREADS
-            and padded_runs_bytes + 32 * self.lanes <= MAX_SHARED_BYTES
+            and padded_runs_bytes + 64 * self.lanes <= MAX_SHARED_BYTES
             and max(len(self.src_run), len(self.strip_axes)) <= TILE_AXES
         )
 
@@ -188,7 +179,9 @@ def tiles_of(lattice: Lattice) -> Iterator[Tile]:
             )
             if math.prod(extents) * lattice.element > MAX_THREADS * IN_FLIGHT * 16:
                 continue
-            tile = Tile(lattice, extents, tuple(src_run), list(src_run.values())[-1])
+            tile = Tile(
+                lattice, extents, tuple(dst_run), tuple(src_run), list(src_run.values())[-1]
+            )
             if tile.fits:
                 yield tile
 

@@ -24,7 +24,7 @@ def plan_tiles(transfer: Transfer, tile: Tile, src_first: bool = False) -> Kerne
     order = _grid_order(tile, src_first)
     grid = [ONCE if k is None else tile.grid[k] for k in order]
     blocks = math.prod(axis.length for axis in grid)
-    pitch, skew_shift = _shared_layout(tile)
+    _, pitch, skew_shift = shared_layout(tile)
     table_offset = tile.dst_runs * pitch + (tile.dst_runs >> skew_shift) * 16
 
     fields = Fields(needs_wide_indices(transfer, blocks))
@@ -61,7 +61,7 @@ def plan_tiles(transfer: Transfer, tile: Tile, src_first: bool = False) -> Kerne
         },
         blocks,
         tile.threads,
-        table_offset + tile.lanes * 32 // element,
+        table_offset + tile.lanes * 64 // element,
         lattice.dst_origin,
         lattice.src_origin,
         fields.packed(),
@@ -114,7 +114,7 @@ def _sums(axes: Sequence[Sequence[int]], number: int) -> list[int]:
     return sums
 
 
-def _shared_layout(tile: Tile) -> tuple[int, int]:
+def shared_layout(tile: Tile) -> tuple[int, int, int]:
     """The pitch and skew at which the first warp's scatter meets the fewest bank conflicts."""
     element, element_axes = tile.lattice.element, _element_axes(tile)
     bank_bytes = max(element, 4)
@@ -132,4 +132,5 @@ def _shared_layout(tile: Tile) -> tuple[int, int]:
         return max(Counter(word % banks for word in words).values())
 
     pitches = (tile.run_slots * 16, tile.run_slots * 16 + 16)
-    return min(product(pitches, (_NO_SKEW, 4, 3, 2, 1)), key=conflicts)
+    best = min(product(pitches, (_NO_SKEW, 4, 3, 2, 1)), key=conflicts)
+    return conflicts(best), *best

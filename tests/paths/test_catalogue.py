@@ -1,0 +1,80 @@
+"""The correctness gate: the catalogue and random patterns, on every backend that is present."""
+
+import pytest
+from support import BUILT_IN
+
+from dmabench.patterns.catalogue import catalogue
+from dmabench.patterns.model import buffer_bytes, sides
+from dmabench.patterns.randomised import random_pattern
+from dmabench.runner.requests import Case
+
+EVERYWHERE = ("naive", "fused", "pitched")
+
+
+def is_small(one):
+    return max(buffer_bytes(one, side) for side in sides(one).values()) < 1 << 22
+
+
+def assert_passes(supervisor, one, paths):
+    for path in paths:
+        result = supervisor.run(Case(one, path))
+        if result.verdict == "skipped" and "is free" in result.reason:
+            pytest.skip(result.reason)
+        assert result.verdict == "pass", (one, path, result.explanation())
+        assert result.evidence == ("ledger", "memory")
+        assert result.chunks_checked == result.chunks
+
+
+@pytest.mark.parametrize("one", catalogue(), ids=lambda one: one.name)
+@pytest.mark.parametrize("backend", ["cpu", "cuda"])
+def test_catalogue(supervisors, backend, one):
+    assert_passes(supervisors(backend), one, EVERYWHERE)
+
+
+def test_catalogue_on_the_gpu_kernels_built_for_the_host(supervisors):
+    for one in filter(is_small, catalogue()):
+        assert_passes(supervisors("emulated"), one, ["fused"])
+
+
+@pytest.mark.parametrize("backend", ["cpu", "emulated", "cuda"])
+def test_random_patterns(supervisors, backend):
+    count, paths = (500, ["fused"]) if backend == "emulated" else (1500, EVERYWHERE)
+    for one in filter(is_small, (random_pattern(2, number) for number in range(count))):
+        assert_passes(supervisors(backend), one, paths)
+
+
+@pytest.mark.parametrize(
+    ("backend", "path", "excuses"),
+    [
+        *((backend, "batch", ()) for backend in ("cpu", "cuda")),
+        *((backend, "graph", ("pageable",)) for backend in ("cpu", "cuda")),
+        *((backend, "torch", ("negative strides",)) for backend in ("cpu", "cuda")),
+        ("cpu", "numpy", ()),
+        ("cuda", "cupy", ("pageable",)),
+    ],
+)
+def test_the_other_paths_pass_whatever_they_can_express(supervisors, backend, path, excuses):
+    if path == "torch":
+        pytest.importorskip("torch")
+    for one in filter(is_small, catalogue()):
+        result = supervisors(backend).run(Case(one, path))
+        if result.verdict == "skipped":
+            assert any(excuse in result.reason for excuse in excuses), (one.name, result.reason)
+        else:
+            assert result.verdict == "pass", (one.name, result.explanation())
+            assert ("ledger" in result.evidence) == (path in ("batch", "graph"))
+
+
+def test_torch_compile(cpu):
+    pytest.importorskip("torch")
+    assert cpu.run(Case(BUILT_IN["transpose-odd-4b"], "torch-compile")).verdict == "pass"
+
+
+@pytest.mark.parametrize("backend", ["cpu", "cuda"])
+@pytest.mark.parametrize("path", ["naive", "pitched", "batch", "graph", "fused"])
+def test_a_capped_run_is_partial_and_fused_is_never_cut_short(supervisors, backend, path):
+    one = BUILT_IN["rank-9-padded"]
+    result = supervisors(backend).run(Case(one, path, max_calls=10))
+    checked = {"fused": 256, "pitched": 40}.get(path, 10)
+    assert (result.verdict, result.chunks, result.chunks_checked) == ("pass", 256, checked)
+    assert result.partial == (path != "fused")

@@ -1,0 +1,117 @@
+"""The audit itself, on the real kernel source: it must see what a wrong kernel really does."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+from support import BUILT_IN, kinds, pattern, require_backend
+
+from dmabench._native import Board
+from dmabench.backends import gpu, open_backend
+from dmabench.faults import Fault
+from dmabench.paths import fused
+from dmabench.plan.device import launch
+from dmabench.plan.device.many import plan_many
+from dmabench.plan.device.tile_shapes import lattice_of, tiles_of
+from dmabench.plan.device.tiles import plan_tiles
+from dmabench.plan.transfer import transfer_of
+from dmabench.runner.case import CaseRunner
+from dmabench.runner.requests import Case
+from dmabench.verify import audit
+
+
+def run(backend, one, fault=None):
+    runner = CaseRunner(open_backend(require_backend(backend)), board := Board())
+    board.clear_ledger()
+    with ExitStack() as owner:
+        owner.callback(runner.release)
+        return runner.run(Case(one, "fused", fault))
+
+
+@pytest.mark.parametrize("backend", ["cpu", "emulated", "cuda"])
+def test_windows_together_cover_every_chunk_once(monkeypatch, backend):
+    monkeypatch.setattr(audit, "WINDOW_CHUNKS", 1000)
+    one = BUILT_IN["transpose-odd-2b"]
+    assert run(backend, one).verdict == "pass"
+    twice = run(backend, one, Fault.CHUNK_TWICE)
+    assert [(f.kind, f.chunk) for f in twice.findings] == [
+        ("duplicate", twice.chunks - 1),
+        ("byte-count", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong", "found"),
+    [
+        ("align-copy-2-5", "(straddle.skip & 3)", "(straddle.skip & 2)", "src-offset"),
+        (
+            "transpose-odd-4b",
+            "part_of<ELEMENT>(vector, e * ELEMENT)",
+            "part_of<4>(vector, 0)",
+            "src-offset",
+        ),
+        ("align-copy-3-5", "(1u << last) - (1u << first)", "(1u << last) - 1", "dst-offset"),
+        ("split-3x1b-1040", "if (group < plan.groups)", "if (group + 1 < plan.groups)", "missing"),
+    ],
+)
+def test_a_bug_in_the_source_shows_in_the_ledger(monkeypatch, name, right, wrong, found):
+    real = gpu.kernel_source
+    monkeypatch.setattr(gpu, "kernel_source", lambda *kind: real(*kind).replace(right, wrong))
+    result = run("emulated", BUILT_IN[name])
+    assert found in {finding.kind for finding in result.findings if finding.evidence == "ledger"}
+    assert kinds(result) & {"wrong-data", "stray-write"}
+
+
+def test_a_bug_in_the_timed_build_alone_shows_in_memory(monkeypatch):
+    real = gpu.kernel_source
+    bug = "if (AUDITED || threadIdx.x != 3) write_piece(address, piece);"
+    monkeypatch.setattr(
+        gpu, "kernel_source", lambda *kind: real(*kind).replace("write_piece(address, piece);", bug)
+    )
+    result = run("emulated", BUILT_IN["size-copy-4096"])
+    assert [(f.kind, f.evidence, f.offset) for f in result.findings] == [
+        ("wrong-data", "memory", 48)
+    ]
+
+
+@pytest.mark.parametrize("backend", ["emulated", "cuda"])
+@pytest.mark.parametrize(
+    "name", ["transpose-odd-1b", "split-3x1b-1040", "align-fill-3", "reverse-2b", "gather-1b"]
+)
+def test_wide_indices(monkeypatch, backend, name):
+    monkeypatch.setattr(launch, "_NARROW_LIMIT", 0)
+    assert fused.plan_kernel(transfer_of(BUILT_IN[name])).defines["WIDE"]
+    assert run(backend, BUILT_IN[name]).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "one",
+    [
+        BUILT_IN["merge-3x1b-1031"],
+        BUILT_IN["order-src-2301-2b"],
+        pattern(shape=[5, 301, 3], itemsize=4, src={"strides": [3612, 4, 1204]}),
+    ],
+    ids=["merge", "rank-4", "batched"],
+)
+def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, one):
+    transfer = transfer_of(one)
+    tiles = list(tiles_of(lattice_of(transfer)))
+    for tile in tiles[:: len(tiles) // 12]:
+        monkeypatch.setattr(fused, "plan_kernel", lambda _, tile=tile: plan_tiles(transfer, tile))
+        assert run("emulated", one).verdict == "pass", tile
+
+
+@pytest.mark.parametrize("backend", ["emulated", "cuda"])
+def test_many_copies_in_one_launch_pass_the_audit(monkeypatch, backend):
+    def by_planes(transfer):
+        planes, *inner = transfer.axes
+        origins = [(k * planes.dst_stride, k * planes.src_stride) for k in range(planes.length)]
+        pieces = [
+            replace(transfer, axes=tuple(inner), dst_origin=d, src_origin=s) for d, s in origins
+        ]
+        (plan,) = plan_many(pieces)
+        return plan
+
+    monkeypatch.setattr(fused, "plan_kernel", by_planes)
+    one = pattern(shape=[32, 70, 48], src={"strides": [5001, 64, 1]})
+    assert run(backend, one).verdict == "pass"

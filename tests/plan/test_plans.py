@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import BUILT_IN, pattern
+
+from dmabench._native import HOST_MAX_PITCH_BYTES
+from dmabench.patterns.catalogue import catalogue
+from dmabench.patterns.randomised import random_pattern
+from dmabench.plan.calls import STAGING_BYTES, plan_naive
+from dmabench.plan.device.choice import plan_kernel
+from dmabench.plan.device.launch import reciprocal
+from dmabench.plan.pitched import plan_pitched
+from dmabench.plan.sectors import touched_bytes
+from dmabench.plan.transfer import transfer_of
+
+FAMILIES = {
+    *("rows-aligned", "rows-shifted", "tiles", "interleave", "sparse", "reverse", "broadcast"),
+    *("fill-aligned", "fill-shifted"),
+}
+
+
+def pitched(one):
+    return plan_pitched(transfer_of(one), one.dst.memory != "pageable", HOST_MAX_PITCH_BYTES)
+
+
+def families(patterns):
+    return {plan_kernel(t).family for t in map(transfer_of, patterns) if t.chunks}
+
+
+def test_the_catalogue_reaches_every_pitched_branch_alone_and_in_a_loop():
+    programs = [pitched(one) for one in catalogue()]
+    branches = {call.branch for program in programs for call in program.calls}
+    looped = {call.branch for program in programs if program.axes for call in program.calls}
+    assert branches == {
+        *("copy-1d", "copy-2d", "copy-3d", "staged"),
+        *(f"memset{bits}-{rank}d" for bits in (8, 16, 32) for rank in (1, 2)),
+        *("seed8", "seed16", "seed32", "double-row", "double-rows", "double-planes"),
+        "plane-by-plane",
+    }
+    assert looped >= {"copy-1d", "copy-2d", "copy-3d", "memset8-2d", "double-planes"}
+
+
+def test_only_an_uneven_plane_stride_takes_the_fall_back():
+    assert pitched(BUILT_IN["padded-planes"]).calls[-1].branch == "plane-by-plane"
+    assert pitched(BUILT_IN["padded-planes-control"]).calls[-1].branch == "double-planes"
+
+
+def test_the_catalogue_and_the_fuzzer_reach_every_kernel_family():
+    assert families(catalogue()) == FAMILIES
+    assert families(random_pattern(1, number) for number in range(1000)) == FAMILIES
+
+
+def test_naive_makes_one_call_for_each_chunk_unless_it_must_stage():
+    assert plan_naive(transfer_of(BUILT_IN["rows-million"]), True).call_count == 1 << 20
+    staged = plan_naive(transfer_of(BUILT_IN["fill-several-staging-blocks"]), True)
+    assert staged.call_count == 2 * 3
+    assert STAGING_BYTES - 24 < staged.staging_bytes <= STAGING_BYTES
+
+
+@pytest.mark.parametrize("itemsize", [1, 4, 8])
+def test_a_kernels_kind_does_not_depend_on_size(itemsize):
+    def kind(rows, columns):
+        strides = {"strides": [itemsize, rows * itemsize]}
+        one = pattern(shape=[rows, columns], itemsize=itemsize, src=strides)
+        return plan_kernel(transfer_of(one)).defines
+
+    assert kind(256, 512) == kind(4096, 1024) == kind(1008, 2400)
+
+
+@settings(derandomize=True, database=None, max_examples=500)
+@given(bits=st.sampled_from((32, 64)), data=st.data())
+def test_reciprocals_divide_exactly(bits, data):
+    top = (1 << bits - 1) - 1
+    divisor = data.draw(st.integers(1, top))
+    magic, shift = reciprocal(divisor, bits)
+    for number in (data.draw(st.integers(0, top)), top, top // divisor * divisor - 1, divisor):
+        assert magic < 1 << bits
+        assert ((number * magic >> bits) + number) >> shift == number // divisor
+
+
+@pytest.mark.parametrize(("width", "pitch", "lead"), [(400, 512, 0), (16, 4128, 16), (8, 40, 16)])
+def test_sectors_are_counted_as_by_enumeration(width, pitch, lead):
+    fill = pattern(op="fill", shape=[640, width], dst={"strides": [pitch, 1], "offset": lead})
+    offsets = lead + np.arange(640)[:, None] * pitch + np.arange(width)
+    counts = np.unique(offsets // 32, return_counts=True)[1]
+    assert touched_bytes(transfer_of(fill)) == ((counts < 32).sum() * 32, len(counts) * 32)

@@ -1,0 +1,97 @@
+import math
+
+import pytest
+from support import BUILT_IN, kinds
+
+from dmabench.faults import Fault
+from dmabench.patterns.model import buffer_bytes, sides
+from dmabench.patterns.randomised import random_pattern
+from dmabench.runner.reduction import smallest_failure
+from dmabench.runner.requests import Case, Limits
+from dmabench.runner.selftest import selftest_cases, try_fault
+
+CASES = selftest_cases(["naive", "pitched", "fused"])
+LEDGER_ONLY = {
+    "stuck-counter": "byte-count",
+    "counter-off-by-chunk": "byte-count",
+    "chunk-twice": "duplicate",
+}
+MEMORY_ONLY = {
+    "dropped-tail": "wrong-data",
+    "overrun": "stray-write",
+    "modified-source": "source-modified",
+}
+BOTH = {
+    "wrong-src-pitch": "src-offset",
+    "wrong-dst-pitch": "dst-offset",
+    "chunk-skipped": "missing",
+}
+
+
+@pytest.mark.parametrize(
+    ("backend", "case"),
+    [
+        pytest.param(backend, case, id=f"{backend}-{case.path}-{case.fault}")
+        for backend in ("cpu", "emulated", "cuda")
+        for case in CASES
+        if backend != "emulated" or (case.path == "fused" and case.fault != "wrap-32")
+    ],
+)
+def test_each_fault_is_caught_by_the_right_evidence(supervisors, monkeypatch, backend, case):
+    supervisor = supervisors(backend)
+    if case.fault == "hang":
+        monkeypatch.setattr(supervisor, "limits", Limits(stall_seconds=0.5))
+    result = try_fault(supervisor, case)
+    if result.verdict == "skipped":
+        pytest.skip(result.reason)
+    assert result.verdict == "pass", result.reason
+    evidence = {finding.evidence for finding in result.findings}
+    for table, expected in (
+        (LEDGER_ONLY, {"ledger"}),
+        (MEMORY_ONLY, {"memory"}),
+        (BOTH, {"ledger", "memory"}),
+    ):
+        if case.fault in table:
+            assert evidence == expected and table[case.fault] in kinds(result)
+
+
+def test_a_fault_that_survives_fails_the_selftest(cpu):
+    result = try_fault(
+        cpu, Case(BUILT_IN["padded-planes-control"], "pitched", Fault.STALLED_CURSOR)
+    )
+    assert result.verdict == "fail" and "survived" in result.reason
+
+
+def test_the_stalled_cursor_is_named_with_its_counter(cpu):
+    result = cpu.run(Case(BUILT_IN["padded-planes"], "pitched", Fault.STALLED_CURSOR))
+    assert (result.verdict, result.findings[0].kind) == ("stalled", "no-progress")
+    assert "cursor is at dst_offset 104" in result.findings[0].message
+    assert "counter at 0" in result.findings[0].message
+
+
+def first_failure(supervisor, path, fault):
+    for number in range(500):
+        one = random_pattern(3, number)
+        huge = max(buffer_bytes(one, side) for side in sides(one).values()) > 1 << 32
+        if huge == (fault == "wrap-32"):  # the others only take time
+            result = supervisor.run(case := Case(one, path, fault))
+            if result.failed:
+                return case, result
+            if result.verdict == "skipped":
+                pytest.skip(result.reason)
+    pytest.fail("500 patterns did not find it")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [case for case in CASES if case.fault not in ("hang", "crash")],
+    ids=lambda case: f"{case.path}-{case.fault}",
+)
+def test_fuzzing_finds_each_fault(cpu, case):
+    assert first_failure(cpu, case.path, case.fault)[1].findings
+
+
+def test_the_stalled_cursor_shrinks_to_its_smallest_box(cpu):
+    smallest, result = smallest_failure(cpu, *first_failure(cpu, "pitched", Fault.STALLED_CURSOR))
+    assert result.verdict == "stalled"
+    assert math.prod(smallest.shape) <= 8
