@@ -1,4 +1,5 @@
-// What differs between NVRTC, hipRTC and a host compiler. Run-time compilers have no system headers.
+// What differs between NVRTC, hipRTC and a host compiler. Run-time compilers have no system
+// headers.
 #pragma once
 
 typedef unsigned char u8;

@@ -40,10 +40,10 @@ struct Breach {
 struct Board {
   static constexpr double SECONDS_PER_RUN = 50e-6, BYTES_PER_SECOND = 100e6;
 
-  i64 step, phase;                       // the step number changes whenever a phase begins
+  i64 step, phase;  // the step number changes whenever a phase begins
   i64 dst_address, dst_bytes, src_address, src_bytes;
-  i64 announcements;                     // of progress; the stall clock starts with the first
-  double allowance_seconds;              // for all the work announced so far
+  i64 announcements;         // of progress; the stall clock starts with the first
+  double allowance_seconds;  // for all the work announced so far
   i64 rows, covered_bytes, last_chunk, cursor, counter, idle_rows;
   std::array<Breach, size_t(Rule::COUNT)> breaches;
 

@@ -45,9 +45,9 @@ void launch_with(const Launch& launch, const void* arguments, u64 stream) {
   if (driver.context) driver.check(driver.current_context(&context), "context query");
   const bool switched = context != driver.context;
   if (switched) driver.check(driver.push_context(driver.context), "context switch");
-  const int code = driver.launch(reinterpret_cast<void*>(launch.function), launch.blocks, 1, 1,
-                                 launch.threads, 1, 1, launch.shared_bytes,
-                                 reinterpret_cast<Stream>(stream), list, nullptr);
+  const int code =
+      driver.launch(reinterpret_cast<void*>(launch.function), launch.blocks, 1, 1, launch.threads,
+                    1, 1, launch.shared_bytes, reinterpret_cast<Stream>(stream), list, nullptr);
   if (switched) driver.pop_context(&context);
   driver.check(code, "kernel launch");
 }

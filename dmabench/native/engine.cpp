@@ -40,7 +40,8 @@ class Submitter {
 
   void set(u64 dst, const std::string& value, const Row& row) {
     if (value.size() == 1) return set_units<u8>(dst, value, row, driver_.set_8, driver_.set_2d_8);
-    if (value.size() == 2) return set_units<u16>(dst, value, row, driver_.set_16, driver_.set_2d_16);
+    if (value.size() == 2)
+      return set_units<u16>(dst, value, row, driver_.set_16, driver_.set_2d_16);
     set_units<u32>(dst, value, row, driver_.set_32, driver_.set_2d_32);
   }
 
@@ -48,12 +49,11 @@ class Submitter {
     if (sizes_.empty()) return;
     BatchAttributes attributes;
     size_t start = 0, failed = 0;
-    driver_.check(driver_.batch
-                      ? driver_.batch(dsts_.data(), srcs_.data(), sizes_.data(), sizes_.size(),
-                                      &attributes, &start, 1, stream_)
-                      : driver_.batch_with_fail_index(dsts_.data(), srcs_.data(), sizes_.data(),
-                                                      sizes_.size(), &attributes, &start, 1,
-                                                      &failed, stream_),
+    driver_.check(driver_.batch ? driver_.batch(dsts_.data(), srcs_.data(), sizes_.data(),
+                                                sizes_.size(), &attributes, &start, 1, stream_)
+                                : driver_.batch_with_fail_index(
+                                      dsts_.data(), srcs_.data(), sizes_.data(), sizes_.size(),
+                                      &attributes, &start, 1, &failed, stream_),
                   "batch of copies");
     dsts_.clear(), srcs_.clear(), sizes_.clear();
   }
@@ -94,9 +94,11 @@ class Engine {
     Cursor cursor(program_.axes, position);
     while (position < end) {
       for (const Call& call : program_.calls) {
-        const bool last_call = last_segment && position + 1 == end && &call == &program_.calls.back();
+        const bool last_call =
+            last_segment && position + 1 == end && &call == &program_.calls.back();
         for (i64 repeat = 0; repeat < call.repeats; ++repeat) {
-          if (!run_call(call, cursor, repeat, last_call && repeat + 1 == call.repeats)) return false;
+          if (!run_call(call, cursor, repeat, last_call && repeat + 1 == call.repeats))
+            return false;
         }
       }
       if (program_.quirk == Quirk::STUCK_CURSOR) continue;

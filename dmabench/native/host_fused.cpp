@@ -11,10 +11,18 @@ struct Task {
   i64 length, lines;
 };
 
+// The processor's own prefetching stops at a gap.
+constexpr i64 PREFETCH_BYTES = 2048;
+
+DMA_INLINE void prefetch(const u8* src, i64 bytes) {
+  for (i64 at = 0; at < bytes; at += 64) __builtin_prefetch(src + at);
+}
+
 // Calls body(size), with a size that the compiler knows where it is a common one.
 template <i64... COMMON, class Body>
 DMA_INLINE void with_size(i64 size, Body body) {
-  const bool known = ((size == COMMON && (body(std::integral_constant<i64, COMMON>{}), true)) || ...);
+  const bool known =
+      ((size == COMMON && (body(std::integral_constant<i64, COMMON>{}), true)) || ...);
   if (!known) body(size);
 }
 
@@ -22,7 +30,10 @@ template <class Memory>
 void copy_rows(const Memory& memory, const HostPlan& plan, const Task task) {
   const Axis across = plan.across.axis;
   with_size<1, 2, 3, 4, 8, 12, 16, 32, 64>(task.length, [&](auto bytes) {
+    const i64 ahead = across.src_stride * (PREFETCH_BYTES / larger<i64>(bytes, 64) + 1);
     for (i64 line = 0; line < task.lines; ++line) {
+      if (bytes >= 64 && bytes <= PREFETCH_BYTES)
+        prefetch(task.src + line * across.src_stride + ahead, bytes);
       memory.copy(task.dst + line * across.dst_stride, task.src + line * across.src_stride, bytes);
     }
   });
@@ -84,7 +95,10 @@ class Tile {
       if (along_ == -ELEMENT) {
         length_done = reverse();
       } else if (across_ == ELEMENT && along_ == lines_ * ELEMENT && lines_ < SIDE && lines_ <= 4) {
-        length_done = lines_ == 2 ? split<2>() : lines_ == 3 ? split<3>() : lines_ == 4 ? split<4>() : 0;
+        length_done = lines_ == 2   ? split<2>()
+                      : lines_ == 3 ? split<3>()
+                      : lines_ == 4 ? split<4>()
+                                    : 0;
       } else if (across_ == ELEMENT) {
         length_done = length_ / SIDE * SIDE, lines_done = lines_ / SIDE * SIDE;
         transpose(length_done, lines_done);
@@ -98,8 +112,12 @@ class Tile {
   using Vector = typename Memory::Vector;
   static constexpr int SIDE = 16 / ELEMENT;
 
-  DMA_INLINE const u8* source(i64 line, i64 element) const { return src_ + line * across_ + element * along_; }
-  DMA_INLINE auto* cell(i64 line, i64 element) const { return cells_ + (line * length_ + element) * ELEMENT; }
+  DMA_INLINE const u8* source(i64 line, i64 element) const {
+    return src_ + line * across_ + element * along_;
+  }
+  DMA_INLINE auto* cell(i64 line, i64 element) const {
+    return cells_ + (line * length_ + element) * ELEMENT;
+  }
   DMA_INLINE void keep(i64 line, i64 element, const Vector& vector) const {
     std::memcpy(cell(line, element), &vector, sizeof vector);
   }
@@ -140,7 +158,8 @@ class Tile {
     for (i64 element = 0; element < end; element += 2 * SIDE) {
       Vector vectors[2 * CHANNELS];
 #pragma GCC unroll 16
-      for (int k = 0; k < 2 * CHANNELS; ++k) vectors[k] = Memory::load_vector(tile.source(0, element) + 16 * k);
+      for (int k = 0; k < 2 * CHANNELS; ++k)
+        vectors[k] = Memory::load_vector(tile.source(0, element) + 16 * k);
 #pragma GCC unroll 16
       for (int rows = 1; rows < 2 * SIDE; rows *= 2) riffle<Memory, ELEMENT>(vectors);
 #pragma GCC unroll 16
@@ -155,7 +174,8 @@ class Tile {
       for (i64 line = 0; line < end_line; line += SIDE) {
         Vector vectors[SIDE];
 #pragma GCC unroll 16
-        for (int k = 0; k < SIDE; ++k) vectors[k] = Memory::load_vector(tile.source(line, element + k));
+        for (int k = 0; k < SIDE; ++k)
+          vectors[k] = Memory::load_vector(tile.source(line, element + k));
 #pragma GCC unroll 16
         for (int rows = 1; rows < SIDE; rows *= 2) riffle<Memory, ELEMENT>(vectors);
 #pragma GCC unroll 16
@@ -174,11 +194,20 @@ void copy_tile(const Memory& memory, const HostPlan& plan, const Task& task,
                typename Memory::Cell* cells) {
   const i64 element_bytes = plan.along.axis.dst_stride;
   switch (element_bytes) {
-    case 1: Tile<Memory, 1>(plan, task, cells).gather(); break;
-    case 2: Tile<Memory, 2>(plan, task, cells).gather(); break;
-    case 4: Tile<Memory, 4>(plan, task, cells).gather(); break;
-    case 8: Tile<Memory, 8>(plan, task, cells).gather(); break;
-    default: Tile<Memory, 16>(plan, task, cells).gather();
+    case 1:
+      Tile<Memory, 1>(plan, task, cells).gather();
+      break;
+    case 2:
+      Tile<Memory, 2>(plan, task, cells).gather();
+      break;
+    case 4:
+      Tile<Memory, 4>(plan, task, cells).gather();
+      break;
+    case 8:
+      Tile<Memory, 8>(plan, task, cells).gather();
+      break;
+    default:
+      Tile<Memory, 16>(plan, task, cells).gather();
   }
   const i64 line_bytes = task.length * element_bytes, pitch = plan.across.axis.dst_stride;
   if (pitch == line_bytes) return memory.store(task.dst, cells, line_bytes * task.lines);
@@ -199,13 +228,18 @@ void run_tasks(Memory&& memory, const HostPlan& plan, u8* dst, const u8* src, i6
   };
   for (i64 number = begin; number < end; ++number, cursor.advance()) {
     const Task task{dst + cursor.dst, src + cursor.src, extent(plan.along), extent(plan.across)};
-    const i64 span = (task.lines - 1) * plan.across.axis.dst_stride +
-                     task.length * plan.along.axis.dst_stride;
+    const i64 span =
+        (task.lines - 1) * plan.across.axis.dst_stride + task.length * plan.along.axis.dst_stride;
     if (!memory.claim(task.dst, task.dst + span)) continue;
     switch (plan.family) {
-      case HostFamily::ROWS: copy_rows(memory, plan, task); break;
-      case HostFamily::FILL: fill_rows(memory, plan, task); break;
-      case HostFamily::TILES: copy_tile(memory, plan, task, cells.data());
+      case HostFamily::ROWS:
+        copy_rows(memory, plan, task);
+        break;
+      case HostFamily::FILL:
+        fill_rows(memory, plan, task);
+        break;
+      case HostFamily::TILES:
+        copy_tile(memory, plan, task, cells.data());
     }
   }
 }

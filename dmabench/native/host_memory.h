@@ -24,7 +24,9 @@ class PlainMemory {
 
   DMA_INLINE bool claim(const u8*, const u8*) { return true; }
 
-  DMA_INLINE static void load(Cell* cells, const u8* src, i64 bytes) { std::memcpy(cells, src, bytes); }
+  DMA_INLINE static void load(Cell* cells, const u8* src, i64 bytes) {
+    std::memcpy(cells, src, bytes);
+  }
 
   DMA_INLINE static Vector load_vector(const u8* src) {
     Vector vector;
@@ -46,7 +48,9 @@ class PlainMemory {
   }
 
   DMA_INLINE void copy(u8* dst, const u8* src, i64 bytes) const { store(dst, src, bytes); }
-  DMA_INLINE void store_value(u8* dst, const u8* value, i64 bytes) const { store(dst, value, bytes); }
+  DMA_INLINE void store_value(u8* dst, const u8* value, i64 bytes) const {
+    store(dst, value, bytes);
+  }
 
  private:
   template <class Pick, int... K>
@@ -59,16 +63,31 @@ class PlainMemory {
   }
 
 #ifdef __SSE2__
-  // Whole cache lines go past the cache, which saves reading them first.
+  // Whole cache lines go past the cache, which saves reading them first. Each is loaded before
+  // the one ahead of it is stored: a load waits for a store with the same low address bits.
   static void stream(u8* dst, const u8* src, i64 bytes) {
+    struct Line {
+      __m128i quarters[4];
+    };
+    const auto load_line = [&](i64 at) {
+      const auto* from = reinterpret_cast<const __m128i*>(src + at);
+      return Line{{_mm_loadu_si128(from), _mm_loadu_si128(from + 1), _mm_loadu_si128(from + 2),
+                   _mm_loadu_si128(from + 3)}};
+    };
+    const auto store_line = [&](i64 at, const Line& line) {
+      for (int k = 0; k < 4; ++k)
+        _mm_stream_si128(reinterpret_cast<__m128i*>(dst + at) + k, line.quarters[k]);
+    };
     i64 done = -u64(dst) & 63;
     if (done) std::memcpy(dst, src, done);
-    for (; done + 64 <= bytes; done += 64) {
-      for (i64 at = done; at < done + 64; at += 16) {
-        _mm_stream_si128(reinterpret_cast<__m128i*>(dst + at),
-                         _mm_loadu_si128(reinterpret_cast<const __m128i*>(src + at)));
-      }
+    Line line = load_line(done);
+    for (; done + 128 <= bytes; done += 64) {
+      const Line next = load_line(done + 64);
+      store_line(done, line);
+      line = next;
     }
+    store_line(done, line);
+    done += 64;
     if (done < bytes) std::memcpy(dst + done, src + done, bytes - done);
   }
 #endif
@@ -105,7 +124,8 @@ class AuditedMemory {
   static Vector shuffle(const Vector& low, const Vector& high) {
     Vector vector;
 #pragma GCC unroll 16
-    for (int k = 0; k < 16; ++k) vector.cells[k] = (Pick::at(k) < 16 ? low : high).cells[Pick::at(k) % 16];
+    for (int k = 0; k < 16; ++k)
+      vector.cells[k] = (Pick::at(k) < 16 ? low : high).cells[Pick::at(k) % 16];
     return vector;
   }
 
@@ -117,7 +137,8 @@ class AuditedMemory {
   }
 
   __attribute__((noinline)) void copy(u8* dst, const u8* src, i64 bytes) const {
-    if (book<true>(dst, bytes, [&](i64 k) { return src[k]; }, [&](i64 k) { return i64(src + k); })) {
+    if (book<true>(
+            dst, bytes, [&](i64 k) { return src[k]; }, [&](i64 k) { return i64(src + k); })) {
       plain_.copy(dst, src, bytes);
     }
   }

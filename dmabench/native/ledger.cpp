@@ -40,7 +40,8 @@ i64 Ledger::position(const Chunk& chunk, i64 offset) const {
 Chunk Ledger::first_unwritten(i64& offset) const {
   const i64 omitted = omitted_begin_ * layout_.chunk_bytes;
   i64 hole = coverage_.first_hole(0, omitted);
-  if (hole == omitted) hole = coverage_.first_hole(omitted_end_ * layout_.chunk_bytes, payload_bytes_);
+  if (hole == omitted)
+    hole = coverage_.first_hole(omitted_end_ * layout_.chunk_bytes, payload_bytes_);
   if (hole == payload_bytes_) return offset = ABSENT, Chunk{ABSENT, 0, 0, 0};
   const Chunk chunk = chunk_numbered(layout_, hole / layout_.chunk_bytes);
   offset = chunk.dst + hole % layout_.chunk_bytes;
@@ -75,7 +76,8 @@ template <class Visit>
 void Ledger::for_each_run(const Row& row, Visit visit) {
   const bool has_source = row.src_offset != ABSENT;
   const bool source_follows_chunks =
-      !period_.empty() || (layout_.rank && row.src_pitch == layout_.axes[layout_.rank - 1].src_stride);
+      !period_.empty() ||
+      (layout_.rank && row.src_pitch == layout_.axes[layout_.rank - 1].src_stride);
   for (i64 plane = 0; plane < row.planes; ++plane) {
     const i64 dst = stepped(row.dst_offset, plane, row.dst_plane_pitch);
     const i64 src = stepped(row.src_offset, plane, row.src_plane_pitch);
@@ -127,21 +129,23 @@ void Ledger::check_value(const Chunk& chunk, i64 from, i64 to, i64 into_run,
   for (i64 k = 0; k < smaller(to - from, period + width); ++k) {
     const u8 expected = period_[(from - chunk.dst + k) % period];
     const u8 actual = value[(into_run + k) % width];
-    if (expected != actual) return breach(Rule::WRONG_VALUE, chunk.number, from + k, expected, actual);
+    if (expected != actual)
+      return breach(Rule::WRONG_VALUE, chunk.number, from + k, expected, actual);
   }
 }
 
 void Ledger::cover(const Chunk& chunk, i64 from, i64 bytes) {
   const i64 begin = position(chunk, from);
-  const i64 last_chunk = bytes <= layout_.chunk_bytes ? chunk.number
-                                                      : (begin + bytes - 1) / layout_.chunk_bytes;
+  const i64 last_chunk =
+      bytes <= layout_.chunk_bytes ? chunk.number : (begin + bytes - 1) / layout_.chunk_bytes;
   if (larger(chunk.number, omitted_begin_) < smaller(last_chunk + 1, omitted_end_)) {
     breach(Rule::OUTSIDE, chunk.number, from, ABSENT, from);
   }
   const Coverage::Added added = coverage_.add(begin, begin + bytes);
   if (added.first_repeat >= 0) {
     const Chunk again = chunk_numbered(layout_, added.first_repeat / layout_.chunk_bytes);
-    breach(Rule::DUPLICATE, again.number, again.dst + added.first_repeat % layout_.chunk_bytes, 1, 2);
+    breach(Rule::DUPLICATE, again.number, again.dst + added.first_repeat % layout_.chunk_bytes, 1,
+           2);
   }
   board_.last_chunk = last_chunk;
   board_.covered_bytes += added.fresh_bytes;
@@ -256,7 +260,9 @@ void Ledger::finish(bool counter_promised) {
 }
 
 i64 Ledger::looping_rows() const {
-  const auto from_end = [&](i64 back) { return recent_rows_[(board_.rows - 1 - back) % RECENT_ROWS]; };
+  const auto from_end = [&](i64 back) {
+    return recent_rows_[(board_.rows - 1 - back) % RECENT_ROWS];
+  };
   for (i64 block = 1; 3 * block <= smaller(board_.rows, RECENT_ROWS); ++block) {
     i64 same = 0;
     while (same < 2 * block && from_end(same) == from_end(same + block)) ++same;

@@ -53,7 +53,7 @@ class Ledger {
   Coverage coverage_;
   i64 issued_bytes_ = 0, slice_ = ABSENT;
   bool counter_seen_ = false, last_row_counted_ = false;
-  i64 steps_left_ = 0;    // of work on the current row
+  i64 steps_left_ = 0;      // of work on the current row
   bool cut_short_ = false;  // a hopeless row was not followed to its end
   std::vector<u64> recent_rows_;
 };

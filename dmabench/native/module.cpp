@@ -38,7 +38,8 @@ Value field(nb::handle object, const char* name) {
 }
 
 Axis axis_of(nb::handle axis) {
-  return {field<i64>(axis, "length"), field<i64>(axis, "dst_stride"), field<i64>(axis, "src_stride")};
+  return {field<i64>(axis, "length"), field<i64>(axis, "dst_stride"),
+          field<i64>(axis, "src_stride")};
 }
 
 std::vector<Axis> axes_of(nb::handle given) {
@@ -55,7 +56,9 @@ void bind_ledger(nb::module_& module) {
 
   nb::class_<Board>(module, "Board")
       .def(nb::init<>())
-      .def_static("at", [](u64 address) { return reinterpret_cast<Board*>(address); }, nb::rv_policy::reference)
+      .def_static(
+          "at", [](u64 address) { return reinterpret_cast<Board*>(address); },
+          nb::rv_policy::reference)
       .def_rw("step", &Board::step)
       .def_rw("phase", &Board::phase)
       .def_rw("dst_address", &Board::dst_address)
@@ -74,23 +77,26 @@ void bind_ledger(nb::module_& module) {
       .def("clear_ledger", &Board::clear_ledger)
       .def("breaches", [](const Board& board) {
         std::vector<std::array<i64, 6>> all;
-        for (const Breach& b : board.breaches) all.push_back({b.count, b.row, b.chunk, b.offset, b.expected, b.actual});
+        for (const Breach& b : board.breaches)
+          all.push_back({b.count, b.row, b.chunk, b.offset, b.expected, b.actual});
         return all;
       });
 
   nb::class_<Ledger>(module, "Ledger")
       .def(
           "__init__",
-          [](Ledger* self, Board& board, nb::bytes layout, nb::bytes period, i64 omitted_begin, i64 omitted_end) {
-            new (self) Ledger(board, unpacked<Layout>(layout), text_of(period), omitted_begin, omitted_end);
+          [](Ledger* self, Board& board, nb::bytes layout, nb::bytes period, i64 omitted_begin,
+             i64 omitted_end) {
+            new (self) Ledger(board, unpacked<Layout>(layout), text_of(period), omitted_begin,
+                              omitted_end);
           },
           nb::keep_alive<1, 2>())
       .def("record",
            [](Ledger& ledger, i64 dst_offset, i64 src_offset, i64 bytes, i64 rows, i64 dst_pitch,
               i64 src_pitch, i64 planes, i64 dst_plane_pitch, i64 src_plane_pitch, i64 total_bytes,
               i64 slice, nb::bytes value) {
-             return ledger.record({dst_offset, src_offset, bytes, rows, dst_pitch, src_pitch, planes,
-                                   dst_plane_pitch, src_plane_pitch, total_bytes, slice},
+             return ledger.record({dst_offset, src_offset, bytes, rows, dst_pitch, src_pitch,
+                                   planes, dst_plane_pitch, src_plane_pitch, total_bytes, slice},
                                   {value.c_str(), value.size()});
            })
       .def("finish", &Ledger::finish)
@@ -108,9 +114,15 @@ Program program_of(nb::handle given) {
   for (nb::handle call : given.attr("calls")) {
     const Axis rows = axis_of(call.attr("rows")), planes = axis_of(call.attr("planes"));
     const Axis repeats = axis_of(call.attr("repeats"));
-    const Row row{field<i64>(call, "dst_offset"), 0, field<i64>(call, "width_bytes"),
-                  rows.length, rows.dst_stride, rows.src_stride,
-                  planes.length, planes.dst_stride, planes.src_stride};
+    const Row row{field<i64>(call, "dst_offset"),
+                  0,
+                  field<i64>(call, "width_bytes"),
+                  rows.length,
+                  rows.dst_stride,
+                  rows.src_stride,
+                  planes.length,
+                  planes.dst_stride,
+                  planes.src_stride};
     program.calls.push_back({Origin(field<int>(call, "origin")), row,
                              text_of(field<nb::bytes>(call, "value")), repeats.length,
                              repeats.dst_stride, field<bool>(call, "counted")});
@@ -127,40 +139,54 @@ void bind_driver(nb::module_& module) {
 
   nb::class_<Driver>(module, "Driver")
       .def(nb::init<>())
-.def("with_addresses", &Driver::with)
+      .def("with_addresses", &Driver::with)
       .def_static("host", &host_driver)
-      .def_prop_ro("has_batch", [](const Driver& driver) { return driver.batch || driver.batch_with_fail_index; })
-      .def("copy",
-           [](const Driver& driver, u64 dst, u64 src, u64 bytes, u64 stream) {
-             driver.check(driver.copy(dst, src, bytes, reinterpret_cast<Stream>(stream)), "copy");
-           },
-           without_gil())
-      .def("zero",
-           [](const Driver& driver, u64 dst, u64 bytes, u64 stream) {
-             driver.check(driver.set_8(dst, 0, bytes, reinterpret_cast<Stream>(stream)), "memset");
-           },
-           without_gil());
+      .def_prop_ro(
+          "has_batch",
+          [](const Driver& driver) { return driver.batch || driver.batch_with_fail_index; })
+      .def(
+          "copy",
+          [](const Driver& driver, u64 dst, u64 src, u64 bytes, u64 stream) {
+            driver.check(driver.copy(dst, src, bytes, reinterpret_cast<Stream>(stream)), "copy");
+          },
+          without_gil())
+      .def(
+          "zero",
+          [](const Driver& driver, u64 dst, u64 bytes, u64 stream) {
+            driver.check(driver.set_8(dst, 0, bytes, reinterpret_cast<Stream>(stream)), "memset");
+          },
+          without_gil());
 
   nb::class_<HostGraph>(module, "HostGraph")
       .def(nb::init<>())
-      .def_prop_ro("stream", [](HostGraph& graph) { return reinterpret_cast<u64>(&graph.recording); })
-      .def("replay", [](const HostGraph& graph) { for (const auto& call : graph.recording) call(); }, without_gil());
+      .def_prop_ro("stream",
+                   [](HostGraph& graph) { return reinterpret_cast<u64>(&graph.recording); })
+      .def(
+          "replay",
+          [](const HostGraph& graph) {
+            for (const auto& call : graph.recording) call();
+          },
+          without_gil());
 
   nb::class_<Program>(module, "Program")
-      .def("__init__", [](Program* self, nb::handle given) { new (self) Program(program_of(given)); })
+      .def("__init__",
+           [](Program* self, nb::handle given) { new (self) Program(program_of(given)); })
       .def(
           "issue",
           [](const Program& program, const Driver& driver, std::array<u64, 4> buffers, u64 stream,
              bool batched, Board& board, Ledger* ledger) {
-            issue(program, driver, {buffers[0], buffers[1], buffers[2], buffers[3]}, stream, batched, board, ledger);
+            issue(program, driver, {buffers[0], buffers[1], buffers[2], buffers[3]}, stream,
+                  batched, board, ledger);
           },
-          "driver"_a, "buffers"_a, "stream"_a, "batched"_a, "board"_a, "ledger"_a.none(), without_gil());
+          "driver"_a, "buffers"_a, "stream"_a, "batched"_a, "board"_a, "ledger"_a.none(),
+          without_gil());
 
   nb::class_<Launch>(module, "Launch")
       .def("__init__",
            [](Launch* self, const Driver& driver, u64 function, unsigned blocks, unsigned threads,
               unsigned shared_bytes, nb::bytes arguments) {
-             if (arguments.size() > Launch::MAX_ARGUMENT_BYTES) throw std::invalid_argument("too many arguments");
+             if (arguments.size() > Launch::MAX_ARGUMENT_BYTES)
+               throw std::invalid_argument("too many arguments");
              new (self) Launch{driver, function, blocks, threads, shared_bytes, text_of(arguments)};
            })
       .def("__call__", &Launch::operator(), without_gil())
@@ -195,11 +221,13 @@ void bind_host(nb::module_& module) {
                                  field<i64>(plan, "max_threads"),
                                  field<bool>(plan, "streaming")};
            })
-      .def("run",
-           [](const HostPlan& plan, u64 dst, u64 src, u64 audit) {
-             plan.run(reinterpret_cast<u8*>(dst), reinterpret_cast<const u8*>(src), reinterpret_cast<const Audit*>(audit));
-           },
-           without_gil());
+      .def(
+          "run",
+          [](const HostPlan& plan, u64 dst, u64 src, u64 audit) {
+            plan.run(reinterpret_cast<u8*>(dst), reinterpret_cast<const u8*>(src),
+                     reinterpret_cast<const Audit*>(audit));
+          },
+          without_gil());
 
   module.def("write_noise", run_step<MemoryCheck, write_noise>);
   module.def("write_opposite", run_step<MemoryCheck, write_opposite>);

@@ -39,7 +39,7 @@ void die_with_parent(int pipe) {
 }
 
 void report_fault_addresses() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = on_fault;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigaction(SIGSEGV, &action, &previous_handler);

@@ -26,7 +26,8 @@ void in_parallel(i64 items, i64 max_threads, Work work) {
   const i64 share = larger<i64>(items / (threads * TURNS_PER_THREAD), 1);
   std::atomic<i64> next{0};
   const auto take_turns = [&] {
-    for (i64 begin; (begin = next.fetch_add(share)) < items;) work(begin, smaller(begin + share, items));
+    for (i64 begin; (begin = next.fetch_add(share)) < items;)
+      work(begin, smaller(begin + share, items));
   };
   std::vector<std::thread> helpers;
   try {

@@ -7,7 +7,8 @@ from dmabench.plan.transfer import ONCE, Axis, Transfer, ceil_div
 
 _TASK_BYTES = 64 << 10
 _VALUE_BYTES = 8 << 10  # stays in the first-level cache
-_TILE_BYTES = 32 << 10
+_TILE_BYTES = 128 << 10
+_FLAT_TILE_BYTES = 4 << 10  # with few lines, short turns at reading and writing overlap best
 _TILE_LINE_BYTES = 256
 _CACHE_LINE_BYTES = 64
 _BYTES_PER_THREAD = 1 << 20  # less is done before a thread has started
@@ -50,10 +51,11 @@ def plan_host(transfer: Transfer) -> HostPlan:
     if packed and (nearest or (axes[-1].src_stride == -width and axes[-1].length * width >= 32)):
         family, along = HostFamily.TILES, axes.pop()
         across = nearest or (axes[-1] if axes else ONCE)
-        few_lines = _TILE_BYTES // 2 // across.length // _TILE_LINE_BYTES * _TILE_LINE_BYTES
-        line_bytes = max(_TILE_LINE_BYTES, few_lines) if nearest else _TILE_BYTES // 2
+        lines = across.length if nearest else 1
+        line_bytes = max(_FLAT_TILE_BYTES // lines // _TILE_LINE_BYTES, 1) * _TILE_LINE_BYTES
         along_step = min(along.length, line_bytes // width)
-        across_step = max(_TILE_BYTES // (along_step * width) // 16 * 16, 1)
+        tile_bytes = _FLAT_TILE_BYTES if along.length < 16 or not nearest else _TILE_BYTES
+        across_step = max(tile_bytes // (along_step * width) // 16 * 16, 1)
         nearest = None
     else:
         family = HostFamily.FILL if value else HostFamily.ROWS

@@ -7,13 +7,14 @@
 struct Tally {
   u64 bytes;
   u64 position_sum;  // of each byte's place in the chunk: a duplicate cannot hide a hole
-  u64 src_above, src_below;  // the highest and lowest start of the chunk that a byte's origin implies
+  u64 src_above,
+      src_below;  // the highest and lowest start of the chunk that a byte's origin implies
 };
 
 constexpr int TOTAL_LANES = 64;
 
 struct AuditReport {
-  Sighting stray;                              // by destination offset
+  Sighting stray;                               // by destination offset
   Sighting missing, duplicate, uneven, source;  // by chunk
   struct {
     u64 bytes, rest_of_cache_line[7];
@@ -49,7 +50,8 @@ DMA_INLINE bool in_window(const Audit& audit, const u8* address, i64 bytes) {
 DMA_INLINE void count_bytes(const Audit& audit, const u8* address, i64 bytes) {
   const i64 offset = address - audit.dst;
   const i64 inside = smaller(offset + bytes, audit.end) - larger(offset, audit.begin);
-  if (inside > 0) atomic_add(&audit.report->totals[(offset >> 12) & (TOTAL_LANES - 1)].bytes, inside);
+  if (inside > 0)
+    atomic_add(&audit.report->totals[(offset >> 12) & (TOTAL_LANES - 1)].bytes, inside);
 }
 
 // Books a store of `bytes` bytes; origin_of(k) is the address that the k-th was loaded from.
@@ -93,8 +95,8 @@ DMA_INLINE void judge_tallies(const Audit& audit, i64 item) {
     } else if (tally.position_sum != sum_below(bytes)) {
       sight(report.uneven, chunk.number, 1);
     }
-    const bool right_source =
-        tally.src_above == u64(FAR_AWAY + chunk.src) && tally.src_below == u64(FAR_AWAY - chunk.src);
+    const bool right_source = tally.src_above == u64(FAR_AWAY + chunk.src) &&
+                              tally.src_below == u64(FAR_AWAY - chunk.src);
     if (audit.src && tally.bytes && !right_source) sight(report.source, chunk.number, 1);
   }
 }

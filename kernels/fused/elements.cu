@@ -1,5 +1,6 @@
 // Each thread moves IN_FLIGHT aligned units of WIDTH bytes, anywhere: aligned rows, broadcasts,
-// gathers and scatters. A unit comes from a FILL value, from one load, or from GATHER narrower ones.
+// gathers and scatters. A unit comes from a FILL value, from one load, or from GATHER narrower
+// ones.
 #include "memory.cuh"
 #include "walk.cuh"
 

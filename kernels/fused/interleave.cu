@@ -49,7 +49,8 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
     Vector loaded[CHANNELS];
 #pragma unroll
     for (int k = 0; k < CHANNELS; ++k) {
-      loaded[k] = memory.load<16>(src + Offset(offsets[SRC] + k * (SPLIT ? 16 : plan.plane_stride)));
+      loaded[k] =
+          memory.load<16>(src + Offset(offsets[SRC] + k * (SPLIT ? 16 : plan.plane_stride)));
     }
 #pragma unroll
     for (int k = 0; k < CHANNELS; ++k) {
@@ -71,7 +72,8 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
     if (owner >= plan.groups) continue;
     Index offsets[2] = {};
     plan.walk.locate(owner, offsets);
-    memory.store(dst + Offset(offsets[DST] + slot % CHANNELS * 16), memory.load_shared<16>(slot * 16));
+    memory.store(dst + Offset(offsets[DST] + slot % CHANNELS * 16),
+                 memory.load_shared<16>(slot * 16));
   }
 }
 

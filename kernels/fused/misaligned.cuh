@@ -28,7 +28,8 @@ DMA_INLINE Vector join(const Straddle& straddle) {
   if (GRAIN == 16) return straddle.low;
   Word words[8];
 #pragma unroll
-  for (int k = 0; k < 4; ++k) words[k] = straddle.low.words[k], words[k + 4] = straddle.high.words[k];
+  for (int k = 0; k < 4; ++k)
+    words[k] = straddle.low.words[k], words[k + 4] = straddle.high.words[k];
 #pragma unroll
   for (int k = 0; k < 6; ++k) {
     if (straddle.skip & 8) words[k] = words[k + 2];
@@ -46,7 +47,8 @@ DMA_INLINE Vector join(const Straddle& straddle) {
   return vector;
 }
 
-// Stores the bytes of one part of a vector whose bits are set in `mask`, in as few stores as can be.
+// Stores the bytes of one part of a vector whose bits are set in `mask`, in as few stores as can
+// be.
 template <int GRAIN, int BYTES, int FIRST>
 DMA_INLINE void store_masked(const Memory& memory, u8* address, const Vector& vector, u32 mask) {
   constexpr u32 ALL = ((1u << BYTES) - 1) << FIRST;

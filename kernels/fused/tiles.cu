@@ -39,7 +39,8 @@ struct alignas(4 * PER_GROUP) Places {
 };
 
 DMA_INLINE Places& places(const Plan& plan, u32 lane, u32 group) {
-  return reinterpret_cast<Places*>(Memory::shared() + plan.table_offset)[group * u32(plan.lanes.value) + lane];
+  return reinterpret_cast<Places*>(Memory::shared() +
+                                   plan.table_offset)[group * u32(plan.lanes.value) + lane];
 }
 
 // Where in shared memory each element of a strip goes, for the strip at the tile's origin.
@@ -49,7 +50,8 @@ DMA_INLINE void share_places(const Plan& plan, const u8* dst) {
     Index sums[3] = {};
     plan.elements.locate(element, sums);
     const Index lead = (Index(u64(dst)) + sums[ELEMENT_RUN_DST]) & plan.line_mask;
-    places(plan, element / PER_VECTOR, element % PER_VECTOR / PER_GROUP).of[element % PER_GROUP] = u32(plan.shared_run(sums[ELEMENT_RUN]) + lead + sums[ELEMENT_START]);
+    places(plan, element / PER_VECTOR, element % PER_VECTOR / PER_GROUP).of[element % PER_GROUP] =
+        u32(plan.shared_run(sums[ELEMENT_RUN]) + lead + sums[ELEMENT_START]);
   }
   __syncthreads();
 }

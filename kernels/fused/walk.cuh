@@ -1,4 +1,5 @@
-// From a flat number to offsets, with no division. dmabench/plan/device/launch.py prepares the tables.
+// From a flat number to offsets, with no division. dmabench/plan/device/launch.py prepares the
+// tables.
 #pragma once
 #include "../portable.h"
 

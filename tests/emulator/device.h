@@ -27,7 +27,8 @@ uint4 block_shared[4096];
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   const unsigned long long both = (unsigned long long)high << 32 | low;
   unsigned result = 0;
-  for (int k = 0; k < 4; ++k) result |= unsigned(both >> 8 * (selector >> 4 * k & 7) & 255) << 8 * k;
+  for (int k = 0; k < 4; ++k)
+    result |= unsigned(both >> 8 * (selector >> 4 * k & 7) & 255) << 8 * k;
   return result;
 }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
@@ -77,7 +78,8 @@ static void run_block() {
   }
 }
 
-static void run_grid(unsigned blocks, unsigned block_threads, unsigned shared_bytes, bool barriers) {
+static void run_grid(unsigned blocks, unsigned block_threads, unsigned shared_bytes,
+                     bool barriers) {
   gridDim.x = blocks, blockDim.x = block_threads;
   auto* shared = reinterpret_cast<unsigned char*>(block_shared);
   std::memset(shared, 0xcd, sizeof block_shared);

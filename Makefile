@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := $(wildcard dmabench/native/* kernels/*.h kernels/*.cu kernels/*/*)
+SHORT_TABLE := rows-million halo-x-pack fill-rgb-pitched small-box
+
+.PHONY: run test lint
+
+run: .venv/installed
+	$(BIN)/dmabench check
+	$(BIN)/dmabench bench $(addprefix --only ,$(SHORT_TABLE))
+
+test: .venv/installed
+	$(BIN)/pytest -q
+
+lint: .venv/installed
+	$(BIN)/pip install -q ruff mypy clang-format
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(wildcard */*.cpp examples/*.h tests/*/*.h)
+
+.venv/installed: pyproject.toml CMakeLists.txt $(NATIVE)
+	$(PYTHON) -m venv .venv
+	$(BIN)/python tools/install.py . test
+	touch $@
