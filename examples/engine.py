@@ -14,7 +14,7 @@ def run(job: Any) -> None:
 
 
 def broken(job: Any) -> None:
-    """Reads at the destination's pitch where the source is padded, which packed tests never show."""
+    """Reads at the destination's pitch where the source is padded, as no packed test shows."""
     transfer(job, trust_dst_pitch=True)
 
 

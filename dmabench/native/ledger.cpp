@@ -181,7 +181,7 @@ void Ledger::check_written(const Run& run, std::string_view value) {
 }
 
 void Ledger::check_counter(const Row& row, i64 claimed_bytes) {
-  if (row.slice != slice_) slice_ = row.slice, issued_bytes_ = 0;
+  if (row.slice != ABSENT && row.slice != slice_) slice_ = row.slice, issued_bytes_ = 0;
   issued_bytes_ = clamped(__int128(issued_bytes_) + claimed_bytes);
   last_row_counted_ = row.total_bytes != ABSENT;
   if (!last_row_counted_) return;

@@ -10,6 +10,7 @@
 
 #include <cstring>
 
+#include "cells.h"
 #include "check/memory.h"
 #include "engine.h"
 #include "host_fused.h"
@@ -252,6 +253,7 @@ NB_MODULE(_native, module) {
   bind_ledger(module);
   bind_driver(module);
   bind_host(module);
+  module.def("read_plain_cells", read_plain_cells);
   module.def("address_of", address_of);
   module.def("die_with_parent", die_with_parent);
   module.def("report_fault_addresses", report_fault_addresses);

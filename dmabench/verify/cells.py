@@ -3,11 +3,11 @@
 import operator
 import re
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from dmabench._native import ABSENT
+from dmabench._native import ABSENT, read_plain_cells
 
 # In the order that Ledger.record takes them, with what an empty cell means.
 COLUMNS: dict[str, Any] = {
@@ -21,11 +21,13 @@ COLUMNS: dict[str, Any] = {
     "dst_plane_pitch": ABSENT,
     "src_plane_pitch": ABSENT,
     "total_bytes": ABSENT,
-    "slice": 0,
+    "slice": ABSENT,
     "value": b"",
 }
-PLACES = {name: place for place, name in enumerate(COLUMNS)}
-LARGEST = (1 << 63) - 1  # larger numbers are as wrong as this one
+_PLACES = {name: place for place, name in enumerate(COLUMNS)}
+_NUMBER_PLACES = _PLACES | {"value": -1}
+_EMPTY_ROW = list(COLUMNS.values())
+_LARGEST = (1 << 63) - 1  # larger numbers are as wrong as this one
 
 # Data frames write 1024.0 in a column with empty cells. Three zeros could be thousands.
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,]00?)?|([+-]?0[xX][0-9a-fA-F]+)")
@@ -38,54 +40,62 @@ class CellError(ValueError):
 
 
 class RowReader:
-    """One for each ledger, because an empty slice cell continues the slice before it."""
-
     def __init__(self) -> None:
-        self._slice_name: object = None
-        self._empty_row = list(COLUMNS.values())
-        self.empty_row = self._empty_row.copy
+        self._names: list[str] = []
+        self._places: list[int | None] = []
 
-    def from_arguments(self, cells: Mapping[str, Any]) -> list[Any]:
-        row = self.empty_row()
-        for name, cell in cells.items():
-            if name not in PLACES:
-                raise CellError(name, f"is not one of the columns {', '.join(COLUMNS)}")
-            row[PLACES[name]] = self.read(name, cell)
-        check_row(row)
+    def expect(self, names: Iterable[str]) -> None:
+        """The columns of the rows to come. Unknown ones are passed over."""
+        self._names = list(names)
+        self._places = [_NUMBER_PLACES.get(name) for name in self._names]
+
+    def row(self, cells: list[Any]) -> list[Any]:
+        row = _EMPTY_ROW.copy()
+        for k in read_plain_cells(row, cells, self._places):
+            name = self._names[k]
+            row[_PLACES[name]] = _read(name, cells[k])
+        _check_row(row)
         return row
 
-    def read(self, column: str, cell: Any) -> Any:
-        if isinstance(cell, str):
-            cell = cell.strip() or None
-        if column == "slice":
-            if cell is not None and cell != self._slice_name:
-                self._slice_name = cell
-                self._empty_row[PLACES["slice"]] += 1
-            return self._empty_row[PLACES["slice"]]
-        if cell is None:
-            return COLUMNS[column]
-        if column == "value":
-            return _bytes(cell)
-        return max(min(_number(column, cell), LARGEST), -LARGEST)
+    def from_arguments(self, cells: Mapping[str, Any]) -> list[Any]:
+        if list(cells) != self._names:
+            if unknown := cells.keys() - COLUMNS:
+                raise CellError(min(unknown), f"is not one of the columns {', '.join(COLUMNS)}")
+            self.expect(cells)
+        return self.row(list(cells.values()))
 
 
-def check_row(row: list[Any]) -> None:
+def _read(column: str, cell: Any) -> Any:
+    if isinstance(cell, str):
+        cell = cell.strip() or None
+    if cell is None:
+        return COLUMNS[column]
+    if column == "value":
+        return _bytes(cell)
+    try:
+        return max(min(_number(column, cell), _LARGEST), -_LARGEST)
+    except CellError:
+        if column != "slice":
+            raise
+        return hash(str(cell))  # any name will do for a slice
+
+
+def _check_row(row: list[Any]) -> None:
     dst, src, size, rows, dst_pitch, src_pitch, planes, dst_plane_pitch, src_plane_pitch = row[:9]
-    if size > 0 and rows == planes == 1 and dst != ABSENT:
+    if size < 0 or rows < 0 or planes < 0:
+        column = "bytes" if size < 0 else "rows" if rows < 0 else "planes"
+        raise CellError(column, "is empty" if size == ABSENT else "cannot be negative")
+    if not (size and rows and planes):
         return
-    for column, count in (("bytes", size), ("rows", rows), ("planes", planes)):
-        if count < 0:
-            raise CellError(column, "is empty" if count == ABSENT else "cannot be negative")
-    needed = {
-        "dst_offset": (dst, True),
-        "dst_pitch": (dst_pitch, rows > 1),
-        "src_pitch": (src_pitch, rows > 1 and src != ABSENT),
-        "dst_plane_pitch": (dst_plane_pitch, planes > 1),
-        "src_plane_pitch": (src_plane_pitch, planes > 1 and src != ABSENT),
-    }
-    for column, (cell, is_needed) in needed.items():
-        if is_needed and cell == ABSENT and size * rows * planes:
-            raise CellError(column, "is empty, but this row needs it")
+    if dst == ABSENT:
+        missing = "dst_offset"
+    elif rows > 1 and (dst_pitch == ABSENT or src_pitch == ABSENT != src):
+        missing = "dst_pitch" if dst_pitch == ABSENT else "src_pitch"
+    elif planes > 1 and (dst_plane_pitch == ABSENT or src_plane_pitch == ABSENT != src):
+        missing = "dst_plane_pitch" if dst_plane_pitch == ABSENT else "src_plane_pitch"
+    else:
+        return
+    raise CellError(missing, "is empty, but this row needs it")
 
 
 def _number(column: str, cell: Any) -> int:

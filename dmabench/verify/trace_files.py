@@ -4,15 +4,15 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from dmabench.errors import InputError
 from dmabench.storage import encoding_of
-from dmabench.verify.cells import COLUMNS, LARGEST, PLACES, CellError, RowReader, check_row
+from dmabench.verify.cells import COLUMNS, CellError, RowReader
 
 MAX_LINE_CHARACTERS = 1 << 20
 _MAX_TITLE_LINES = 100
@@ -54,8 +54,8 @@ class TraceFile:
         return InputError(f"{self.path}: line {self.line_number}, {problem}")
 
     def _lines(self, text: io.TextIOWrapper) -> Iterator[str]:
-        while line := text.readline(MAX_LINE_CHARACTERS):
-            self.line_number += 1
+        lines = iter(partial(text.readline, MAX_LINE_CHARACTERS), "")
+        for self.line_number, line in enumerate(lines, 1):
             if len(line) == MAX_LINE_CHARACTERS:
                 raise self.error(f"is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
             yield line
@@ -77,73 +77,47 @@ class TraceFile:
             f"{self.path}: found no header with the columns dst_offset and bytes, and no JSON Lines"
         )
 
-    def _note_columns(self, names: Iterable[str]) -> None:
-        seen = set()
+    def _expect(self, names: list[str]) -> None:
         for name in names:
-            if name in seen and name in COLUMNS:
+            if name in COLUMNS and names.count(name) > 1:
                 raise self.error(f"column {name}: is there twice")
-            seen.add(name)
             (self.columns if name in COLUMNS else self.ignored).add(name)
+        self._reader.expect(names)
 
     def _csv_rows(
         self, lines: Iterator[str], delimiter: str, names: list[str]
     ) -> Iterator[list[Any]]:
-        self._note_columns(names)
+        self._expect(names)
         self._column_numbers = {name: k + 1 for k, name in enumerate(names)}
-        used = [
-            (k, name, PLACES[name], name not in ("slice", "value"))
-            for k, name in enumerate(names)
-            if name in COLUMNS
-        ]
-        width, read = len(names), self._reader.read
+        width, row = len(names), self._reader.row
 
-        def is_comment(cells: list[str]) -> bool:
+        def is_filler(cells: list[str]) -> bool:
             """Neither a label such as #12, nor a spreadsheet's #VALUE!, is a comment."""
-            return len(cells) == 1 or (names[0] in COLUMNS and cells[0][:2] == "# ")
+            if cells and cells[0].startswith("#"):
+                return len(cells) == 1 or (names[0] in COLUMNS and cells[0].startswith("# "))
+            return not any(map(str.strip, cells))
 
         for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
-            if not any(map(str.strip, cells)) or (cells[0][:1] == "#" and is_comment(cells)):
+            if not (cells and cells[0].isalnum()) and is_filler(cells):
                 continue
-            if len(cells) != width:
-                if "".join(cells[width:]).strip():
-                    raise self.error(f"column {width + 1}: the header has only {width} columns")
-                cells += [""] * (width - len(cells))
-            row = self._reader.empty_row()
-            for k, name, place, is_number in used:
-                cell = cells[k]
-                if is_number and cell.isdecimal() and len(cell) < 19:
-                    row[place] = int(cell)
-                elif cell:
-                    row[place] = read(name, cell)
-            check_row(row)
-            yield row
+            if len(cells) > width and any(map(str.strip, cells[width:])):
+                raise self.error(f"column {width + 1}: the header has only {width} columns")
+            yield row(cells)
 
     def _json_rows(self, lines: Iterator[str]) -> Iterator[list[Any]]:
-        decode, read = json.JSONDecoder().decode, self._reader.read
-        keys: Any = None
+        decode, row = json.JSONDecoder().raw_decode, self._reader.row
+        keys: list[str] = []
         for line in lines:
+            if not (text := line.strip()):
+                continue
             try:
-                cells = decode(line)
+                cells, end = decode(text)
             except (ValueError, RecursionError) as error:
-                if not line.strip():
-                    continue
-                where = f"column {getattr(error, 'colno', 1)}"
+                where = f"column {line.index(text) + getattr(error, 'colno', 1)}"
                 raise self.error(f"{where}: is not JSON: {getattr(error, 'msg', error)}") from None
-            if not isinstance(cells, dict):
-                raise self.error("column 1: is not a JSON object")
-            if cells.keys() != keys:
-                keys = cells.keys()
-                names = {key: _column_name(key) for key in keys}
-                self._note_columns(names.values())
-                used = [
-                    (key, name, PLACES[name], name not in ("slice", "value"))
-                    for key, name in names.items()
-                    if name in COLUMNS
-                ]
-            row = self._reader.empty_row()
-            for key, name, place, is_number in used:
-                cell = cells[key]
-                is_plain = is_number and type(cell) is int and 0 <= cell <= LARGEST
-                row[place] = cell if is_plain else read(name, cell)
-            check_row(row)
-            yield row
+            if end < len(text) or not isinstance(cells, dict):
+                raise self.error("column 1: is not one JSON object")
+            if [*cells] != keys:
+                keys = [*cells]
+                self._expect([_column_name(key) for key in keys])
+            yield row([*cells.values()])

@@ -60,7 +60,7 @@ def test_traces_as_people_save_them(file, name):
         ("", "found no header"),
         ('{"bytes": 0}\n{"bytes": tru', "line 2, column 11: is not JSON"),
         ('{"bytes": true}', "line 1, column bytes: True is not"),
-        ('{"bytes": 0}\n[]', "line 2, column 1: is not a JSON object"),
+        ('{"bytes": 0}\n[]', "line 2, column 1: is not one JSON object"),
         pytest.param("x" * (2 << 20), "line 1, is longer than the limit", id="endless line"),
     ],
 )

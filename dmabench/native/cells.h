@@ -1,0 +1,8 @@
+// The common cells of a trace, read quickly. dmabench/verify/cells.py reads all the others.
+#pragma once
+#include <nanobind/nanobind.h>
+
+// Sets row[places[k]] from each cells[k] that is an integer, or one in plain decimal or 0x hex,
+// and returns each k that is neither that nor empty. A place of None is passed over, and a
+// negative one is always returned unless its cell is empty.
+nanobind::list read_plain_cells(nanobind::list row, nanobind::list cells, nanobind::list places);
