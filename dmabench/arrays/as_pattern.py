@@ -3,7 +3,7 @@
 from typing import Any
 
 from dmabench.arrays.movers import ALIGNMENT, gpu
-from dmabench.arrays.rules import bounds, check_destination, check_pair
+from dmabench.arrays.rules import bounds, check_destination, check_pair, has_padding
 from dmabench.arrays.values import value_bytes
 from dmabench.arrays.views import HOST, View, known_array, read, view_of
 from dmabench.patterns.model import Pattern, Side, default_value, placed
@@ -13,6 +13,8 @@ def pattern_of(name: str, dst: Any, src: Any, value: Any) -> Pattern:
     address, layout = read(known_array(dst))
     check_destination(layout)
     view = view_of(address, layout)
+    if has_padding(view.dtype):
+        raise TypeError("a structured dtype with padding is no single pattern; give one field")
     if src is not None:
         if value is not None:
             raise ValueError("give src for a copy or value for a fill, not both")

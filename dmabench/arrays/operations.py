@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dmabench.arrays.movers import gpu
 from dmabench.arrays.plans import FillPlan, Plan, copy_plan, fill_plan, many_plan
 from dmabench.arrays.values import value_bytes
 from dmabench.arrays.views import HOST, READERS, known_array, read, stream_handle
@@ -25,7 +26,11 @@ def copy(dst: Any, src: Any, *, stream: Any = None) -> None:
     plan = copy_plan(dst_layout, src_layout, dst_address & 255, src_address & 255)
     if plan.by_fields:
         return _copy_fields(dst, src, stream)
-    return plan.move(dst_address, src_address, _stream(plan, stream))
+    handle = _stream(plan, stream)
+    plan.move(dst_address, src_address, handle)
+    if plan.crosses:  # a pool could hand pinned memory out again while the kernel is using it
+        gpu(plan.device).keep_until_done(dst if dst_layout[3] == HOST else src, handle)
+    return None
 
 
 def fill(dst: Any, value: Any, *, stream: Any = None) -> None:
@@ -61,6 +66,8 @@ def copy_many(pairs: Iterable[tuple[Any, Any]], *, stream: Any = None) -> None:
     if plan.launches is None:
         for dst, src in zip(arrays[::2], arrays[1::2], strict=True):
             copy(dst, src, stream=stream)
+            for device in plan.awaited_devices:
+                gpu(device).current().synchronize()
         return
     handle = _stream(plan, stream)
     for launch in plan.launches:

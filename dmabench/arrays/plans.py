@@ -32,6 +32,7 @@ class Plan:
         check_destination(dst)
         self.device: int = max(dst[3], src[3])
         self.current_stream = _no_stream if self.device == HOST else stream_getter(dst, src)
+        self.crosses = dst[3] != src[3]
         self.by_fields = has_padding(dst[2])
 
 
@@ -54,7 +55,7 @@ class CopyPlan(Plan):
         # The distances from src to dst at which their spans meet.
         self._near = range(src_low - dst_high + 1, src_high - dst_low)
         self._near_mover = lru_cache(_MAX_DISTANCES)(self._plan_near)
-        self.move: Mover = self._move_within if dst[3] == src[3] else self._move_across
+        self.move: Mover = self._move_across if self.crosses else self._move_within
         if self._direct is do_nothing:
             self.move = do_nothing
 
@@ -120,9 +121,16 @@ class ManyPlan(Plan):
             check_pair(dst, src)
             check_destination(layout)
         self.launches: list[Callable[[int], None]] | None = None
-        if self.device == HOST or any(view.device != self.device for view in views):
-            return
-        if any(has_padding(dst.dtype) for dst in dsts) or _interfere(dsts, srcs):
+        devices = {view.device for view in views}
+        interfere = devices != {HOST} and _interfere(dsts, srcs)
+        # The host does its share at once, so it must wait for the devices between such pairs.
+        self.awaited_devices = devices - {HOST} if interfere and len(devices) > 1 else set()
+        if (
+            interfere
+            or HOST in devices
+            or len(devices) > 1
+            or any(has_padding(dst.dtype) for dst in dsts)
+        ):
             return
         backend = gpu(self.device)
         transfers = [transfer_between(dst, src) for dst, src in zip(dsts, srcs, strict=True)]

@@ -18,14 +18,16 @@ def value_bytes(value: Any, dst: Layout) -> bytes:
         return _torch_bytes(value, shape, dtype)
     if dtype.hasobject:
         raise TypeError("arrays that hold Python objects cannot be moved as bytes")
-    is_record = dtype.names and isinstance(value, tuple)
-    converted = np.zeros(() if is_record else _checked(np.shape(value), shape), dtype)
+    value_shape = np.shape(np.asarray(value, dtype) if dtype.names else value)
+    converted = np.zeros(_checked(value_shape, shape), dtype)
     converted[...] = value
     return converted.tobytes()
 
 
 def _torch_bytes(value: Any, shape: tuple[int, ...], dtype: Any) -> bytes:
     torch = sys.modules["torch"]
+    if isinstance(value, np.ndarray):
+        value = value.copy()  # PyTorch takes no negative strides
     if not isinstance(value, int | float | complex):
         value = torch.as_tensor(value, dtype=dtype, device="cpu").detach()
     converted = torch.empty(_checked(np.shape(value), shape), dtype=dtype, device="cpu")

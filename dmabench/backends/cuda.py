@@ -1,5 +1,7 @@
 """NVIDIA GPUs: CuPy for memory, streams and compiling, and cuda-bindings for the driver's table."""
 
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -62,6 +64,8 @@ class CudaBackend(GpuBackend):
         self._stream = cupy.cuda.Stream(non_blocking=True)
         self._events = cupy.cuda.Event(), cupy.cuda.Event()
         self._modules: list[Any] = []
+        self._kept: deque[tuple[Any, object]] = deque()
+        self._kept_lock = threading.Lock()
         self._architecture = f"sm_{self.current().compute_capability}"
         self.stream = self._stream.ptr
         self.compiler = "nvrtc {}.{} {}".format(*nvrtc.getVersion(), self._architecture)
@@ -75,6 +79,7 @@ class CudaBackend(GpuBackend):
                 addresses[key] = _address("cuMemcpyBatchAsync", version)
         addresses["context"] = int(_checked(cu.cuCtxGetCurrent()))
         self.driver = Driver().with_addresses(addresses)
+        self.launch("gate.cu", {}, 1, 1, 0, b"")  # proves that the compiler suits the device
 
     def _attribute(self, name: str) -> int:
         return int(runtime.deviceGetAttribute(getattr(runtime, f"cudaDevAttr{name}"), self.device))
@@ -138,6 +143,15 @@ class CudaBackend(GpuBackend):
     def memory_kind(self, address: int) -> str:
         kinds = ("pageable", "pinned", "device", "managed")
         return kinds[int(runtime.pointerGetAttributes(address).type)]
+
+    def keep_until_done(self, owner: object, stream: int) -> None:
+        """Keeps `owner` alive until the work that is now on the stream has finished."""
+        with self.current(), self._kept_lock:
+            while self._kept and self._kept[0][0].done:
+                self._kept.popleft()
+            event = cupy.cuda.Event(disable_timing=True)
+            runtime.eventRecord(event.ptr, stream)
+            self._kept.append((event, owner))
 
     def device_bytes(self, address: int, size_bytes: int) -> Any:
         memory = cupy.cuda.UnownedMemory(address, size_bytes, None, self.device)

@@ -4,7 +4,7 @@ import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -142,10 +142,9 @@ def running(
     try:
         outputs.write(report)
     finally:
-        with suppress(BrokenPipeError):
-            print_results(console, report.results)
-            print_outcome(console, report)
-            run.print_reductions(console)
+        print_results(console, report.results)
+        print_outcome(console, report)
+        run.print_reductions(console)
     raise typer.Exit(status or report.exit_status())
 
 

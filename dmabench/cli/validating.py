@@ -28,6 +28,7 @@ from dmabench.reporting.terminal import (
 from dmabench.results import Report, Result
 from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits
 from dmabench.runner.selftest import selftest_cases, try_fault
+from dmabench.units import counted
 from dmabench.verify.cells import COLUMNS
 from dmabench.verify.trace import judge_trace
 from dmabench.verify.trace_files import TraceFile
@@ -174,6 +175,8 @@ def trace(
     # A misspelt column would otherwise lose its check unnoticed.
     console, read = outputs.console, [name for name in COLUMNS if name in log.columns]
     console.print(plain(f"backend none: {result.rows:,} rows with {', '.join(read)}", "bold"))
+    if log.title_lines:
+        console.print(f"passed over {counted(log.title_lines, 'line')} of title")
     if ignored := sorted(filter(None, log.ignored)):
         console.print(plain(f"ignored columns: {', '.join(ignored)}"))
     if "total_bytes" not in log.columns:

@@ -43,7 +43,7 @@ class Job:
             raise Stalled
 
     def skip(self, reason: str) -> NoReturn:
-        raise Skip(str(reason))
+        raise Skip(str(reason).strip() or "the engine gave no reason")
 
 
 class Engine(Path):

@@ -11,7 +11,7 @@ from dmabench.faults import Fault
 from dmabench.paths import planting
 from dmabench.paths.base import AuditedPath, Task
 from dmabench.plan.device.choice import plan_kernel
-from dmabench.plan.device.launch import MAX_SHARED_BYTES, KernelPlan
+from dmabench.plan.device.launch import MAX_SHARED_BYTES
 from dmabench.plan.host import plan_host
 from dmabench.plan.transfer import transfer_of
 from dmabench.verify.audit import Window, blind_window
@@ -67,7 +67,7 @@ class HostFused(_Fused):
 
 
 class DeviceFused(_Fused):
-    def __init__(self, task: Task, plan: KernelPlan | None = None) -> None:
+    def __init__(self, task: Task) -> None:
         super().__init__(task)
         assert isinstance(task.backend, GpuBackend)
         self._backend = task.backend
@@ -75,7 +75,7 @@ class DeviceFused(_Fused):
         self._audited: _native.Launch | None = None
         if not self._payload_bytes:
             return
-        self._plan = plan or plan_kernel(self._transfer)
+        self._plan = plan_kernel(self._transfer)
         self._table = 0
         if self._plan.table:
             self._table = self._allocate(len(self._plan.table))

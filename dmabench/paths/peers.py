@@ -117,7 +117,8 @@ class Torch(Path):
         def view(buffer: Buffer, key: str) -> Any:
             if not buffer.size_bytes:
                 return torch.empty(0, dtype=dtype)
-            flat = torch.from_dlpack(buffer.array()).view(dtype)
+            device = "cpu" if buffer.on_host else f"cuda:{task.backend.device}"
+            flat = torch.as_tensor(buffer.array(), device=device).view(dtype)
             strides = [stride // unit for stride in typed.strides[key]]
             return flat.as_strided(typed.shape, strides, typed.offsets[key] // unit)
 

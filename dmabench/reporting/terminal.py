@@ -1,6 +1,9 @@
 """Verdicts for a person to read. Every cell is plain text, so users' names are never markup."""
 
+import io
+import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -17,8 +20,17 @@ _MAX_EXPLAINED_FAILURES = 10
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader that has seen enough, such as head, must not change the exit status."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def open_console(stderr: bool) -> Console:
-    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    console = _Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = 400  # a log is not wrapped
     return console

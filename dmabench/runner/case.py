@@ -108,7 +108,7 @@ class _Trial:
         timing = None
         if case.timed and not findings:
             timing = self._timing()
-            findings = self._memory_findings()
+            findings = self._memory_findings() or self._last_run_findings()
         verdict = (
             Verdict.STALLED if has_stalled(board) else Verdict.FAIL if findings else Verdict.PASS
         )
@@ -177,6 +177,12 @@ class _Trial:
         enter(self._board, Phase.CHECKING)
         return self._workspace.findings(self._path.omitted)
 
+    def _last_run_findings(self) -> list[Finding]:
+        """A path that stopped working while it was timed has left an earlier run's right bytes."""
+        self._workspace.reset(self._path.omitted)
+        self._run(self._path.run)
+        return self._memory_findings()
+
     def _timing(self) -> Timing:
         path, chunks = self._path, self._oracle.chunks
 
@@ -186,6 +192,5 @@ class _Trial:
 
         enter(self._board, Phase.PREPARING)
         self._backend.time(lambda: None, False)  # the timer's own first use compiles and allocates
-        self._workspace.reset(path.omitted)
         scale = chunks / (chunks - path.omitted.count) if path.omitted.count else 1
         return measure(sample, path.submits_briefly, scale)

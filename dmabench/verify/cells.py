@@ -116,6 +116,17 @@ def _number(column: str, cell: Any) -> int:
 def _bytes(cell: Any) -> bytes:
     if isinstance(cell, bytes | bytearray | memoryview):
         return bytes(cell)
-    with suppress(ValueError, AttributeError):
-        return bytes.fromhex(cell.lower().removeprefix("0x"))
-    raise CellError("value", f"{reprlib.repr(cell)} is not bytes as pairs of hex digits")
+    text = "0" if cell == 0 else cell.lower() if isinstance(cell, str) else "not hex"
+    digits = text.removeprefix("0x")
+    try:
+        value = bytes.fromhex(digits.zfill(2))
+    except ValueError:
+        raise CellError(
+            "value", f"{reprlib.repr(cell)} is not bytes as pairs of hex digits"
+        ) from None
+    if digits != text and value != value[::-1]:
+        raise CellError(
+            "value",
+            f"{reprlib.repr(cell)} could be in either byte order; use memory order, with no 0x",
+        )
+    return value

@@ -30,7 +30,7 @@ class TraceFile:
     def __init__(self, path: Path) -> None:
         self.columns: set[str] = set()
         self.ignored: set[str] = set()
-        self.line_number = 0
+        self.line_number = self.title_lines = 0
         self.path = path
         self._reader = RowReader()
         self._column_numbers: dict[str, int] = {}
@@ -61,7 +61,6 @@ class TraceFile:
             yield line
 
     def _any_rows(self, lines: Iterator[str]) -> Iterator[list[Any]]:
-        titles = 0
         for line in lines:
             if line.lstrip().startswith("{"):
                 return self._json_rows(chain([line], lines))
@@ -70,9 +69,13 @@ class TraceFile:
                 names = [_column_name(heading) for heading in headings]
                 if "dst_offset" in names and "bytes" in names:
                     return self._csv_rows(lines, delimiter, names)
-            titles += bool(line.strip())
-            if titles > _MAX_TITLE_LINES:
+            if '"dst_offset":' in line.casefold().replace(" ", ""):
+                raise self.error("column 1: is not one JSON object")
+            self.title_lines += bool(line.strip())
+            if self.title_lines > _MAX_TITLE_LINES:
                 break
+        if not self.title_lines:
+            return iter(())  # JSON Lines with no rows
         raise InputError(
             f"{self.path}: found no header with the columns dst_offset and bytes, and no JSON Lines"
         )

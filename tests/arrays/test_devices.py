@@ -77,6 +77,17 @@ def test_upload_and_download(cupy, pinned):
     )
 
 
+def test_pinned_memory_is_neither_reused_nor_read_too_early(torch):
+    device, landed = torch.zeros(1000, device="cuda"), torch.zeros(1000)
+    relay = torch.zeros(1000).pin_memory()
+    dmabench.copy(device, relay)
+    torch.cuda._sleep(200_000_000)
+    dmabench.copy(device, torch.full((1000,), 3.0).pin_memory())
+    torch.full((1000,), 4.0).pin_memory()
+    dmabench.copy_many([(relay, device), (landed, relay)])
+    assert (landed == 3).all()
+
+
 def test_between_libraries_and_through_dlpack(cupy, torch):
     class Foreign:
         def __init__(self, array):

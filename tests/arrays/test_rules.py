@@ -62,6 +62,14 @@ def test_fields_outside_a_view_are_left_alone():
     dmabench.copy(records[["f0", "f2"]][:2], np.array([(7, 8, 9)] * 2, "i4,i4,i4")[["f0", "f2"]])
     dmabench.fill(records[["f0", "f2"]][2:], (5, 6))
     assert records.tolist() == [(7, 2, 9)] * 2 + [(5, 2, 6)] * 2
+    with pytest.raises(TypeError, match="padding"):
+        dmabench.Pattern.from_arrays(records[["f0", "f2"]])
+
+
+def test_fill_with_a_row_of_records():
+    records = np.zeros((2, 2), "u1,f4")
+    dmabench.fill(records, [(1, 2), (3, 4)])
+    assert records.tolist() == [[(1, 2), (3, 4)]] * 2
 
 
 def test_empty_arrays():
@@ -94,7 +102,7 @@ def test_tensors_whose_bytes_are_not_their_values_are_refused():
 def test_fill_converts_as_the_tensor_would():
     torch = pytest.importorskip("torch")
     dst = torch.zeros(4, 3, dtype=torch.bfloat16)
-    dmabench.fill(dst, (0.1, 2, -3))
+    dmabench.fill(dst, np.array([-3, 2, 0.1])[::-1])
     assert torch.equal(dst, torch.tensor([(0.1, 2, -3)] * 4, dtype=torch.bfloat16))
 
 

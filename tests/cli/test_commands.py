@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import signal
 import statistics
@@ -122,6 +123,18 @@ def test_the_command_that_fuzz_prints_repeats_the_failure(tmp_path):
 def test_selftest_says_which_check_caught_what():
     finished = dmabench("selftest", "--backend", "cpu", "--only", "chunk-twice")
     assert finished.returncode == 0 and finished.stdout.count("caught by ledger (duplicate") == 3
+
+
+def test_neither_a_closed_pipe_nor_an_ascii_terminal_changes_the_status(tmp_path):
+    save(tmp_path / "p.toml", [pattern(name="größe", shape=[3])])
+    command = [*COMMAND, "check", tmp_path / "p.toml", "--backend", "cpu"]
+    ascii_only = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert ascii_only.returncode == 0 and rb"gr\xf6" in ascii_only.stdout
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as closed:
+        closed.stdout.close()
+    assert closed.returncode == 0
 
 
 def test_explain_names_the_family():

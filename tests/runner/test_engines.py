@@ -45,7 +45,7 @@ def test_a_perfect_ledger_does_not_excuse_the_memory(run):
 
 
 def test_an_engine_that_goes_wrong_while_it_is_timed_gets_no_time(run):
-    result = run("right_only_once", timed=True)
+    result = run("right_only_twice", timed=True)
     assert (result.verdict, result.timing) == ("fail", None)
 
 
@@ -95,6 +95,7 @@ def test_a_crash_costs_one_case(run, engine, words):
 def test_an_engine_may_decline(run):
     result = run("declining")
     assert (result.verdict, result.reason) == ("skipped", "no rows today")
+    assert run("declining_silently").explanation() == ["the engine gave no reason"]
 
 
 @pytest.mark.parametrize(("engine", "verdict"), [("crashing", "crashed"), ("hanging", "timeout")])

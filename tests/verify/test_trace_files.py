@@ -53,11 +53,12 @@ def test_traces_as_people_save_them(file, name):
         (PLAIN + "5,", r"line 4, column 3 \(bytes\): is empty"),
         (PLAIN + '"5,5,5\n', "line 4, unexpected end of data"),
         ("dst_offset,src_offset,bytes,rows\n0,0,1,2", "line 2, column dst_pitch: is empty"),
-        ("dst_offset,bytes,value\n0,1,f", r"line 2, column 3 \(value\)"),
+        ("dst_offset,bytes,value\n0,2,102", r"line 2, column 3 \(value\)"),
         ("dst_offset,bytes,Bytes\n", "column bytes: is there twice"),
         ("dst_offset,bytes\n0,1000\n", "no src_offset column"),
         ("0,0,1000\n", "found no header"),
-        ("", "found no header"),
+        ("dst_offset,bytes,value\n0,2,0x0102", "either byte order"),
+        ('[0] {"dst_offset": 5, "bytes": 1}\n{"bytes": 0}', "line 1, column 1: is not one JSON"),
         ('{"bytes": 0}\n{"bytes": tru', "line 2, column 11: is not JSON"),
         ('{"bytes": true}', "line 1, column bytes: True is not"),
         ('{"bytes": 0}\n[]', "line 2, column 1: is not one JSON object"),
@@ -75,6 +76,8 @@ def test_a_counter_column_that_is_never_filled_in_is_a_finding(file):
     assert [f.kind for f in judge_trace(COPY, TraceFile(file)).findings] == ["byte-count"]
 
 
-def test_a_header_alone_is_no_pass(file):
-    file.write_text(PLAIN.splitlines()[0])
+@pytest.mark.parametrize("content", [PLAIN.splitlines()[0], ""])
+def test_a_trace_with_no_rows_passes_only_an_empty_pattern(file, content):
+    file.write_text(content)
+    assert judge_trace(pattern(shape=[0]), TraceFile(file)).verdict == "pass"
     assert [f.kind for f in judge_trace(COPY, TraceFile(file)).findings] == ["missing"]
