@@ -47,6 +47,7 @@ class Backend(ABC):
     stream: int
     max_pitch_bytes: int
     batch_remedy = ""
+    max_graph_calls: int | None = None  # where each node of a graph is dear
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

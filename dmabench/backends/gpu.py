@@ -29,6 +29,7 @@ class GpuBackend(Backend):
     compiler: str  # its version and target: all that a binary depends on besides its source
     cache_bytes: int
     max_blocks: int
+    max_graph_calls = 1 << 17
 
     def __init__(self, device: int) -> None:
         self.device = device

@@ -1,6 +1,7 @@
 """The paths made of separate driver calls: naive, pitched, batch and graph."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 
@@ -116,6 +117,8 @@ class Graph(Naive):
     def __init__(self, task: Task) -> None:
         if task.touches_pageable:
             raise Skip("a graph cannot capture copies of pageable memory")
+        if task.max_calls and (limit := task.backend.max_graph_calls):
+            task = replace(task, max_calls=min(task.max_calls, limit))
         super().__init__(task)
         self._graph_owner = task.owner.enter_context(ExitStack())
         self._replay: Work | None = None
