@@ -9,8 +9,14 @@ struct Arguments {
   Plan plan;
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS)
-    kernel(const DMA_IN_PLACE Arguments arguments) {
+// With fewer than 1024 threads on a multiprocessor, too few loads are in flight.
+#if defined(__CUDA_ARCH__) && !WIDE && !AUDITED
+#define BOUNDS __launch_bounds__(THREADS, 1024 / THREADS)
+#else
+#define BOUNDS __launch_bounds__(THREADS)
+#endif
+
+extern "C" __global__ void BOUNDS kernel(const DMA_IN_PLACE Arguments arguments) {
   const Memory memory{arguments.audit};
 #if WIDE || AUDITED
   // These may have fewer blocks in the grid than in the plan.

@@ -10,7 +10,7 @@ constexpr int PER_VECTOR = 16 / ELEMENT;
 
 // A source run is loaded in strips of at most 16 bytes for each of `lanes` threads.
 struct Extent {
-  Index src_run_bytes, strips, dst_run_bytes, dst_slots;
+  Index src_run_bytes, strips, dst_run_bytes, dst_runs;
 };
 
 enum { STRIP_SRC, STRIP_SHARED, STRIP_START };
@@ -94,17 +94,45 @@ DMA_INLINE void load_tile(const Memory& memory, const Plan& plan, const Extent& 
   }
 }
 
-DMA_INLINE void store_tile(const Memory& memory, const Plan& plan, const Extent& extent, u8* dst) {
+// A destination run starts `lead` bytes after a line's boundary, in memory and in shared memory.
+struct Run {
+  u8* line;
+  u32 shared_line;
+  int lead;
+};
+
+DMA_INLINE Run dst_run(const Plan& plan, u8* dst, Index number) {
+  Index offset[1] = {};
+  plan.dst_runs.locate(number, offset);
+  const int lead = int((Index(u64(dst)) + offset[0]) & plan.line_mask);
+  return {dst + Offset(offset[0] - lead), plan.shared_run(number), lead};
+}
+
+DMA_INLINE void store_whole_vectors(const Memory& memory, const Plan& plan, const Extent& extent,
+                                    u8* dst) {
+  const u32 slots = u32(extent.dst_runs * plan.run_slots.value);
 #pragma unroll 1
-  for (u32 slot = threadIdx.x; slot < extent.dst_slots; slot += blockDim.x) {
-    const Index run = plan.run_slots.quotient(slot);
-    const int column = int(slot - run * plan.run_slots.value) * 16;
-    Index offset[1] = {};
-    plan.dst_runs.locate(run, offset);
-    const int start = column - int((Index(u64(dst)) + offset[0]) & plan.line_mask);
-    const int first = larger(-start, 0), last = smaller(int(extent.dst_run_bytes) - start, 16);
-    const Vector vector = memory.load_shared<16>(plan.shared_run(run) + column);
-    store_between<DST_GRAIN>(memory, dst + Offset(offset[0] + start), vector, first, last);
+  for (u32 slot = threadIdx.x; slot < slots; slot += blockDim.x) {
+    const Index number = plan.run_slots.quotient(slot);
+    const int column = int(slot - number * plan.run_slots.value) * 16;
+    const Run run = dst_run(plan, dst, number);
+    if (column >= run.lead && column + 16 <= run.lead + int(extent.dst_run_bytes)) {
+      memory.store(run.line + column, memory.load_shared<16>(run.shared_line + column));
+    }
+  }
+}
+
+// Apart from the rest, the ends of the runs fill a few warps instead of slowing them all.
+DMA_INLINE void store_ends(const Memory& memory, const Plan& plan, const Extent& extent, u8* dst) {
+#pragma unroll 1
+  for (u32 end = blockDim.x - 1 - threadIdx.x; end < 2 * extent.dst_runs; end += blockDim.x) {
+    const Run run = dst_run(plan, dst, end / 2);
+    const int stop = run.lead + int(extent.dst_run_bytes);
+    const int head = run.lead & ~15, column = end % 2 ? (stop - 1) & ~15 : head;
+    const int first = larger(run.lead - column, 0), last = smaller(stop - column, 16);
+    if (last - first == 16 || (end % 2 && column == head)) continue;
+    const Vector vector = memory.load_shared<16>(run.shared_line + column);
+    store_between<DST_GRAIN>(memory, run.line + column, vector, first, last);
   }
 }
 
@@ -119,7 +147,8 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   dst += Offset(origin[DST]);
   load_tile(memory, plan, extent, dst, src + Offset(origin[SRC]));
   __syncthreads();
-  store_tile(memory, plan, extent, dst);
+  store_whole_vectors(memory, plan, extent, dst);
+  if (DST_GRAIN < 16) store_ends(memory, plan, extent, dst);
 }
 
 #include "entry.cuh"

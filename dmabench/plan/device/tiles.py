@@ -89,7 +89,7 @@ def _extent(tile: Tile, short: Tile) -> tuple[int, int, int, int]:
         short.bytes_of(tile.src_run),
         strips,
         short.bytes_of(tile.dst_run),
-        dst_runs * tile.run_slots,
+        dst_runs,
     )
 
 
