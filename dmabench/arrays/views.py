@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dmabench._native import address_of
+from dmabench._native import address_of, fingerprint
 
 HOST = -1
+_MAX_LAYOUTS = 4096
 _DLPACK_HOST, _DLPACK_CUDA, _DLPACK_PINNED, _DLPACK_MANAGED = 1, 2, 3, 13
 
 
@@ -52,6 +53,32 @@ def _read_torch(tensor: Any) -> tuple[int, Layout]:
     )
 
 
+class _Remembered(tuple[Any, ...]):
+    """A layout that is hashed by its identity, which is quicker."""
+
+    __hash__ = object.__hash__
+
+
+def _torch_reader(kind: type) -> Reader:
+    exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
+    if type(exchange).__name__ != "PyCapsule":
+        return _read_torch
+    layouts: dict[bytes, Layout] = {}
+
+    def read_quickly(tensor: Any) -> tuple[int, Layout]:
+        found = None if tensor.requires_grad or tensor.is_neg() else fingerprint(exchange, tensor)
+        if found and (layout := layouts.get(found[1])):
+            return found[0], layout
+        address, layout = _read_torch(tensor)
+        if found and not tensor.is_complex():  # a fingerprint does not show the conj bit
+            if len(layouts) >= _MAX_LAYOUTS:
+                layouts.clear()
+            layouts[found[1]] = layout = _Remembered(layout)
+        return address, layout
+
+    return read_quickly
+
+
 def _cupy_stream(device: int) -> int:
     return int(sys.modules["cupy"].cuda.get_current_stream(device).ptr)
 
@@ -71,7 +98,7 @@ class _Readers(dict[type, Reader | None]):
         for module, name, own in (
             ("numpy", "ndarray", _read_numpy),
             ("cupy", "ndarray", _read_cupy),
-            ("torch", "Tensor", _read_torch),
+            ("torch", "Tensor", _torch_reader(kind)),
         ):
             if module in sys.modules and issubclass(kind, getattr(sys.modules[module], name)):
                 reader = own

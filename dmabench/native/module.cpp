@@ -10,6 +10,7 @@
 
 #include <cstring>
 
+#include "arrays.h"
 #include "cells.h"
 #include "check/memory.h"
 #include "engine.h"
@@ -237,15 +238,6 @@ void bind_host(nb::module_& module) {
   module.def("judge_tallies", run_step<Audit, judge_tallies>);
 }
 
-// NumPy's own ways build an object each time, which costs more than a small copy.
-u64 address_of(nb::handle array) {
-  Py_buffer buffer;
-  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES)) throw nb::python_error();
-  const auto address = reinterpret_cast<u64>(buffer.buf);
-  PyBuffer_Release(&buffer);
-  return address;
-}
-
 }  // namespace
 
 NB_MODULE(_native, module) {
@@ -254,6 +246,7 @@ NB_MODULE(_native, module) {
   bind_driver(module);
   bind_host(module);
   module.def("read_plain_cells", read_plain_cells);
+  module.def("fingerprint", fingerprint);
   module.def("address_of", address_of);
   module.def("die_with_parent", die_with_parent);
   module.def("report_fault_addresses", report_fault_addresses);

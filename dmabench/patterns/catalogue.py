@@ -93,6 +93,8 @@ def _transposes() -> Iterator[Pattern]:
         side = 256 // size + 16
         for kind, rows, columns in (("aligned", side, 48), ("odd", side + 3, 37)):
             yield _copy(f"transpose-{kind}-{size}b", [rows, columns], size, [size, rows * size])
+        wide = 2400 // size + 1
+        yield _copy(f"transpose-long-odd-{size}b", [131, wide], size, [size, 131 * size])
         yield _copy(f"transpose-rotated-{size}b", [48, 35], size, [-size, 48 * size])
     yield _copy("transpose-misaligned-source", [45, 40], 8, [8, 363], src_lead=3)
 

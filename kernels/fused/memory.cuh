@@ -110,11 +110,11 @@ DMA_OUTLINE void book_store(const Audit& audit, u8* address, int bytes, const Wo
 }
 #endif
 
-#ifndef LOAD_HINT
-#define LOAD_HINT ""
-#endif
-#ifndef STORE_HINT
-#define STORE_HINT ""
+// A tile's strips may be short, and its neighbour wants the rest of each 256 bytes next.
+#if FETCH_AHEAD && __CUDA_ARCH__ >= 800
+#define LOAD "ld.global.L2::256B"
+#else
+#define LOAD "ld.global"
 #endif
 
 struct Memory {
@@ -126,13 +126,13 @@ struct Memory {
 #ifdef __CUDA_ARCH__
     Word* words = piece.words;
     if constexpr (BYTES == 16) {
-      asm("ld.global" LOAD_HINT ".v4.u32 {%0, %1, %2, %3}, [%4];"
+      asm(LOAD ".v4.u32 {%0, %1, %2, %3}, [%4];"
           : "=r"(words[0].bits), "=r"(words[1].bits), "=r"(words[2].bits), "=r"(words[3].bits)
           : "l"(address));
     } else if constexpr (BYTES == 8) {
-      asm("ld.global" LOAD_HINT ".v2.u32 {%0, %1}, [%2];"
-          : "=r"(words[0].bits), "=r"(words[1].bits)
-          : "l"(address));
+      asm(LOAD ".v2.u32 {%0, %1}, [%2];" : "=r"(words[0].bits), "=r"(words[1].bits) : "l"(address));
+    } else if constexpr (BYTES == 4) {
+      asm(LOAD ".u32 %0, [%1];" : "=r"(words[0].bits) : "l"(address));
     } else
 #endif
       piece = read_piece<BYTES>(address);
@@ -146,14 +146,7 @@ struct Memory {
   template <int BYTES>
   DMA_INLINE void store(u8* address, const Piece<BYTES>& piece) const {
 #if BUILD != BUILD_SABOTAGED
-#ifdef __CUDA_ARCH__
-    const Word* words = piece.words;
-    if constexpr (BYTES == 16) {
-      asm volatile("st.global" STORE_HINT ".v4.u32 [%4], {%0, %1, %2, %3};" ::"r"(words[0].bits),
-                   "r"(words[1].bits), "r"(words[2].bits), "r"(words[3].bits), "l"(address));
-    } else
-#endif
-      write_piece(address, piece);
+    write_piece(address, piece);
 #endif
 #if AUDITED
     if (BUILD == BUILD_SABOTAGED || in_window(*audit, address, BYTES)) {

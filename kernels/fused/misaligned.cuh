@@ -3,47 +3,55 @@
 #pragma once
 #include "memory.cuh"
 
-// The two aligned vectors that hold the sixteen bytes.
+// The two aligned vectors that hold the sixteen bytes. From a GRAIN of 4 up, `low` is just those.
 struct Straddle {
   Vector low, high;
   u32 skip;
 };
 
-// Only bytes [first, last) are wanted. A vector with none of them is not loaded, so the loads
-// never leave the pages that the source lies in.
+// Only bytes [first, last) are wanted, and the others are left undefined. A piece with none of
+// them is not loaded, so the loads never leave the pages that the source lies in.
 template <int GRAIN>
 DMA_INLINE Straddle load_straddle(const Memory& memory, const u8* address, int first, int last) {
-  Straddle straddle{};
-  const int skip = GRAIN == 16 ? 0 : int(u64(address) & 15);
-  straddle.skip = skip;
-  if (first < last) {
-    if (GRAIN == 16 || skip + first < 16) straddle.low = memory.load<16>(address - skip);
-    if (GRAIN < 16 && skip + last > 16) straddle.high = memory.load<16>(address - skip + 16);
+  Straddle straddle;
+  if constexpr (GRAIN >= 4) {
+#pragma unroll
+    for (int at = 0; at < 16; at += GRAIN) {
+      if (first >= last || first >= at + GRAIN || last <= at) continue;
+      const Piece<GRAIN> piece = memory.load<GRAIN>(address + at);
+#pragma unroll
+      for (int k = 0; k < GRAIN / 4; ++k) straddle.low.words[at / 4 + k] = piece.words[k];
+    }
+  } else {
+    const int skip = int(u64(address) & 15);
+    const u8* aligned = reinterpret_cast<const u8*>(u64(address) & ~15ULL);
+    straddle.skip = skip;
+    if (first < last && skip + first < 16) straddle.low = memory.load<16>(aligned);
+    if (first < last && skip + last > 16) straddle.high = memory.load<16>(aligned + 16);
   }
   return straddle;
 }
 
 template <int GRAIN>
 DMA_INLINE Vector join(const Straddle& straddle) {
-  if (GRAIN == 16) return straddle.low;
+  if (GRAIN >= 4) return straddle.low;
   Word words[8];
 #pragma unroll
-  for (int k = 0; k < 4; ++k)
+  for (int k = 0; k < 4; ++k) {
     words[k] = straddle.low.words[k], words[k + 4] = straddle.high.words[k];
+  }
 #pragma unroll
   for (int k = 0; k < 6; ++k) {
     if (straddle.skip & 8) words[k] = words[k + 2];
   }
 #pragma unroll
   for (int k = 0; k < 5; ++k) {
-    if (GRAIN < 8 && straddle.skip & 4) words[k] = words[k + 1];
+    if (straddle.skip & 4) words[k] = words[k + 1];
   }
   Vector vector;
   const u32 selector = 0x3210 + 0x1111 * (straddle.skip & 3);
 #pragma unroll
-  for (int k = 0; k < 4; ++k) {
-    vector.words[k] = GRAIN < 4 ? permute(words[k], words[k + 1], selector) : words[k];
-  }
+  for (int k = 0; k < 4; ++k) vector.words[k] = permute(words[k], words[k + 1], selector);
   return vector;
 }
 

@@ -1,4 +1,4 @@
-// Rows of any length and alignment. Each thread owns aligned 16-byte slots of the destination,
+// Rows of any length and alignment. Each thread owns one aligned 16-byte slot of the destination,
 // and shifts its loads to match. A row is copied, REVERSEd by elements of that size, or FILLed.
 #include "misaligned.cuh"
 #include "walk.cuh"
@@ -20,11 +20,6 @@ struct Plan {
 #if FILL == FILL_FROM_ARGUMENTS
   u32 value[VALUE_WORDS];  // one period and 20 bytes more
 #endif
-};
-
-struct Slot {
-  Offset dst;
-  int first, last;  // the bytes that lie in the row
 };
 
 #if FILL == FILL_FROM_ARGUMENTS
@@ -49,32 +44,31 @@ DMA_INLINE Vector value_at(u32 phase) {
 }
 #endif
 
-DMA_INLINE Straddle fetch(const Memory& memory, const Plan& plan, const u8* src, Offset row,
-                          Offset start, const Slot& slot) {
-#if FILL
-  const u32 phase = u32(plan.period.remainder(start + plan.whole_periods));
-#if FILL == FILL_FROM_ARGUMENTS
-  return {value_at(phase)};
-#else
-  return load_straddle<SRC_GRAIN>(memory, src + phase, slot.first, slot.last);
-#endif
-#elif REVERSE
-  const u8* address = src + (row - start + (REVERSE - 16));
-  return load_straddle<SRC_GRAIN>(memory, address, 16 - slot.last, 16 - slot.first);
-#else
-  return load_straddle<SRC_GRAIN>(memory, src + (row + start), slot.first, slot.last);
-#endif
-}
-
-DMA_INLINE Vector in_order(const Vector& vector) {
-  if (!REVERSE) return vector;
-  Vector reversed;
+DMA_INLINE Vector reversed(const Vector& vector) {
+  Vector result;
 #pragma unroll
   for (int k = 0; k < 4; ++k) {
     const Word& word = vector.words[REVERSE == 8 ? k ^ 2 : 3 - k];
-    reversed.words[k] = REVERSE < 4 ? permute(word, word, REVERSE == 1 ? 0x0123 : 0x1032) : word;
+    result.words[k] = REVERSE < 4 ? permute(word, word, REVERSE == 1 ? 0x0123 : 0x1032) : word;
   }
-  return reversed;
+  return result;
+}
+
+// The slot that begins `start` bytes into a row, of which bytes [first, last) are wanted.
+DMA_INLINE Vector fetch(const Memory& memory, const Plan& plan, const u8* src, Offset row,
+                        Offset start, int first, int last) {
+  const auto load = [&](const u8* address, int from, int to) {
+    return join<SRC_GRAIN>(load_straddle<SRC_GRAIN>(memory, address, from, to));
+  };
+#if FILL == FILL_FROM_ARGUMENTS
+  return value_at(u32(plan.period.remainder(start + plan.whole_periods)));
+#elif FILL
+  return load(src + plan.period.remainder(start + plan.whole_periods), first, last);
+#elif REVERSE
+  return reversed(load(src + (row - start + (REVERSE - 16)), 16 - last, 16 - first));
+#else
+  return load(src + (row + start), first, last);
+#endif
 }
 
 DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const u8* src,
@@ -82,40 +76,22 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
 #if FILL == FILL_FROM_ARGUMENTS
   share_value(plan);
 #endif
-  const Index first = block * (THREADS * IN_FLIGHT) + threadIdx.x;
-  Index rows[IN_FLIGHT], columns[IN_FLIGHT], offsets[IN_FLIGHT][2] = {};
-#pragma unroll
-  for (int k = 0; k < IN_FLIGHT; ++k) {
-    rows[k] = plan.row_slots.quotient(first + k * THREADS);
-    columns[k] = first + k * THREADS - rows[k] * plan.row_slots.value;
-  }
-  plan.rows.locate(rows, offsets);
+  const Index slot = block * THREADS + threadIdx.x, row = plan.row_slots.quotient(slot);
+  Index offsets[2] = {};
+  plan.rows.locate(row, offsets);
+  const Index lead = (Index(u64(dst)) + offsets[DST]) & plan.line_mask;
+  const Offset start = Offset((slot - row * plan.row_slots.value) * 16 - lead);
+  const Offset left = Offset(plan.row_bytes) - start;
+  const int first = int(larger<Offset>(-start, 0)), last = int(smaller<Offset>(left, 16));
+  if (slot >= plan.slots || first >= last) return;
 
-  Slot slots[IN_FLIGHT];
-  Straddle data[IN_FLIGHT];
-#pragma unroll
-  for (int k = 0; k < IN_FLIGHT; ++k) {
-    const Index lead = (Index(u64(dst)) + offsets[k][DST]) & plan.line_mask;
-    const Offset start = Offset(columns[k] * 16 - lead);
-    const Offset left = Offset(plan.row_bytes) - start;
-    Slot& slot = slots[k];
-    slot.dst = Offset(offsets[k][DST] + start);
-    slot.first = int(larger<Offset>(-start, 0));
-    slot.last = first + k * THREADS < plan.slots ? int(smaller<Offset>(left, 16)) : 0;
-    if (plan.prefetch && slot.first < slot.last) {
-      const Offset into_sector = Offset((u64(dst) + slot.dst) % SECTOR_BYTES);
-      if (start < into_sector || left + into_sector < SECTOR_BYTES) {
-        prefetch_sector(dst + (slot.dst + slot.first));
-      }
-    }
-    data[k] = fetch(memory, plan, src, Offset(offsets[k][SRC]), start, slot);
+  dst += Offset(offsets[DST] + start);
+  const Offset into_sector = Offset(u64(dst) % SECTOR_BYTES);
+  if (plan.prefetch && (start < into_sector || left + into_sector < SECTOR_BYTES)) {
+    prefetch_sector(dst + first);
   }
-#pragma unroll
-  for (int k = 0; k < IN_FLIGHT; ++k) {
-    const Slot& slot = slots[k];
-    const Vector vector = in_order(join<SRC_GRAIN>(data[k]));
-    store_between<DST_GRAIN>(memory, dst + slot.dst, vector, slot.first, slot.last);
-  }
+  const Vector vector = fetch(memory, plan, src, Offset(offsets[SRC]), start, first, last);
+  store_between<DST_GRAIN>(memory, dst, vector, first, last);
 }
 
 #include "entry.cuh"

@@ -89,14 +89,15 @@ def test_wide_indices(monkeypatch, backend, name):
     [
         BUILT_IN["merge-3x1b-1031"],
         BUILT_IN["order-src-2301-2b"],
+        pattern(shape=[37, 61, 7], src={"strides": [1, 37, 2257]}, dst={"offset": 3}),
         pattern(shape=[5, 301, 3], itemsize=4, src={"strides": [3612, 4, 1204]}),
     ],
-    ids=["merge", "rank-4", "batched"],
+    ids=["merge", "rank-4", "overlapping", "batched"],
 )
 def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, one):
     transfer = transfer_of(one)
     tiles = list(tiles_of(lattice_of(transfer)))
-    for tile in tiles[:: len(tiles) // 12]:
+    for tile in tiles[:: len(tiles) // 12] + [tile for tile in tiles if tile.overlap][::3]:
         monkeypatch.setattr(fused, "plan_kernel", lambda _, tile=tile: plan_tiles(transfer, tile))
         assert run("emulated", one).verdict == "pass", tile
 

@@ -6,11 +6,13 @@ from dmabench.plan.device.elements import VALUE_BYTES, plan_elements, unit_bytes
 from dmabench.plan.device.interleave import plan_interleave
 from dmabench.plan.device.launch import SECTOR_BYTES, KernelPlan
 from dmabench.plan.device.rows import is_reversal, plan_rows
-from dmabench.plan.device.tile_shapes import cost, lattice_of, tiles_of
+from dmabench.plan.device.tile_costs import best_tile
+from dmabench.plan.device.tile_shapes import lattice_of
 from dmabench.plan.device.tiles import plan_tiles
 from dmabench.plan.transfer import Transfer
 
 _LONG_CHUNK_BYTES = 256
+_PACKED_UNITS = 80  # in shorter rows, the ends cost more than narrow accesses do
 _SMALLEST_TILE_BYTES = 1024
 
 
@@ -27,7 +29,7 @@ def _tiled(transfer: Transfer) -> KernelPlan | None:
     if transfer.value or transfer.chunk_bytes >= _LONG_CHUNK_BYTES:
         return None
     lattice = lattice_of(transfer)
-    tile = min(tiles_of(lattice), key=cost, default=None) if lattice else None
+    tile = best_tile(lattice) if lattice else None
     if tile is None or tile.bytes_of(range(len(tile.extents))) < _SMALLEST_TILE_BYTES:
         return None
     return plan_tiles(transfer, tile)
@@ -38,4 +40,7 @@ def _suits_elements(transfer: Transfer) -> bool:
     if transfer.value and math.lcm(len(transfer.value), width) > VALUE_BYTES:
         return False
     whole_sectors = width == 16 and transfer.dst_alignment(SECTOR_BYTES) == SECTOR_BYTES
-    return whole_sectors or transfer.chunk_bytes <= max(8 * width, 16)
+    if whole_sectors or transfer.chunk_bytes <= max(8 * width, 16):
+        return True
+    packs = not transfer.value and transfer.dst_span_bytes == transfer.payload_bytes
+    return packs and width > 1 and transfer.chunk_bytes <= _PACKED_UNITS * width

@@ -4,6 +4,7 @@ import math
 
 from dmabench.plan.device.launch import (
     IN_FLIGHT,
+    SECTOR_BYTES,
     THREADS,
     Fields,
     KernelPlan,
@@ -26,12 +27,7 @@ def unit_axes(transfer: Transfer, width: int) -> list[Axis]:
     return [*chunk, *reversed(transfer.axes)]
 
 
-def plan_elements(
-    transfer: Transfer,
-    in_flight: int = IN_FLIGHT,
-    threads: int = THREADS,
-    prefetch: bool | None = None,
-) -> KernelPlan:
+def plan_elements(transfer: Transfer) -> KernelPlan:
     width = unit_bytes(transfer)
     axes = unit_axes(transfer, width)
     gather, gather_stride = _elements_per_word(transfer, width), 0
@@ -39,12 +35,13 @@ def plan_elements(
         gather_stride, width = axes[0].src_stride, 4
         axes[0] = Axis(axes[0].length // gather, width, gather_stride * gather)
     units = transfer.payload_bytes // width
+    # Sixteen bytes a thread are enough, and more scatter the accesses over too many pages.
+    in_flight = min(16 // width, IN_FLIGHT)
+    prefetch = leaves_partial_sectors(transfer) and transfer.chunk_bytes > SECTOR_BYTES
     value_bytes = math.lcm(len(transfer.value) or 1, width)
 
     fields = Fields(needs_wide_indices(transfer, units))
-    fields.add(
-        units, leaves_partial_sectors(transfer) if prefetch is None else prefetch, gather_stride
-    )
+    fields.add(units, prefetch, gather_stride)
     fields.add_modulus(value_bytes // width)
     fields.add_walk(axes, 2)
     packed = fields.packed()
@@ -59,11 +56,11 @@ def plan_elements(
             "GATHER": gather,
             "FILL": int(bool(transfer.value)),
             "WIDE": int(fields.wide),
-            "THREADS": threads,
+            "THREADS": THREADS,
             "IN_FLIGHT": in_flight,
         },
-        ceil_div(units, threads * in_flight),
-        threads,
+        ceil_div(units, THREADS * in_flight),
+        THREADS,
         0,
         transfer.dst_origin,
         transfer.src_origin,

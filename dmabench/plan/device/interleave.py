@@ -2,13 +2,14 @@
 
 import math
 
-from dmabench.plan.device.launch import THREADS, Fields, KernelPlan, needs_wide_indices
+from dmabench.plan.device.launch import Fields, KernelPlan, needs_wide_indices
 from dmabench.plan.transfer import Axis, Transfer, ceil_div
 
 _MAX_CHANNELS = 8
+_THREADS = 64
 
 
-def plan_interleave(transfer: Transfer, threads: int = THREADS) -> KernelPlan | None:
+def plan_interleave(transfer: Transfer) -> KernelPlan | None:
     """None unless the transfer packs or unpacks a few channels, in whole aligned vectors."""
     element = transfer.chunk_bytes
     if transfer.value or element not in (1, 2, 4, 8) or len(transfer.axes) < 2:
@@ -44,11 +45,11 @@ def plan_interleave(transfer: Transfer, threads: int = THREADS) -> KernelPlan | 
                 "CHANNELS": count,
                 "SPLIT": int(split),
                 "WIDE": int(fields.wide),
-                "THREADS": threads,
+                "THREADS": _THREADS,
             },
-            ceil_div(groups, threads),
-            threads,
-            0 if split else threads * count * 16,
+            ceil_div(groups, _THREADS),
+            _THREADS,
+            0 if split else _THREADS * count * 16,
             transfer.dst_origin,
             transfer.src_origin,
             fields.packed(),

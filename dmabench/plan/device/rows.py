@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 from dmabench.plan.device.launch import (
-    IN_FLIGHT,
     SECTOR_BYTES,
     THREADS,
     Fields,
@@ -17,7 +16,8 @@ from dmabench.plan.transfer import Transfer, ceil_div, round_up
 _VALUE_BYTES = 256
 _PERIOD_OVERHANG_BYTES = 20
 _FILL_FROM_ARGUMENTS, _FILL_FROM_SOURCE = 1, 2
-_LONG_ROW_BYTES = 2048
+_SHORT_ROW_BYTES = 128  # in less, idle slots cost more than split sectors
+_COPY_THREADS = 128  # fills finish blocks this small faster than they can be started
 
 
 def is_reversal(transfer: Transfer) -> bool:
@@ -32,13 +32,7 @@ def is_reversal(transfer: Transfer) -> bool:
     )
 
 
-def plan_rows(
-    transfer: Transfer,
-    in_flight: int = IN_FLIGHT,
-    threads: int = THREADS,
-    prefetch: bool | None = None,
-    line_bytes: int = 0,
-) -> KernelPlan:
+def plan_rows(transfer: Transfer) -> KernelPlan:
     reverse, rows = 0, transfer
     if is_reversal(transfer):
         reverse = transfer.chunk_bytes
@@ -51,7 +45,8 @@ def plan_rows(
         fill = _FILL_FROM_ARGUMENTS if fits else _FILL_FROM_SOURCE
         table = b"" if fits else rows.value * 2
 
-    line_bytes = line_bytes or (128 if rows.chunk_bytes >= _LONG_ROW_BYTES else SECTOR_BYTES)
+    line_bytes = SECTOR_BYTES if rows.chunk_bytes >= _SHORT_ROW_BYTES else 16
+    threads = THREADS if fill else _COPY_THREADS
     row_slots = slots_per_run(
         rows.chunk_bytes, rows.dst_origin, [axis.dst_stride for axis in rows.axes], line_bytes
     )
@@ -61,7 +56,7 @@ def plan_rows(
         slots,
         rows.chunk_bytes,
         line_bytes - 1,
-        leaves_partial_sectors(rows) if prefetch is None else prefetch,
+        leaves_partial_sectors(rows),
     )
     fields.add_modulus(row_slots)
     fields.add_modulus(period)
@@ -71,7 +66,7 @@ def plan_rows(
     value = (rows.value * _VALUE_BYTES)[:_VALUE_BYTES] if inline else b""
 
     dst_grain = 4 if rows.dst_alignment() >= 4 else 1
-    src_grain = 16 if inline else 1 if fill else _shift_grain(rows, reverse)
+    src_grain = 16 if inline or (not fill and _is_aligned_alike(rows, reverse)) else 1
     return KernelPlan(
         "fill-shifted" if fill else "reverse" if reverse else "rows-shifted",
         f"{row_slots:,} aligned 16-byte slots for each row of {rows.chunk_bytes:,} bytes",
@@ -83,9 +78,8 @@ def plan_rows(
             "DST_GRAIN": dst_grain,
             "WIDE": int(fields.wide),
             "THREADS": threads,
-            "IN_FLIGHT": in_flight,
         },
-        ceil_div(slots, threads * in_flight),
+        ceil_div(slots, threads),
         threads,
         len(value),
         rows.dst_origin,
@@ -96,15 +90,14 @@ def plan_rows(
 
 
 def slots_per_run(run_bytes: int, origin: int, strides: list[int], line_bytes: int) -> int:
-    """Enough 16-byte slots, from the line in which a run starts, for any run; in whole sectors."""
+    """Enough 16-byte slots, from the line in which a run starts, for any run."""
     step = math.gcd(line_bytes, *strides)
     longest_lead = origin % step + line_bytes - step
-    return round_up(longest_lead + run_bytes, min(line_bytes, SECTOR_BYTES)) // 16
+    return round_up(longest_lead + run_bytes, line_bytes) // 16
 
 
-def _shift_grain(rows: Transfer, reverse: int) -> int:
-    """What divides the distance from each slot's source to a 16-byte boundary."""
+def _is_aligned_alike(rows: Transfer, reverse: int) -> bool:
+    """Whether each slot's source starts on a 16-byte boundary too."""
     sign = 1 if reverse else -1
     shifts = (axis.src_stride + sign * axis.dst_stride for axis in rows.axes)
-    grain = math.gcd(16, rows.src_origin + reverse + sign * rows.dst_origin, *shifts)
-    return 16 if grain == 16 else 4 if grain >= 4 else 1
+    return math.gcd(16, rows.src_origin + reverse + sign * rows.dst_origin, *shifts) == 16

@@ -1,4 +1,4 @@
-"""The shapes that a tile can take for a transfer, and the choice among them."""
+"""The shapes that a tile can take for a transfer."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -35,6 +35,7 @@ class Tile:
     dst_run: tuple[int, ...]  # axes, innermost first
     src_run: tuple[int, ...]
     strip_extent: int  # on the last axis of the source run
+    overlap: int = 0  # with the next tile, on the last axis of the destination run
 
     def bytes_of(self, axes: Sequence[int]) -> int:
         return self.lattice.element * math.prod(self.extents[k] for k in axes)
@@ -63,12 +64,17 @@ class Tile:
         across = (k for k in self.src_run if k not in self.dst_run)
         return [(self.extents[k], self.lattice.axes[k].dst_stride) for k in across]
 
+    def step(self, axis: int) -> int:
+        return self.extents[axis] - self.overlap * (axis == self.dst_run[-1])
+
     @cached_property
     def grid(self) -> list[Axis]:
-        return [
-            Axis(ceil_div(axis.length, extent), extent * axis.dst_stride, extent * axis.src_stride)
-            for axis, extent in zip(self.lattice.axes, self.extents, strict=True)
-        ]
+        grid = []
+        for k, axis in enumerate(self.lattice.axes):
+            step = self.step(k)
+            count = ceil_div(axis.length - self.extents[k], step) + 1
+            grid.append(Axis(count, step * axis.dst_stride, step * axis.src_stride))
+        return grid
 
     @property
     def strips(self) -> int:
@@ -109,7 +115,7 @@ class Tile:
 
     @property
     def fits(self) -> bool:
-        padded_runs_bytes = self.dst_runs * (self.run_slots + 2) * 16
+        padded_runs_bytes = self.dst_runs * (self.run_slots + 4) * 16
         return (
             self.threads <= MAX_THREADS
             and padded_runs_bytes + 64 * self.lanes <= MAX_SHARED_BYTES
@@ -118,6 +124,20 @@ class Tile:
 
     def with_extent(self, axis: int, extent: int) -> "Tile":
         return replace(self, extents=(*self.extents[:axis], extent, *self.extents[axis + 1 :]))
+
+    def overlapped(self) -> "Tile | None":
+        """A like tile that reaches far enough into the next to finish the sectors that it starts."""
+        cut = self.dst_run[-1]
+        overlap = ceil_div(SECTOR_BYTES - self.lattice.element, self.bytes_of(self.dst_run[:-1]))
+        length, step = self.lattice.axes[cut].length - overlap, self.extents[cut] - overlap
+        if (
+            self.dst_alignment >= SECTOR_BYTES
+            or cut in self.src_run
+            or not 2 * overlap <= step < length
+        ):
+            return None
+        step = ceil_div(length, ceil_div(length, step))
+        return replace(self.with_extent(cut, step + overlap), overlap=overlap)
 
 
 def lattice_of(transfer: Transfer) -> Lattice | None:
@@ -184,18 +204,5 @@ def tiles_of(lattice: Lattice) -> Iterator[Tile]:
             )
             if tile.fits:
                 yield tile
-
-
-def cost(tile: Tile) -> float:
-    """An estimate of the time, as a multiple of a contiguous copy's."""
-    lattice = tile.lattice
-    elements = math.prod(axis.length for axis in lattice.axes)
-    mean_bytes = elements * lattice.element / math.prod(axis.length for axis in tile.grid)
-    src_bytes, dst_bytes = tile.bytes_of(tile.src_run), tile.bytes_of(tile.dst_run)
-    return (
-        0.2 * tile.threads * IN_FLIGHT * 16 / mean_bytes
-        + 512 / mean_bytes
-        + tile.threads / 10000
-        + (12 if tile.src_alignment >= 64 else 24) / src_bytes
-        + (12 if tile.dst_alignment >= SECTOR_BYTES else 48) / dst_bytes
-    )
+                if (overlapped := tile.overlapped()) and overlapped.fits:
+                    yield overlapped

@@ -1,0 +1,12 @@
+// Where a Python array's elements are. The libraries' own attributes cost more than a launch.
+#pragma once
+#include <nanobind/nanobind.h>
+
+#include "portable.h"
+
+// For an object with the buffer protocol.
+u64 address_of(nanobind::handle array);
+
+// Through a library's table of DLPack exchange functions: the array's address, and bytes that
+// differ wherever its device, dtype, shape or strides do. None if the table cannot tell.
+nanobind::object fingerprint(nanobind::capsule exchange, nanobind::handle array);
