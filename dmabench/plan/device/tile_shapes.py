@@ -126,7 +126,7 @@ class Tile:
         return replace(self, extents=(*self.extents[:axis], extent, *self.extents[axis + 1 :]))
 
     def overlapped(self) -> "Tile | None":
-        """A like tile that reaches far enough into the next to finish the sectors that it starts."""
+        """A like tile that reaches far enough into the next to finish every sector it starts."""
         cut = self.dst_run[-1]
         overlap = ceil_div(SECTOR_BYTES - self.lattice.element, self.bytes_of(self.dst_run[:-1]))
         length, step = self.lattice.axes[cut].length - overlap, self.extents[cut] - overlap
