@@ -13,3 +13,14 @@ target_compile_options(_native PRIVATE -Wall -Wextra -fno-strict-aliasing)
 target_link_libraries(_native PRIVATE Threads::Threads)
 
 install(TARGETS _native LIBRARY DESTINATION dmabench)
+
+# hip-python finds these under ROCM_PATH. They open CUDA at run time, so none is needed to build.
+add_library(amdhip64 MODULE dmabench/native/hip_on_cuda/runtime.cpp)
+add_library(hiprtc MODULE dmabench/native/hip_on_cuda/compiler.cpp)
+foreach(target amdhip64 hiprtc)
+  target_include_directories(${target} PRIVATE kernels)
+  target_compile_features(${target} PRIVATE cxx_std_17)
+  target_compile_options(${target} PRIVATE -Wall -Wextra)
+  target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+  install(TARGETS ${target} LIBRARY DESTINATION dmabench/hip_on_cuda/lib)
+endforeach()

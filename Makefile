@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := $(wildcard dmabench/native/* kernels/*.h kernels/*.cu kernels/*/*)
+NATIVE := $(wildcard dmabench/native/*.* dmabench/native/*/* kernels/*.* kernels/*/*)
 SHORT_TABLE := rows-million halo-x-pack fill-rgb-pitched small-box
 
 .PHONY: run test lint
@@ -17,7 +17,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(wildcard */*.cpp examples/*.h tests/*/*.h)
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(wildcard */*.cpp examples/*.h tests/*/*.h tests/*/*.cpp)
 
 .venv/installed: pyproject.toml CMakeLists.txt $(NATIVE)
 	$(PYTHON) -m venv .venv

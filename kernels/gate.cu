@@ -1,13 +1,13 @@
-// Holds a stream until the host has queued the work to be timed. It always ends by itself.
+// Holds a stream until the host opens the gate. It always ends by itself, and counts polls to do
+// so: on some AMD GPUs the cycle counter wraps after a million cycles.
 #include "portable.h"
 
 struct Arguments {
   const volatile u32* open;
-  i64 limit_cycles;
+  u64 max_polls;
 };
 
 extern "C" __global__ void kernel(const Arguments arguments) {
-  const i64 start = clock64();
-  while (!*arguments.open && clock64() - start < arguments.limit_cycles) {
+  for (u64 poll = 0; poll < arguments.max_polls && !*arguments.open; ++poll) {
   }
 }

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import emulator
 import pytest
 
 from dmabench.backends import default_backend
@@ -15,12 +14,18 @@ from dmabench.patterns.files import parse
 ROOT = Path(__file__).parent.parent
 BUILT_IN = {pattern.name: pattern for pattern in catalogue() + workloads()}
 COMMAND = [sys.executable, "-P", "-m", "dmabench"]
+GPUS = ["cuda", "hip-on-cuda", "hip"]
+_EMULATED = {"emulated": "host_hip.backend:Wave64", "emulated-32": "host_hip.backend:Wave32"}
 
 
 def require_backend(name):
-    if name == "cuda" and default_backend() != "cuda":
+    if name in ("cuda", "hip-on-cuda") and default_backend() != "cuda":
         pytest.skip("this machine has no NVIDIA GPU")
-    return emulator.SPEC if name == "emulated" else name
+    if name == "hip" and default_backend() != "hip":
+        pytest.skip("this machine has no AMD GPU")
+    if name not in ("cpu", "cuda"):
+        pytest.importorskip("rocm.bindings.hip", reason="hip-python is not installed")
+    return _EMULATED.get(name, name)
 
 
 def pattern(**keys):
@@ -32,9 +37,9 @@ def kinds(result):
     return {finding.kind for finding in result.findings}
 
 
-def dmabench(*arguments, cwd=None):
+def dmabench(*arguments, cwd=None, env=None):
     command = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=240)
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=env, timeout=240)
 
 
 def results_of(*arguments, status=0):

@@ -12,7 +12,7 @@ def gpu_extras() -> list[str]:
     try:
         ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
     except OSError:
-        return []
+        return ["hip"] if Path("/dev/kfd").exists() else []
     return ["cuda13" if version.value >= 13000 else "cuda12"]
 
 

@@ -5,16 +5,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from dmabench.backends.base import Backend
-from dmabench.errors import BackendError
 
-NAMES = ("cpu", "cuda", "hip", "hip-on-cuda")
-_CLASSES = {"cpu": "dmabench.backends.cpu:CpuBackend", "cuda": "dmabench.backends.cuda:CudaBackend"}
+_CLASSES = {
+    "cpu": "dmabench.backends.cpu:CpuBackend",
+    "cuda": "dmabench.backends.cuda:CudaBackend",
+    "hip": "dmabench.backends.hip:HipBackend",
+    "hip-on-cuda": "dmabench.backends.hip_on_cuda:HipOnCudaBackend",
+}
+NAMES = tuple(_CLASSES)
 
 
 def open_backend(name: str, device: int = 0) -> Backend:
     """`name` may also be `module:Class`, for a backend that is not shipped."""
-    if name in NAMES and name not in _CLASSES:
-        raise BackendError(f"this release has no {name} backend; use --backend cuda or cpu")
     backend: Backend = pkgutil.resolve_name(_CLASSES.get(name, name))(device)
     return backend
 

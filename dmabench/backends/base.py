@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmabench._native import Driver
+from dmabench.backends.features import Feature
+from dmabench.errors import Skip
 
 Work = Callable[[], object]
 
@@ -46,7 +48,7 @@ class Backend(ABC):
     driver: Driver
     stream: int
     max_pitch_bytes: int
-    batch_remedy = ""
+    missing: dict[Feature, str]  # each with its reason and its remedy
     max_graph_calls: int | None = None  # where each node of a graph is dear
 
     @abstractmethod
@@ -73,6 +75,14 @@ class Backend(ABC):
     @abstractmethod
     def time(self, work: Work, hide_submission: bool) -> Sample:
         """Runs `work` to its end, from a cold cache."""
+
+    def mismatches(self) -> list[str]:
+        """Versions that do not fit together."""
+        return []
+
+    def require(self, feature: Feature) -> None:
+        if feature in self.missing:
+            raise Skip(f"no {feature}: {self.missing[feature]}")
 
     def adopt_thread(self) -> None:  # noqa: B027
         """Makes the device and the stream current, so that an engine's array code uses them."""

@@ -23,6 +23,7 @@ class CpuBackend(Backend):
     def __init__(self, device: int = 0) -> None:
         self.device = device
         self.driver = _native.Driver.host()
+        self.missing = {}
 
     def describe(self) -> dict[str, Any]:
         return {"device": host.processor_name(), "cores": len(os.sched_getaffinity(0))}

@@ -3,15 +3,15 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from typing import Any
 
 from dmabench._native import Driver
-from dmabench.backends import host
 from dmabench.backends.base import Allocation, Work
+from dmabench.backends.features import Release, cuda_release, missing_features, version_mismatches
 from dmabench.backends.gpu import GpuBackend
-from dmabench.errors import BackendError, Skip, one_line
+from dmabench.errors import BackendError, one_line
 
 try:
     import cupy
@@ -37,16 +37,13 @@ _FUNCTIONS = {
 }
 _FUNCTIONS_VERSION = 12000
 _BATCH_VERSIONS = {"batch": 13000, "batch_with_fail_index": 12080}
-_POOLS_VERSION = 11020
 _OUT_OF_MEMORY = 2
 _ATTACH_GLOBAL = 1
 _REGISTER_MAPPED = 2
-_UNMAPPED_ADDRESS = 0x1000
 
 
 class CudaBackend(GpuBackend):
     name = "cuda"
-    max_blocks = (1 << 31) - 1
 
     def __init__(self, device: int = 0) -> None:
         super().__init__(device)
@@ -54,13 +51,19 @@ class CudaBackend(GpuBackend):
             with self.current():
                 self._start()
         except Exception as error:
+            symptoms = [one_line(error)]
+            with suppress(Exception):
+                built_for = cuda_release(cupy.cuda.driver.get_build_version())
+                driver = cuda_release(_checked(cu.cuDriverGetVersion()))
+                symptoms.append(f"the driver is for {driver}, and CuPy for {built_for}")
             raise BackendError(
-                f"the cuda backend cannot start ({one_line(error)}); see that nvidia-smi works and "
-                "that the extra matches its CUDA version, or use --backend cpu"
+                f"the cuda backend cannot start ({'; '.join(symptoms)}); see that nvidia-smi works "
+                "and that the extra matches its CUDA version, or use --backend cpu"
             ) from None
 
     def _start(self) -> None:
-        self._driver_version: int = runtime.driverGetVersion()
+        driver_version = runtime.driverGetVersion()
+        self._driver_release = cuda_release(driver_version)
         self._stream = cupy.cuda.Stream(non_blocking=True)
         self._events = cupy.cuda.Event(), cupy.cuda.Event()
         self._modules: list[Any] = []
@@ -71,15 +74,15 @@ class CudaBackend(GpuBackend):
         self.compiler = "nvrtc {}.{} {}".format(*nvrtc.getVersion(), self._architecture)
         self.cache_bytes = self._attribute("L2CacheSize")
         self.max_pitch_bytes = self._attribute("MaxPitch")
-        self.batch_remedy = f"the driver is for CUDA {_dotted(self._driver_version)}; 12.8 has them"
+        self.missing = missing_features(self._driver_release, self._attribute)
 
         addresses = {key: _address(name, _FUNCTIONS_VERSION) for key, name in _FUNCTIONS.items()}
         for key, version in _BATCH_VERSIONS.items():
-            if self._driver_version >= version:
+            if driver_version >= version:
                 addresses[key] = _address("cuMemcpyBatchAsync", version)
         addresses["context"] = int(_checked(cu.cuCtxGetCurrent()))
         self.driver = Driver().with_addresses(addresses)
-        self.launch("gate.cu", {}, 1, 1, 0, b"")  # proves that the compiler suits the device
+        self.prove_compiler()
 
     def _attribute(self, name: str) -> int:
         return int(runtime.deviceGetAttribute(getattr(runtime, f"cudaDevAttr{name}"), self.device))
@@ -93,45 +96,40 @@ class CudaBackend(GpuBackend):
         self._stream.use()
 
     def describe(self) -> dict[str, Any]:
+        devices = [_describe_device(number) for number in range(runtime.getDeviceCount())]
         return {
-            "device": runtime.getDeviceProperties(self.device)["name"].decode(),
-            "driver": _dotted(self._driver_version),
-            "runtime": _dotted(runtime.runtimeGetVersion()),
+            "device": devices[self.device]["name"],
+            "devices": devices,
+            "driver": str(self._driver_release),
+            "runtime": str(cuda_release(runtime.runtimeGetVersion())),
             "compiler": self.compiler,
             "cupy": cupy.__version__,
         }
 
-    def free_bytes(self, on_host: bool) -> int:
-        return host.free_host_bytes() if on_host else int(runtime.memGetInfo()[0])
+    def mismatches(self) -> list[str]:
+        return version_mismatches(
+            self._driver_release,
+            runtime=cuda_release(runtime.runtimeGetVersion()),
+            compiler=Release("CUDA", *nvrtc.getVersion()),
+        )
 
-    def allocate(self, size_bytes: int, memory: str = "device") -> Allocation:
-        if memory == "pageable":
-            return host.allocate_fenced(size_bytes)
-        if memory == "pool":
-            return self.allocate_in_order(size_bytes, self.stream)
-        if memory == "managed" and not self._attribute("ManagedMemory"):
-            raise Skip("this device has no managed memory")
+    def free_device_bytes(self) -> int:
+        return int(runtime.memGetInfo()[0])
+
+    def malloc(self, size_bytes: int, memory: str) -> tuple[int, Callable[[int], object]]:
         with _as_memory_error():
             if memory == "pinned":
-                address, free = runtime.hostAlloc(size_bytes, 0), runtime.freeHost
-            elif memory == "managed":
-                address, free = runtime.mallocManaged(size_bytes, _ATTACH_GLOBAL), runtime.free
-            else:
-                address, free = runtime.malloc(size_bytes), runtime.free
-        on_host = self.is_on_host(memory)
-        return Allocation(address, size_bytes, on_host, _UNMAPPED_ADDRESS, partial(free, address))
+                return runtime.hostAlloc(size_bytes, 0), runtime.freeHost
+            if memory == "managed":
+                return runtime.mallocManaged(size_bytes, _ATTACH_GLOBAL), runtime.free
+            return runtime.malloc(size_bytes), runtime.free
 
-    def allocate_in_order(self, size_bytes: int, stream: int) -> Allocation:
-        # The version comes first: an older driver fails the question about the attribute.
-        if self._driver_version < _POOLS_VERSION:
-            found = _dotted(self._driver_version)
-            raise Skip(f"pool memory needs a driver for CUDA 11.2, and this is {found}; upgrade it")
-        if not self._attribute("MemoryPoolsSupported"):
-            raise Skip("this device has no stream-ordered allocator; use device memory")
+    def malloc_in_order(self, size_bytes: int, stream: int) -> int:
         with _as_memory_error():
-            address = runtime.mallocAsync(size_bytes, stream)
-        release = partial(runtime.freeAsync, address, stream)
-        return Allocation(address, size_bytes, False, _UNMAPPED_ADDRESS, release)
+            return int(runtime.mallocAsync(size_bytes, stream))
+
+    def free_in_order(self, address: int, stream: int) -> None:
+        runtime.freeAsync(address, stream)
 
     @contextmanager
     def mapped(self, allocation: Allocation) -> Iterator[int]:
@@ -159,6 +157,15 @@ class CudaBackend(GpuBackend):
 
     def synchronize(self, stream: int | None = None) -> None:
         runtime.streamSynchronize(self.stream if stream is None else stream)
+
+    @cached_property
+    def second_stream(self) -> int:
+        return int(runtime.streamCreateWithFlags(runtime.streamNonBlocking))
+
+    def order_after(self, stream: int, earlier: int) -> None:
+        event = cupy.cuda.Event(disable_timing=True)
+        runtime.eventRecord(event.ptr, earlier)
+        runtime.streamWaitEvent(stream, event.ptr)
 
     @contextmanager
     def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
@@ -219,5 +226,10 @@ def _address(name: str, version: int) -> int:
     return address
 
 
-def _dotted(version: int) -> str:
-    return f"{version // 1000}.{version % 1000 // 10}"
+def _describe_device(number: int) -> dict[str, Any]:
+    properties = runtime.getDeviceProperties(number)
+    return {
+        "name": properties["name"].decode(),
+        "architecture": f"sm_{properties['major']}{properties['minor']}",
+        "memory_bytes": properties["totalGlobalMem"],
+    }

@@ -1,20 +1,24 @@
-"""What all GPU backends share: compiled kernels, launches and the timer."""
+"""What all GPU backends share: kinds of memory, compiled kernels, launches and the timer."""
 
 import struct
 import time
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 
 from dmabench._native import Launch
+from dmabench.backends import host
 from dmabench.backends.base import Allocation, Backend, Sample, Work, host_bytes
+from dmabench.backends.features import Feature
 from dmabench.backends.kernel_cache import cached_binary, kernel_source
 from dmabench.plan.device.launch import KernelPlan
 
 AUDIT_BLOCKS = 512  # each needs memory for the origins of its shared bytes
-_GATE_CYCLES = 200_000_000  # about a tenth of a second
+_GATE_POLLS, _DELAY_POLLS = 100_000, 500  # each reads host memory, in about a microsecond
+_MAX_BLOCKS = (1 << 31) - 1
+_UNMAPPED_ADDRESS = 0x1000
 
 
 class Build(IntEnum):
@@ -28,12 +32,33 @@ class Build(IntEnum):
 class GpuBackend(Backend):
     compiler: str  # its version and target: all that a binary depends on besides its source
     cache_bytes: int
-    max_blocks: int
+    max_grid_threads = 1 << 62
     max_graph_calls = 1 << 17
 
     def __init__(self, device: int) -> None:
         self.device = device
         self._functions: dict[object, int] = {}
+
+    @abstractmethod
+    def free_device_bytes(self) -> int: ...
+
+    @abstractmethod
+    def malloc(self, size_bytes: int, memory: str) -> tuple[int, Callable[[int], object]]:
+        """Device, pinned or managed memory, and what frees it. Raises MemoryError."""
+
+    @abstractmethod
+    def malloc_in_order(self, size_bytes: int, stream: int) -> int: ...
+
+    @abstractmethod
+    def free_in_order(self, address: int, stream: int) -> None: ...
+
+    @property
+    @abstractmethod
+    def second_stream(self) -> int: ...
+
+    @abstractmethod
+    def order_after(self, stream: int, earlier: int) -> None:
+        """Makes `stream` wait for the work that is now on `earlier`."""
 
     @abstractmethod
     def compile(self, source: str) -> bytes: ...
@@ -56,6 +81,30 @@ class GpuBackend(Backend):
     def is_on_host(self, memory: str) -> bool:
         return memory in ("pinned", "pageable")
 
+    def free_bytes(self, on_host: bool) -> int:
+        return host.free_host_bytes() if on_host else self.free_device_bytes()
+
+    def allocate(self, size_bytes: int, memory: str = "device") -> Allocation:
+        if memory == "pageable":
+            return host.allocate_fenced(size_bytes)
+        if memory == "pool":
+            return self.allocate_in_order(size_bytes, self.stream)
+        if memory == "managed":
+            self.require(Feature.MANAGED)
+        address, free = self.malloc(size_bytes, memory)
+        on_host = self.is_on_host(memory)
+        return Allocation(address, size_bytes, on_host, _UNMAPPED_ADDRESS, partial(free, address))
+
+    def allocate_in_order(self, size_bytes: int, stream: int) -> Allocation:
+        self.require(Feature.POOL)
+        address = self.malloc_in_order(size_bytes, stream)
+        release = partial(self.free_in_order, address, stream)
+        return Allocation(address, size_bytes, False, _UNMAPPED_ADDRESS, release)
+
+    def prove_compiler(self) -> None:
+        """Raises unless what it makes loads on the device."""
+        self._gate_on(0, 0)
+
     def launch(
         self,
         source_name: str,
@@ -70,7 +119,7 @@ class GpuBackend(Backend):
         if kind not in self._functions:
             source = kernel_source(source_name, defines)
             self._functions[kind] = self.load(cached_binary(source, self.compiler, self.compile))
-        blocks = min(blocks, self.max_blocks)
+        blocks = min(blocks, _MAX_BLOCKS, self.max_grid_threads // threads)
         return Launch(self.driver, self._functions[kind], blocks, threads, shared_bytes, arguments)
 
     def launch_plan(
@@ -85,9 +134,13 @@ class GpuBackend(Backend):
             plan.arguments(audit_address),
         )
 
+    def delay(self, stream: int) -> None:
+        """Holds a stream for about half a millisecond."""
+        self._gate_on(self._gate_flags + 4, _DELAY_POLLS)(stream)
+
     def time(self, work: Work, hide_submission: bool) -> Sample:
-        filler, (flags, gate) = self._cache_filler, self._gate
-        state = host_bytes(flags.address, flags.size_bytes)
+        filler, flags = self._cache_filler, self._gate_flags
+        state, gate = host_bytes(flags, 4), self._gate_on(flags, _GATE_POLLS)
         self.driver.zero(filler.address, filler.size_bytes, self.stream)
         if hide_submission:
             state[:] = 0
@@ -111,7 +164,11 @@ class GpuBackend(Backend):
         return self.allocate(self.cache_bytes)
 
     @cached_property
-    def _gate(self) -> tuple[Allocation, Launch]:
-        flags = self.allocate(4, "pinned")
-        arguments = struct.pack("<Qq", flags.address, _GATE_CYCLES)
-        return flags, self.launch("gate.cu", {}, 1, 1, 0, arguments)
+    def _gate_flags(self) -> int:
+        """Two words: the timer's, and one that stays shut."""
+        address = self.allocate(8, "pinned").address
+        host_bytes(address, 8)[:] = 0
+        return address
+
+    def _gate_on(self, flag_address: int, max_polls: int) -> Launch:
+        return self.launch("gate.cu", {}, 1, 1, 0, struct.pack("<QQ", flag_address, max_polls))

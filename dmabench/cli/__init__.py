@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dmabench.cli import timing, validating
+from dmabench.cli import diagnosing, timing, validating
 from dmabench.errors import BackendError, InputError
 from dmabench.reporting.terminal import plain
 
@@ -18,6 +18,7 @@ for command in (
     validating.fuzz,
     validating.selftest,
     timing.explain,
+    diagnosing.doctor,
 ):
     app.command()(command)
 
@@ -45,5 +46,7 @@ def main() -> None:
     try:
         app(prog_name="dmabench")
     except (InputError, BackendError, OSError) as error:
-        print(plain(f"dmabench: {' '.join(str(error).splitlines())}").plain, file=sys.stderr)
+        warnings = error.facts.get("warnings", []) if isinstance(error, BackendError) else []
+        message = ". Also, ".join([" ".join(str(error).splitlines()), *warnings])
+        print(plain(f"dmabench: {message}").plain, file=sys.stderr)
         sys.exit(2)

@@ -13,7 +13,7 @@ from dmabench.paths import BUILT_IN
 FAILURES_FOLDER = Path("dmabench-failures")
 
 
-def _positive(seconds: float) -> float:
+def positive(seconds: float) -> float:
     if not 0 < seconds < math.inf:
         raise typer.BadParameter("must be a number of seconds above 0")
     return seconds
@@ -29,7 +29,7 @@ Files = Annotated[list[Path] | None, typer.Argument(help="Pattern files, in TOML
 Backend = Annotated[
     str | None,
     typer.Option(
-        "--backend", callback=_backend, help="cpu or cuda. By default the GPU, if there is one."
+        "--backend", callback=_backend, help=f"{', '.join(NAMES)}. By default the GPU, if any."
     ),
 ]
 Paths = Annotated[
@@ -41,11 +41,11 @@ Only = Annotated[
     typer.Option("--only", metavar="GLOB", help="Just the names that match. Repeatable."),
 ]
 Timeout = Annotated[
-    float, typer.Option("--timeout", callback=_positive, help="Seconds that a path may run.")
+    float, typer.Option("--timeout", callback=positive, help="Seconds that a path may run.")
 ]
 StallSeconds = Annotated[
     float,
-    typer.Option("--stall-seconds", callback=_positive, help="Seconds without progress allowed."),
+    typer.Option("--stall-seconds", callback=positive, help="Seconds without progress allowed."),
 ]
 MaxChunks = Annotated[
     int,

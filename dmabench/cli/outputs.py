@@ -13,8 +13,12 @@ from dmabench.results import Report
 from dmabench.storage import is_special, write_atomically
 
 
+def json_bytes(document: object) -> bytes:
+    return json.dumps(document, allow_nan=False, indent=1).encode() + b"\n"
+
+
 def _json(report: Report) -> bytes:
-    return json.dumps(report.document(), allow_nan=False, indent=1).encode() + b"\n"
+    return json_bytes(report.document())
 
 
 class Outputs:
@@ -44,14 +48,18 @@ class Outputs:
 
     def write(self, report: Report) -> None:
         for name, render in self._files:
-            if name == "-":
-                sys.stdout.buffer.write(render(report))
-                sys.stdout.buffer.flush()
-                continue
-            try:
-                write_atomically(Path(name), render(report))
-            except OSError as error:
-                raise InputError(f"{name}: cannot be written: {error.strerror}") from None
+            write_file(name, render(report))
+
+
+def write_file(name: str, content: bytes) -> None:
+    if name == "-":
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        write_atomically(Path(name), content)
+    except OSError as error:
+        raise InputError(f"{name}: cannot be written: {error.strerror}") from None
 
 
 def require_writable(label: str, file: Path) -> None:

@@ -154,3 +154,8 @@ def _print_heading(console: Console, report: Report) -> None:
     console.print(
         plain(", ".join([f"backend {facts['backend']}: {facts['device']}", *extras]), "bold")
     )
+    for warning in facts["mismatches"] + facts["warnings"]:
+        console.print(plain(f"warning: {warning}", "yellow"))
+    if report.timed and facts["profiler"]:
+        signs = ", ".join(facts["profiler"])
+        console.print(plain(f"warning: a profiler may change these times: {signs}", "yellow"))

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <stdexcept>
 
-Driver Driver::with(const std::map<std::string, u64>& addresses) const {
+Driver Driver::with(const Addresses& addresses) const {
   Driver driver = *this;
   const auto take = [&](const char* name, auto& function) {
     const auto found = addresses.find(name);

@@ -20,6 +20,10 @@ struct Copy2d {
     size_t pitch_bytes;
   } src, dst;
   size_t width_bytes, rows;
+
+  static Side at(u64 address, size_t pitch_bytes) {
+    return {0, 0, UNIFIED_MEMORY, nullptr, address, nullptr, pitch_bytes};
+  }
 };
 
 struct Copy3d {
@@ -32,6 +36,11 @@ struct Copy3d {
     size_t pitch_bytes, rows_per_plane;
   } src, dst;
   size_t width_bytes, rows, planes;
+
+  static Side at(u64 address, size_t pitch_bytes, size_t rows_per_plane) {
+    return {0,       0,       0,       0,           UNIFIED_MEMORY, nullptr,
+            address, nullptr, nullptr, pitch_bytes, rows_per_plane};
+  }
 };
 
 struct BatchAttributes {
@@ -41,6 +50,7 @@ struct BatchAttributes {
 };
 
 using Stream = void*;
+using Addresses = std::map<std::string, u64>;
 
 // Every function returns 0 or an error code. Those that a driver lacks are null.
 struct Driver {
@@ -67,7 +77,7 @@ struct Driver {
   void* context;  // of the device; a caller's thread may have another, or none
 
   // A copy with these members, by name, replaced.
-  Driver with(const std::map<std::string, u64>& addresses) const;
+  Driver with(const Addresses& addresses) const;
 
   void check(int code, const char* call) const {
     if (code) fail(code, call);
@@ -80,6 +90,9 @@ struct Driver {
 constexpr i64 HOST_MAX_PITCH_BYTES = (1LL << 31) - 1;
 using Recording = std::vector<std::function<void()>>;
 Driver host_driver();
+
+// From the addresses of HIP's own functions. Its 16 and 32-bit 2-D memsets may count either way.
+Driver hip_driver(const Addresses& addresses, bool widths_in_bytes);
 
 // A kernel launch with all but its two buffers decided.
 struct Launch {

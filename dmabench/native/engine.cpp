@@ -16,22 +16,13 @@ class Submitter {
       dsts_.push_back(dst), srcs_.push_back(src), sizes_.push_back(row.bytes);
       if (sizes_.size() == BATCH_ENTRIES) flush();
     } else if (row.planes > 1) {
-      const auto side = [](u64 address, i64 pitch, i64 plane_pitch) {
-        Copy3d::Side side{};
-        side.memory_type = UNIFIED_MEMORY, side.address = address, side.pitch_bytes = pitch;
-        side.rows_per_plane = plane_pitch / pitch;
-        return side;
-      };
-      const Copy3d box{side(src, row.src_pitch, row.src_plane_pitch),
-                       side(dst, row.dst_pitch, row.dst_plane_pitch), size_t(row.bytes),
-                       size_t(row.rows), size_t(row.planes)};
+      const Copy3d box{Copy3d::at(src, row.src_pitch, row.src_plane_pitch / row.src_pitch),
+                       Copy3d::at(dst, row.dst_pitch, row.dst_plane_pitch / row.dst_pitch),
+                       size_t(row.bytes), size_t(row.rows), size_t(row.planes)};
       driver_.check(driver_.copy_3d(&box, stream_), "3-D copy");
     } else if (row.rows > 1) {
-      const auto side = [](u64 address, i64 pitch) {
-        return Copy2d::Side{0, 0, UNIFIED_MEMORY, nullptr, address, nullptr, size_t(pitch)};
-      };
-      const Copy2d plane{side(src, row.src_pitch), side(dst, row.dst_pitch), size_t(row.bytes),
-                         size_t(row.rows)};
+      const Copy2d plane{Copy2d::at(src, row.src_pitch), Copy2d::at(dst, row.dst_pitch),
+                         size_t(row.bytes), size_t(row.rows)};
       driver_.check(driver_.copy_2d(&plane, stream_), "2-D copy");
     } else {
       driver_.check(driver_.copy(dst, src, row.bytes, stream_), "copy");
@@ -142,14 +133,10 @@ class Engine {
   void submit(const Call& call, const Row& row) {
     const u64 dst = buffers_.dst + row.dst_offset;
     switch (call.origin) {
-      case Origin::SOURCE:
-        return submitter_.copy(dst, buffers_.src + row.src_offset, row);
-      case Origin::DESTINATION:
-        return submitter_.copy(dst, buffers_.dst + row.src_offset, row);
-      case Origin::STAGING:
-        return submitter_.copy(dst, buffers_.staging, row);
-      case Origin::VALUE:
-        return submitter_.set(dst, call.value, row);
+      case Origin::SOURCE: return submitter_.copy(dst, buffers_.src + row.src_offset, row);
+      case Origin::DESTINATION: return submitter_.copy(dst, buffers_.dst + row.src_offset, row);
+      case Origin::STAGING: return submitter_.copy(dst, buffers_.staging, row);
+      case Origin::VALUE: return submitter_.set(dst, call.value, row);
     }
   }
 

@@ -52,10 +52,7 @@ int copy_3d(const Copy3d* given, Stream stream) {
 
 int copy_2d(const Copy2d* given, Stream stream) {
   const auto flat = [&](const Copy2d::Side& side) {
-    Copy3d::Side plane{};
-    plane.address = side.address, plane.pitch_bytes = side.pitch_bytes;
-    plane.rows_per_plane = given->rows;
-    return plane;
+    return Copy3d::at(side.address, side.pitch_bytes, given->rows);
   };
   const Copy3d box{flat(given->src), flat(given->dst), given->width_bytes, given->rows, 1};
   return copy_3d(&box, stream);

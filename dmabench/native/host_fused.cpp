@@ -194,20 +194,11 @@ void copy_tile(const Memory& memory, const HostPlan& plan, const Task& task,
                typename Memory::Cell* cells) {
   const i64 element_bytes = plan.along.axis.dst_stride;
   switch (element_bytes) {
-    case 1:
-      Tile<Memory, 1>(plan, task, cells).gather();
-      break;
-    case 2:
-      Tile<Memory, 2>(plan, task, cells).gather();
-      break;
-    case 4:
-      Tile<Memory, 4>(plan, task, cells).gather();
-      break;
-    case 8:
-      Tile<Memory, 8>(plan, task, cells).gather();
-      break;
-    default:
-      Tile<Memory, 16>(plan, task, cells).gather();
+    case 1: Tile<Memory, 1>(plan, task, cells).gather(); break;
+    case 2: Tile<Memory, 2>(plan, task, cells).gather(); break;
+    case 4: Tile<Memory, 4>(plan, task, cells).gather(); break;
+    case 8: Tile<Memory, 8>(plan, task, cells).gather(); break;
+    default: Tile<Memory, 16>(plan, task, cells).gather();
   }
   const i64 line_bytes = task.length * element_bytes, pitch = plan.across.axis.dst_stride;
   if (pitch == line_bytes) return memory.store(task.dst, cells, line_bytes * task.lines);
@@ -232,14 +223,9 @@ void run_tasks(Memory&& memory, const HostPlan& plan, u8* dst, const u8* src, i6
         (task.lines - 1) * plan.across.axis.dst_stride + task.length * plan.along.axis.dst_stride;
     if (!memory.claim(task.dst, task.dst + span)) continue;
     switch (plan.family) {
-      case HostFamily::ROWS:
-        copy_rows(memory, plan, task);
-        break;
-      case HostFamily::FILL:
-        fill_rows(memory, plan, task);
-        break;
-      case HostFamily::TILES:
-        copy_tile(memory, plan, task, cells.data());
+      case HostFamily::ROWS: copy_rows(memory, plan, task); break;
+      case HostFamily::FILL: fill_rows(memory, plan, task); break;
+      case HostFamily::TILES: copy_tile(memory, plan, task, cells.data());
     }
   }
 }

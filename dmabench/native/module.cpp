@@ -143,9 +143,7 @@ void bind_driver(nb::module_& module) {
       .def(nb::init<>())
       .def("with_addresses", &Driver::with)
       .def_static("host", &host_driver)
-      .def_prop_ro(
-          "has_batch",
-          [](const Driver& driver) { return driver.batch || driver.batch_with_fail_index; })
+      .def_static("hip", &hip_driver)
       .def(
           "copy",
           [](const Driver& driver, u64 dst, u64 src, u64 bytes, u64 stream) {

@@ -9,6 +9,7 @@ from dmabench.paths import calls, peers
 from dmabench.paths.base import Path, Task
 from dmabench.paths.engine import Engine, load_engine
 from dmabench.paths.fused import make_fused
+from dmabench.paths.relay import PoolRelay
 
 DEFAULT_PATHS = ("naive", "fused")
 BUILT_IN: dict[str, Callable[[Task], Path]] = {
@@ -17,6 +18,7 @@ BUILT_IN: dict[str, Callable[[Task], Path]] = {
     "pitched": calls.Pitched,
     "batch": calls.Batch,
     "graph": calls.Graph,
+    "pool-relay": PoolRelay,
     "numpy": peers.Numpy,
     "cupy": peers.Cupy,
     "torch": peers.Torch,

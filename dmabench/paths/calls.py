@@ -7,12 +7,13 @@ import numpy as np
 
 from dmabench import _native
 from dmabench.backends.base import Work, host_bytes
+from dmabench.backends.features import Feature
 from dmabench.errors import Skip
 from dmabench.faults import Fault
 from dmabench.paths import planting
 from dmabench.paths.base import Path, Task
 from dmabench.plan.calls import Program, plan_naive
-from dmabench.plan.pitched import plan_pitched
+from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.transfer import transfer_of
 from dmabench.verify.oracle import Omitted
 
@@ -88,10 +89,10 @@ class Naive(Path):
 
 class Pitched(Naive):
     def _plan(self) -> Program:
-        task = self._task
-        return plan_pitched(
-            self._transfer, self._memsets, task.backend.max_pitch_bytes, task.max_calls
-        )
+        backend = self._task.backend
+        widest_bytes = 1 if Feature.WIDE_2D_MEMSETS in backend.missing else 4
+        rules = Rules(self._memsets, backend.max_pitch_bytes, widest_bytes)
+        return plan_pitched(self._transfer, rules, self._task.max_calls)
 
     @property
     def positions(self) -> int:
@@ -106,8 +107,7 @@ class Batch(Naive):
     batched = True
 
     def _plan(self) -> Program:
-        if not self._task.backend.driver.has_batch:
-            raise Skip(f"no batched copies: {self._task.backend.batch_remedy}")
+        self._task.backend.require(Feature.BATCH)
         return plan_naive(self._transfer, memsets=False)
 
 

@@ -99,11 +99,17 @@ class DeviceFused(_Fused):
     def _allocate(self, size_bytes: int) -> int:
         return self._task.owner.enter_context(self._backend.allocate(size_bytes)).address
 
+    def run_from(self, source: Buffer) -> None:
+        """From another buffer that is laid out like the task's source."""
+        if self._payload_bytes:
+            self._launch(source, None)
+
     def _move(self, window: Window | None) -> None:
+        self._launch(self._task.src, window)
+
+    def _launch(self, source: Buffer | None, window: Window | None) -> None:
         with ExitStack() as mappings:
-            dst, src = (
-                self._reach(buffer, mappings) for buffer in (self._task.dst, self._task.src)
-            )
+            dst, src = (self._reach(buffer, mappings) for buffer in (self._task.dst, source))
             if window:
                 audit = window.packed(dst, src, self._shared_origins, self._sabotage)
                 self._backend.write(self._audit, audit)

@@ -109,6 +109,8 @@ class Torch(Path):
         if any(stride < 0 for strides in typed.strides.values() for stride in strides):
             raise Skip("PyTorch takes no negative strides")
         on_host = [buffer.on_host for buffer in (task.dst, task.src) if buffer]
+        if not all(on_host) and task.backend.device_bytes(task.dst.address, 0) is None:
+            raise Skip("PyTorch reaches device memory only on the cuda backend")
         if not all(on_host) and not torch.cuda.is_available():
             raise Skip("this build of PyTorch cannot reach device memory")
         types = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.cdouble}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dmabench.plan.calls import Call, Origin, Program, memset_value, program_of, staged_calls
 from dmabench.plan.transfer import ONCE, Axis, Transfer
@@ -10,17 +11,23 @@ PLANE_BY_PLANE = "plane-by-plane"
 _SEEDED_PERIODS = 1024  # narrow 2-D memsets are slow, so the rest of a long row is doubled
 
 
-def plan_pitched(
-    transfer: Transfer, memsets: bool, max_pitch_bytes: int, max_calls: int | None = None
-) -> Program:
+class Rules(NamedTuple):
+    """What the driver allows for this memory."""
+
+    memsets: bool
+    max_pitch_bytes: int
+    widest_2d_memset_bytes: int = 4
+
+
+def plan_pitched(transfer: Transfer, rules: Rules, max_calls: int | None = None) -> Program:
     if not transfer.chunks:
         return program_of(transfer, [])
     if transfer.value:
-        return _plan_fill(transfer, memsets, max_pitch_bytes, max_calls)
+        return _plan_fill(transfer, rules, max_calls)
     width, box = transfer.chunk_bytes, transfer.axes[:-3:-1]
-    if not box or not all(width <= pitch <= max_pitch_bytes for pitch in box[0][1:]):
+    if not box or not all(width <= pitch <= rules.max_pitch_bytes for pitch in box[0][1:]):
         box = ()
-    elif len(box) == 2 and not _stacks(box[0], box[1], max_pitch_bytes):
+    elif len(box) == 2 and not _stacks(box[0], box[1], rules.max_pitch_bytes):
         box = box[:1]
     rows, planes = (*box, ONCE, ONCE)[:2]
     call = Call(f"copy-{len(box) + 1}d", Origin.SOURCE, width, rows=rows, planes=planes)
@@ -35,21 +42,23 @@ def _stacks(rows: Axis, planes: Axis, max_pitch_bytes: int) -> bool:
     )
 
 
-def _plan_fill(
-    transfer: Transfer, memsets: bool, max_pitch_bytes: int, max_calls: int | None
-) -> Program:
+def _plan_fill(transfer: Transfer, rules: Rules, max_calls: int | None) -> Program:
     width = transfer.chunk_bytes
     # The destination is its own source.
     box = [axis._replace(src_stride=axis.dst_stride) for axis in transfer.axes[:-3:-1]]
-    if box and not width <= box[0].dst_stride <= max_pitch_bytes:
+    if box and not width <= box[0].dst_stride <= rules.max_pitch_bytes:
         box = []
-    if memsets and (value := memset_value(transfer)):
+    value = memset_value(transfer) if rules.memsets else None
+    if value and (not box or len(value) <= rules.widest_2d_memset_bytes):
         box = box[:1]
         branch = f"memset{8 * len(value)}-{len(box) + 1}d"
         call = Call(branch, Origin.VALUE, width, rows=box[0] if box else ONCE, value=value)
         return program_of(transfer, [call], len(box))
 
-    calls = list(_first_row(transfer, memsets))
+    if value:
+        calls = [Call(f"memset{8 * len(value)}-1d", Origin.VALUE, width, value=value)]
+    else:
+        calls = list(_first_row(transfer, rules))
     if box:
         rows = box[0]
         for done, count in _doublings(1, rows.length):
@@ -59,7 +68,7 @@ def _plan_fill(
             )
     if len(box) == 2:
         planes, stride = box[1], box[1].dst_stride
-        if _stacks(rows, planes, max_pitch_bytes):
+        if _stacks(rows, planes, rules.max_pitch_bytes):
             for done, count in _doublings(1, planes.length):
                 more = planes._replace(length=count)
                 calls.append(
@@ -75,11 +84,11 @@ def _plan_fill(
     return program_of(transfer, calls, len(box))
 
 
-def _first_row(transfer: Transfer, memsets: bool) -> Iterator[Call]:
+def _first_row(transfer: Transfer, rules: Rules) -> Iterator[Call]:
     period = len(transfer.value)
     periods = min(transfer.chunk_bytes // period, _SEEDED_PERIODS)
-    if memsets:
-        unit = math.gcd(transfer.dst_alignment(4), period)
+    if rules.memsets:
+        unit = math.gcd(transfer.dst_alignment(rules.widest_2d_memset_bytes), period)
         for start in range(0, period, unit):
             value, column = transfer.value[start : start + unit], Axis(periods, period, 0)
             yield Call(f"seed{8 * unit}", Origin.VALUE, unit, start, column, value=value)

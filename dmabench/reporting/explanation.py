@@ -9,7 +9,7 @@ from dmabench.plan.calls import Program, plan_naive
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import SECTOR_BYTES
 from dmabench.plan.host import plan_host
-from dmabench.plan.pitched import plan_pitched
+from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.sectors import touched_bytes
 from dmabench.plan.transfer import transfer_of
 from dmabench.units import counted, size_text
@@ -24,7 +24,7 @@ def explain(pattern: Pattern) -> Iterator[str]:
     yield f"{pattern.name}: {pattern.op} of {size_text(transfer.payload_bytes)}, in {chunks}"
     memsets = pattern.dst.memory != "pageable"
     yield f"  naive       {_calls(plan_naive(transfer, memsets))}"
-    yield f"  pitched     {_calls(plan_pitched(transfer, memsets, HOST_MAX_PITCH_BYTES))}"
+    yield f"  pitched     {_calls(plan_pitched(transfer, Rules(memsets, HOST_MAX_PITCH_BYTES)))}"
     kernel, host = plan_kernel(transfer), plan_host(transfer)
     yield f"  fused, GPU  {kernel.family}: {kernel.summary}"
     yield f"              {counted(kernel.blocks, 'block')} of {kernel.threads} threads"

@@ -1,5 +1,6 @@
 """Results as the JUnit XML that CI servers read."""
 
+import json
 import re
 from xml.etree import ElementTree
 
@@ -17,7 +18,8 @@ def junit_xml(report: Report) -> bytes:
     suite = ElementTree.SubElement(root, "testsuite", name="dmabench")
     properties = ElementTree.SubElement(suite, "properties")
     for name, value in report.environment.items():
-        ElementTree.SubElement(properties, "property", name=name, value=_legal(value))
+        text = json.dumps(value) if isinstance(value, dict | list) else value
+        ElementTree.SubElement(properties, "property", name=name, value=_legal(text))
 
     for result in report.results:
         case = ElementTree.SubElement(

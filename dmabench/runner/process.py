@@ -44,6 +44,7 @@ class WorkerProcess:
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,  # out of Ctrl-C's reach, and killed with all its children
             )
+            self.pid = self._process.pid
             self._owner = owner.pop_all()
 
     def send(self, message: object) -> None:
@@ -78,7 +79,7 @@ class WorkerProcess:
 
     def kill(self) -> None:
         with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+            os.killpg(self.pid, signal.SIGKILL)
         self.exit_status(_KILL_WAIT_SECONDS)
 
     def close(self) -> None:

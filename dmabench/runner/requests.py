@@ -18,6 +18,7 @@ STACK_SIGNAL = signal.SIGUSR1
 class Limits:
     timeout_seconds: float = 60
     stall_seconds: float = 3
+    own_work_seconds: float = 120  # starting, compiling and checking must end too
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import time
 from collections.abc import Sequence
 from typing import Any, Self
 
-from dmabench.errors import BackendError
+from dmabench.diagnostics.surroundings import surroundings
+from dmabench.errors import BackendError, InputError
 from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.results import Result, Verdict
 from dmabench.runner.postmortem import death, unfinished
@@ -84,16 +85,16 @@ class Supervisor:
         self._worker = worker = WorkerProcess()
         worker.send((self._backend, self._paths))
         answer = self._await(worker, Watchdog(worker.board, self.limits, 0, time.monotonic()))
+        facts = self.environment or surroundings(self._backend, worker.pid)
         if isinstance(answer, dict):
-            self.environment = self.environment or answer
+            self.environment = self.environment or answer | facts
             return worker
         self._discard_worker()
+        if isinstance(answer, InputError):
+            raise answer
         if isinstance(answer, Alarm):
-            raise BackendError(
-                f"the {self._backend} backend or an engine did not start: {answer.symptom}"
-            )
-        assert isinstance(answer, Exception)
-        raise answer
+            answer = f"the {self._backend} backend or an engine did not start: {answer.symptom}"
+        raise BackendError(str(answer), facts)
 
     def _await(self, worker: WorkerProcess, watchdog: Watchdog) -> object:
         """The worker's answer, or an Alarm."""

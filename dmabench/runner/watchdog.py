@@ -6,7 +6,6 @@ from dmabench._native import Board
 from dmabench.results import Verdict
 from dmabench.runner.requests import Limits, Phase
 
-_OWN_WORK_SECONDS = 120  # compiling and checking are not the path's time, but must end too
 _CHECKED_BYTES_PER_SECOND = 50e6
 
 
@@ -20,7 +19,9 @@ class Watchdog:
     def __init__(self, board: Board, limits: Limits, buffer_bytes: int, now: float) -> None:
         self._board, self._limits = board, limits
         checking_seconds = buffer_bytes / _CHECKED_BYTES_PER_SECOND
-        self._own_work_seconds = max(limits.timeout_seconds, _OWN_WORK_SECONDS + checking_seconds)
+        self._own_work_seconds = max(
+            limits.timeout_seconds, limits.own_work_seconds + checking_seconds
+        )
         self._begin_step(now)
 
     def _begin_step(self, now: float) -> None:

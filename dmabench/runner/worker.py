@@ -9,11 +9,14 @@ import sys
 import traceback
 from importlib import metadata
 from multiprocessing.connection import Connection
+from typing import Any
 
 import numpy as np
 
 from dmabench import _native
 from dmabench.backends import open_backend
+from dmabench.backends.base import Backend
+from dmabench.backends.features import Feature
 from dmabench.errors import BackendError, InputError, one_line
 from dmabench.paths import BUILT_IN
 from dmabench.paths.engine import load_engine
@@ -31,11 +34,9 @@ def serve(connection: Connection, board: _native.Board) -> None:
                 load_engine(path)
     except (BackendError, InputError) as error:
         connection.send(error)
+        signal.pause()  # so that the parent can see what was loaded
         return
-    versions = {"dmabench": metadata.version("dmabench"), "python": platform.python_version()}
-    connection.send(
-        {"backend": backend.name, **backend.describe(), **versions, "numpy": np.__version__}
-    )
+    connection.send(_facts(backend))
 
     runner = CaseRunner(backend, board)
     while case := connection.recv():
@@ -48,6 +49,24 @@ def serve(connection: Connection, board: _native.Board) -> None:
             return
         connection.send(result)
     runner.release()
+
+
+def _facts(backend: Backend) -> dict[str, Any]:
+    return {
+        "backend": backend.name,
+        **backend.describe(),
+        "mismatches": backend.mismatches(),
+        "features": {
+            feature.value: {
+                "usable": feature not in backend.missing,
+                "reason": backend.missing.get(feature),
+            }
+            for feature in Feature
+        },
+        "dmabench": metadata.version("dmabench"),
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+    }
 
 
 def main() -> None:

@@ -16,12 +16,23 @@ struct Arguments {
 #define BOUNDS __launch_bounds__(THREADS)
 #endif
 
+// AMD's compiler would load the whole plan ahead of the loop over blocks, and run out of registers.
+DMA_INLINE const Arguments& read_afresh(const Arguments& arguments) {
+#ifdef __AMDGCN__
+  auto* segment = __builtin_amdgcn_kernarg_segment_ptr();
+  asm volatile("" : "+s"(segment));
+  return *(const Arguments*)segment;
+#else
+  return arguments;
+#endif
+}
+
 extern "C" __global__ void BOUNDS kernel(const DMA_IN_PLACE Arguments arguments) {
   const Memory memory{arguments.audit};
 #if WIDE || AUDITED
   // These may have fewer blocks in the grid than in the plan.
   for (u64 block = blockIdx.x; block < arguments.blocks; block += gridDim.x) {
-    run_block(memory, arguments.plan, arguments.dst, arguments.src, Index(block));
+    run_block(memory, read_afresh(arguments).plan, arguments.dst, arguments.src, Index(block));
     __syncthreads();
   }
 #else

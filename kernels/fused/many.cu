@@ -59,16 +59,11 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
 
   dst += copy.dst, src += copy.src;
   switch (copy.width) {
-    case 16:
-      return move<16>(memory, dst, src, first, copy.units, offsets);
-    case 8:
-      return move<8>(memory, dst, src, first, copy.units, offsets);
-    case 4:
-      return move<4>(memory, dst, src, first, copy.units, offsets);
-    case 2:
-      return move<2>(memory, dst, src, first, copy.units, offsets);
-    default:
-      return move<1>(memory, dst, src, first, copy.units, offsets);
+    case 16: return move<16>(memory, dst, src, first, copy.units, offsets);
+    case 8: return move<8>(memory, dst, src, first, copy.units, offsets);
+    case 4: return move<4>(memory, dst, src, first, copy.units, offsets);
+    case 2: return move<2>(memory, dst, src, first, copy.units, offsets);
+    default: return move<1>(memory, dst, src, first, copy.units, offsets);
   }
 }
 

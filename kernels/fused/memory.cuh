@@ -30,10 +30,23 @@ struct Piece {
 };
 using Vector = Piece<16>;
 
+DMA_INLINE u32 bytes_from(const Word& low, const Word& high, u32 first) {
+  return u32((u64(high.bits) << 32 | low.bits) >> 8 * first);
+}
+
 // Each nibble of `selector` picks one of the eight bytes of `low` and `high`.
 DMA_INLINE Word permute(const Word& low, const Word& high, u32 selector) {
   Word word;
+#ifdef __CUDA_ARCH__
   word.bits = __byte_perm(low.bits, high.bits, selector);
+#else
+  // HIP's __byte_perm goes through memory.
+  word.bits = 0;
+#pragma unroll
+  for (int k = 0; k < 4; ++k) {
+    word.bits |= (bytes_from(low, high, selector >> 4 * k & 7) & 255) << 8 * k;
+  }
+#endif
 #if AUDITED
 #pragma unroll
   for (int k = 0; k < 4; ++k) {
@@ -49,13 +62,22 @@ DMA_INLINE Word permute(const Word& low, const Word& high, u32 selector) {
   return word;
 }
 
+// The four bytes that begin `first` bytes into `low`.
+DMA_INLINE Word shifted(const Word& low, const Word& high, u32 first) {
+  Word word = permute(low, high, 0x3210 + 0x1111 * first);
+#ifndef __CUDA_ARCH__
+  word.bits = bytes_from(low, high, first);  // the same, in one instruction
+#endif
+  return word;
+}
+
 // `first` must be known at compile time, or the vector leaves its registers.
 template <int BYTES>
 DMA_INLINE Piece<BYTES> part_of(const Vector& vector, int first) {
   Piece<BYTES> piece;
 #pragma unroll
   for (int k = 0; k < (BYTES + 3) / 4; ++k) piece.words[k] = vector.words[first / 4 + k];
-  if (first % 4) piece.words[0] = permute(piece.words[0], Word{}, 0x3210 + 0x1111 * (first % 4));
+  if (first % 4) piece.words[0] = shifted(piece.words[0], Word{}, first % 4);
   return piece;
 }
 

@@ -49,9 +49,8 @@ DMA_INLINE Vector join(const Straddle& straddle) {
     if (straddle.skip & 4) words[k] = words[k + 1];
   }
   Vector vector;
-  const u32 selector = 0x3210 + 0x1111 * (straddle.skip & 3);
 #pragma unroll
-  for (int k = 0; k < 4; ++k) vector.words[k] = permute(words[k], words[k + 1], selector);
+  for (int k = 0; k < 4; ++k) vector.words[k] = shifted(words[k], words[k + 1], straddle.skip & 3);
   return vector;
 }
 

@@ -37,9 +37,7 @@ DMA_INLINE Vector value_at(u32 phase) {
   for (int k = 0; k < 5; ++k) words[k].bits = reinterpret_cast<u32*>(block_shared)[phase / 4 + k];
   Vector vector;
 #pragma unroll
-  for (int k = 0; k < 4; ++k) {
-    vector.words[k] = permute(words[k], words[k + 1], 0x3210 + 0x1111 * (phase & 3));
-  }
+  for (int k = 0; k < 4; ++k) vector.words[k] = shifted(words[k], words[k + 1], phase & 3);
   return vector;
 }
 #endif

@@ -43,7 +43,7 @@ def test_windows_together_cover_every_chunk_once(monkeypatch, backend):
 @pytest.mark.parametrize(
     ("name", "right", "wrong", "found"),
     [
-        ("align-copy-2-5", "(straddle.skip & 3)", "(straddle.skip & 2)", "src-offset"),
+        ("align-copy-2-5", "straddle.skip & 3", "straddle.skip & 2", "src-offset"),
         (
             "transpose-odd-4b",
             "part_of<ELEMENT>(vector, e * ELEMENT)",

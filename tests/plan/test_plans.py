@@ -10,7 +10,7 @@ from dmabench.patterns.randomised import random_pattern
 from dmabench.plan.calls import STAGING_BYTES, plan_naive
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import reciprocal
-from dmabench.plan.pitched import plan_pitched
+from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.sectors import touched_bytes
 from dmabench.plan.transfer import transfer_of
 
@@ -21,7 +21,7 @@ FAMILIES = {
 
 
 def pitched(one):
-    return plan_pitched(transfer_of(one), one.dst.memory != "pageable", HOST_MAX_PITCH_BYTES)
+    return plan_pitched(transfer_of(one), Rules(one.dst.memory != "pageable", HOST_MAX_PITCH_BYTES))
 
 
 def families(patterns):

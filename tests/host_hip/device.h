@@ -21,23 +21,13 @@ inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return
 static struct {
   unsigned x;
 } threadIdx, blockIdx, blockDim, gridDim;
+static unsigned warpSize;
 
 uint4 block_shared[4096];
 
-inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
-  const unsigned long long both = (unsigned long long)high << 32 | low;
-  unsigned result = 0;
-  for (int k = 0; k < 4; ++k)
-    result |= unsigned(both >> 8 * (selector >> 4 * k & 7) & 255) << 8 * k;
-  return result;
-}
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (unsigned __int128)a * b >> 64;
-}
-inline long long clock64() {
-  static long long cycles;
-  return cycles += 1 << 20;
 }
 
 namespace emulator {
@@ -46,7 +36,7 @@ constexpr unsigned MAX_THREADS = 1024, STACK_BYTES = 32 << 10;
 static ucontext_t scheduler, threads[MAX_THREADS];
 static bool finished[MAX_THREADS];
 static char stacks[MAX_THREADS][STACK_BYTES];
-static void (*run_kernel)();
+static void run_kernel();
 
 [[noreturn]] static void fail(const char* why) {
   std::fprintf(stderr, "emulator: %s\n", why);
@@ -58,7 +48,8 @@ static void run_thread() {
   finished[threadIdx.x] = true;
 }
 
-// Threads take their turns in the opposite order after each barrier, so a missing one shows.
+// Wavefronts take their turns in the opposite order after each barrier, so a missing one shows.
+// Their lanes do too, in step with them or not, by the block.
 static void run_block() {
   for (unsigned t = 0; t < blockDim.x; ++t) {
     finished[t] = false;
@@ -68,9 +59,10 @@ static void run_block() {
     makecontext(&threads[t], run_thread, 0);
   }
   for (bool backwards = blockIdx.x & 1; !finished[0]; backwards = !backwards) {
-    for (unsigned turn = 0; turn < blockDim.x; ++turn) {
-      threadIdx.x = backwards ? blockDim.x - 1 - turn : turn;
-      swapcontext(&scheduler, &threads[threadIdx.x]);
+    const unsigned turns = (blockDim.x + warpSize - 1) / warpSize * warpSize;
+    for (unsigned turn = 0; turn < turns; ++turn) {
+      threadIdx.x = (backwards ? turns - 1 - turn : turn) ^ (blockIdx.x & 2 ? warpSize - 1 : 0);
+      if (threadIdx.x < blockDim.x) swapcontext(&scheduler, &threads[threadIdx.x]);
     }
     for (unsigned t = 0; t < blockDim.x; ++t) {
       if (finished[t] != finished[0]) fail("not every thread reached a barrier");

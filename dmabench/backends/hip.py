@@ -1,0 +1,260 @@
+"""AMD GPUs through hip-python, or whatever else offers HIP's runtime. See docs/hip.md."""
+
+import ctypes
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from dmabench._native import Driver
+from dmabench.backends.base import Allocation, Work
+from dmabench.backends.features import (
+    Feature,
+    Release,
+    hip_release,
+    missing_features,
+    version_mismatches,
+)
+from dmabench.backends.gpu import GpuBackend
+from dmabench.errors import BackendError, one_line
+
+try:
+    from rocm.bindings import hip, hiprtc
+    from rocm.bindings.util.paths import get_library_path
+except ImportError as error:
+    raise BackendError(
+        f"HIP needs hip-python 10 or later ({one_line(error)}); install dmabench with its hip "
+        "extra, and ROCm 6 or later for an AMD GPU, or use --backend cpu"
+    ) from None
+
+_FUNCTIONS = {
+    "error_name": "hipGetErrorName",
+    "copy": "hipMemcpyAsync",
+    "copy_2d": "hipMemcpy2DAsync",
+    "copy_3d": "hipMemcpy3DAsync",
+    **{f"set_{bits}": f"hipMemsetD{bits}Async" for bits in (8, 16, 32)},
+    "set_2d_8": "hipMemset2DAsync",
+    "launch": "hipModuleLaunchKernel",
+}
+_NEWER_FUNCTIONS = {
+    Feature.BATCH: {"batch": "hipMemcpyBatchAsync"},
+    Feature.WIDE_2D_MEMSETS: {f"set_2d_{bits}": f"hipMemsetD2D{bits}Async" for bits in (16, 32)},
+}
+_OLDEST = Release("HIP", 6, 0)
+_INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
+
+
+class HipBackend(GpuBackend):
+    name = "hip"
+    max_grid_threads = (1 << 32) - 1
+    root: Path | None = None  # whose lib/ holds the runtime, where that is not the machine's ROCm
+    remedy = "install ROCm 6 or later, set ROCM_PATH to it, and see that rocminfo lists the GPU"
+
+    def __init__(self, device: int = 0) -> None:
+        super().__init__(device)
+        try:
+            self._library = _load_libraries(self.root)
+            self._start()
+        except Exception as error:
+            raise BackendError(
+                f"the {self.name} backend cannot start ({one_line(error)}); {self.remedy}, "
+                "or use --backend cpu"
+            ) from None
+
+    def _start(self) -> None:
+        self._runtime_version: int = _call(hip.hipRuntimeGetVersion)
+        if (runtime := hip_release(self._runtime_version)) < _OLDEST:
+            raise RuntimeError(f"the runtime is {runtime}, and {_OLDEST} is needed")
+        _call(hip.hipGetDeviceCount)  # its error says more than the next one's
+        self.adopt_thread()
+        self._device = _describe_device(self.device)
+        self.stream = _new_stream()
+        self._events = [_call(hip.hipEventCreate) for _ in range(3)]
+        self.driver_version: int = _call(hip.hipDriverGetVersion)
+        self.compiler_version: list[int] = _call(hiprtc.hiprtcVersion)
+        self.compiler = "hiprtc {}.{} of HIP {} {}".format(
+            *self.compiler_version, self._runtime_version, self._device["architecture"]
+        )
+        self.cache_bytes = self._attribute("L2CacheSize")
+        if self._device["architecture"].startswith("gfx"):
+            self.cache_bytes += _INFINITY_CACHE_BYTES
+        self.max_pitch_bytes = self._attribute("MaxPitch") - 1  # the limit itself may be refused
+        self.missing = missing_features(self.driver_release(), self._attribute)
+        self._bind_driver()
+        self.prove_compiler()
+
+    def driver_release(self) -> Release:
+        return hip_release(min(self.driver_version, self._runtime_version))
+
+    def mismatches(self) -> list[str]:
+        return version_mismatches(self.driver_release(), runtime=hip_release(self._runtime_version))
+
+    def _bind_driver(self) -> None:
+        names = dict(_FUNCTIONS)
+        for feature, newer in _NEWER_FUNCTIONS.items():
+            absent = [name for name in newer.values() if not hasattr(self._library, name)]
+            if absent and feature not in self.missing:
+                self.missing[feature] = f"this runtime has no {absent[0]}; upgrade ROCm"
+            if feature not in self.missing:
+                names |= newer
+        addresses = {
+            key: ctypes.cast(getattr(self._library, name), ctypes.c_void_p).value or 0
+            for key, name in names.items()
+        }
+        self.driver = Driver.hip(addresses, False)
+        if Feature.WIDE_2D_MEMSETS not in self.missing and self._takes_widths_in_bytes():
+            self.driver = Driver.hip(addresses, True)
+
+    def _takes_widths_in_bytes(self) -> bool:
+        """AMD documents a 2-D memset's width in elements, and has implemented it in bytes."""
+        width, pitch = 4, 64
+        with self.allocate(2 * pitch) as probe:
+            self.driver.zero(probe.address, probe.size_bytes, self.stream)
+            _call(hip.hipMemsetD2D32Async, probe.address, pitch, 0x01010101, width, 2, self.stream)
+            return self.read(probe.address, pitch).count(1) == width
+
+    def _attribute(self, name: str) -> int:
+        attribute = getattr(hip.hipDeviceAttribute_t, f"hipDeviceAttribute{name}")
+        return int(_call(hip.hipDeviceGetAttribute, attribute, self.device))
+
+    def adopt_thread(self) -> None:
+        _call(hip.hipSetDevice, self.device)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "device": self._device["name"],
+            "devices": [_describe_device(number) for number in range(_call(hip.hipGetDeviceCount))],
+            "wavefront": self._attribute("WarpSize"),
+            "driver": str(self.driver_release()),
+            "runtime": str(hip_release(self._runtime_version)),
+            "compiler": self.compiler,
+            "hip-python": metadata.version("rocm-bindings-hip"),
+        }
+
+    def free_device_bytes(self) -> int:
+        return int(_call(hip.hipMemGetInfo)[0])
+
+    def malloc(self, size_bytes: int, memory: str) -> tuple[int, Callable[[int], object]]:
+        if memory == "pinned":
+            return int(_call(hip.hipHostMalloc, size_bytes, 0)), partial(_call, hip.hipHostFree)
+        if memory == "managed":
+            pointer = _call(hip.hipMallocManaged, size_bytes, hip.hipMemAttachGlobal)
+        else:
+            pointer = _call(hip.hipMalloc, size_bytes)
+        return int(pointer), partial(_call, hip.hipFree)
+
+    def malloc_in_order(self, size_bytes: int, stream: int) -> int:
+        return int(_call(hip.hipMallocAsync, size_bytes, stream))
+
+    def free_in_order(self, address: int, stream: int) -> None:
+        _call(hip.hipFreeAsync, address, stream)
+
+    @contextmanager
+    def mapped(self, allocation: Allocation) -> Iterator[int]:
+        address = allocation.address
+        _call(hip.hipHostRegister, address, allocation.size_bytes, hip.hipHostRegisterMapped)
+        yield int(_call(hip.hipHostGetDevicePointer, address, 0))
+        self.synchronize()
+        _call(hip.hipHostUnregister, address)
+
+    def synchronize(self) -> None:
+        _call(hip.hipStreamSynchronize, self.stream)
+
+    @cached_property
+    def second_stream(self) -> int:
+        return _new_stream()
+
+    def order_after(self, stream: int, earlier: int) -> None:
+        _call(hip.hipEventRecord, self._events[2], earlier)
+        _call(hip.hipStreamWaitEvent, stream, self._events[2], 0)
+
+    @contextmanager
+    def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
+        mode = hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed
+        _call(hip.hipStreamBeginCapture, self.stream, mode)
+        issue(self.stream)
+        graph = _call(hip.hipStreamEndCapture, self.stream)
+        runnable = _call(hip.hipGraphInstantiateWithFlags, graph, 0)
+        yield partial(_call, hip.hipGraphLaunch, runnable, self.stream)
+        self.synchronize()
+        _call(hip.hipGraphExecDestroy, runnable)
+        _call(hip.hipGraphDestroy, graph)
+
+    def compile(self, source: str) -> bytes:
+        return compile_for(source, self._device["architecture"])
+
+    def load(self, binary: bytes) -> int:
+        _loaded_binaries.append(binary)
+        return int(_call(hip.hipModuleGetFunction, _call(hip.hipModuleLoadData, binary), b"kernel"))
+
+    def record_event(self, number: int) -> None:
+        _call(hip.hipEventRecord, self._events[number], self.stream)
+
+    def seconds_between_events(self) -> float:
+        return float(_call(hip.hipEventElapsedTime, *self._events[:2])) / 1e3
+
+
+_loaded_binaries: list[bytes] = []  # a module may read its image at its first launch
+
+
+def compile_for(source: str, architecture: str) -> bytes:
+    program = _call(hiprtc.hiprtcCreateProgram, source.encode(), b"kernel.cu", 0, [], [])
+    options = [b"-std=c++17", f"--gpu-architecture={architecture}".encode()]
+    try:
+        if hiprtc.hiprtcCompileProgram(program, len(options), options)[0]:
+            log = bytearray(_call(hiprtc.hiprtcGetProgramLogSize, program) + 1)
+            _call(hiprtc.hiprtcGetProgramLog, program, log)
+            text = log.rstrip(b"\0").decode(errors="replace")
+            raise RuntimeError(f"hipRTC refused a kernel for {architecture}: {text}")
+        binary = bytearray(_call(hiprtc.hiprtcGetCodeSize, program))
+        _call(hiprtc.hiprtcGetCode, program, binary)
+        return bytes(binary)
+    finally:
+        _call(hiprtc.hiprtcDestroyProgram, program.createRef())
+
+
+def _load_libraries(root: Path | None) -> ctypes.CDLL:
+    """hip-python opens each library at its first call, once for the whole process."""
+    before = os.environ.get("ROCM_PATH")
+    if root:
+        os.environ["ROCM_PATH"] = str(root)
+    try:
+        file = Path(os.fsdecode(get_library_path("amdhip64")))
+        if root and not file.is_relative_to(root):
+            raise RuntimeError(f"hip-python would load {file}, not the library in {root}")
+        hip.hipRuntimeGetVersion()
+        hiprtc.hiprtcVersion()
+    finally:
+        if before is None:
+            os.environ.pop("ROCM_PATH", None)
+        else:
+            os.environ["ROCM_PATH"] = before
+    return ctypes.CDLL(str(file), os.RTLD_NOLOAD)
+
+
+def _describe_device(number: int) -> dict[str, Any]:
+    properties = _call(hip.hipGetDeviceProperties, number)
+    return {
+        "name": _text(properties.name),
+        "architecture": _text(properties.gcnArchName),
+        "memory_bytes": properties.totalGlobalMem,
+    }
+
+
+def _text(characters: bytes | str) -> str:
+    return os.fsdecode(characters).partition("\0")[0]
+
+
+def _new_stream() -> int:
+    return int(_call(hip.hipStreamCreateWithFlags, hip.hipStreamNonBlocking))
+
+
+def _call(function: Any, *arguments: object) -> Any:
+    status, *results = function(*arguments)
+    if status:
+        kind = MemoryError if status is hip.hipError_t.hipErrorOutOfMemory else RuntimeError
+        raise kind(f"{function.__name__} answered {status.name} ({int(status)})")
+    return results[0] if len(results) == 1 else results

@@ -1,0 +1,29 @@
+"""The HIP backend on an NVIDIA GPU, through the library in native/hip_on_cuda."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from dmabench import _native
+from dmabench.backends.features import Release, cuda_release, version_mismatches
+from dmabench.backends.hip import HipBackend
+
+
+class HipOnCudaBackend(HipBackend):
+    name = "hip-on-cuda"
+    root = Path(_native.__file__).with_name("hip_on_cuda")
+    remedy = "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
+
+    def __init__(self, device: int = 0) -> None:
+        # The forwarder asks for NVRTC by name, which finds a wheel's copy only once it is loaded.
+        with suppress(ImportError, RuntimeError):
+            from cuda.pathfinder import load_nvidia_dynamic_lib
+
+            load_nvidia_dynamic_lib("nvrtc")
+        super().__init__(device)
+
+    def driver_release(self) -> Release:
+        return cuda_release(self.driver_version)
+
+    def mismatches(self) -> list[str]:
+        compiler = Release("CUDA", *self.compiler_version)
+        return version_mismatches(self.driver_release(), compiler=compiler)

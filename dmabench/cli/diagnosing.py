@@ -1,0 +1,34 @@
+"""The doctor command."""
+
+from typing import Annotated
+
+import typer
+
+from dmabench.backends import NAMES, default_backend
+from dmabench.cli import options as opt
+from dmabench.cli.outputs import Outputs, json_bytes, write_file
+from dmabench.reporting.diagnosis import print_diagnosis
+from dmabench.runner.doctor import diagnose, document_of
+from dmabench.runner.requests import Limits
+
+
+def doctor(
+    backend: opt.Backend = None,
+    timeout: Annotated[
+        float, typer.Option(callback=opt.positive, help="Seconds that each step may take.")
+    ] = 30,
+    json: opt.Json = None,
+) -> None:
+    """Say what is installed, loaded and usable, and why not; without --backend, for them all."""
+    console, default = Outputs(json, None, ()).console, default_backend()
+    limits = Limits(timeout, own_work_seconds=timeout)
+    diagnoses = {}
+    for name in [backend] if backend else NAMES:
+        diagnoses[name] = found = diagnose(name, limits)
+        print_diagnosis(console, name, found.reason, found.report.environment, found.report.results)
+    console.print(f"the default backend is {default}")
+    if json:
+        write_file(json, json_bytes(document_of(default, list(diagnoses.values()))))
+    if any(result.failed for found in diagnoses.values() for result in found.report.results):
+        raise typer.Exit(1)
+    raise typer.Exit(2 if diagnoses[backend or default].reason else 0)

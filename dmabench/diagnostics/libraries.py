@@ -1,0 +1,93 @@
+"""Which file of each GPU library a process really loaded, and the copies that it passed over."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+_WANTED = {
+    "cuda": ("libcuda", "libcudart", "libnvrtc"),
+    "hip": ("libamdhip64", "libhiprtc", "libhsa-runtime64", "libamd_comgr"),
+    "hip-on-cuda": ("libamdhip64", "libhiprtc", "libcuda", "libnvrtc"),
+}
+_SYSTEM_FOLDERS = (
+    "usr/local/cuda*/compat",
+    "usr/local/cuda*/compat/lib*",
+    "usr/local/cuda*/lib64",
+    "usr/local/nvidia/lib*",
+    "opt/rocm*/lib",
+)
+_WHEEL_FOLDERS = ("nvidia/*/lib", "_rocm_sdk_*/lib", "torch/lib")
+_LDCONFIG_SECONDS = 5
+
+
+def mapped_files(pid: int) -> set[Path]:
+    """Read from outside, so it works on a process that is stuck in a driver."""
+    try:
+        lines = Path(f"/proc/{pid}/maps").read_bytes().splitlines()
+    except OSError:
+        return set()
+    rows = (os.fsdecode(line).split(maxsplit=5) for line in lines)
+    return {Path(row[5]) for row in rows if len(row) == 6}
+
+
+def libraries_of(backend: str, mapped: Collection[Path]) -> dict[str, dict[str, Any]]:
+    folders = list(dict.fromkeys(_folders())) if backend in _WANTED else []
+    libraries = {}
+    for name in _WANTED.get(backend, ()):
+        loaded = sorted(file for file in mapped if file.name.startswith(f"{name}.so"))
+        found = dict.fromkeys(file for folder in folders for file in _copies(name, folder))
+        libraries[name] = {
+            "loaded": [str(file) for file in loaded],
+            "other_copies": [str(file) for file in found if file not in loaded],
+        }
+    return libraries
+
+
+def library_warnings(backend: str, libraries: dict[str, dict[str, Any]]) -> Iterator[str]:
+    for name, files in libraries.items():
+        if backend == "hip-on-cuda" and name in _WANTED["hip"]:
+            continue  # these are meant to shadow ROCm's
+        if len(files["loaded"]) > 1:
+            yield f"{name} is loaded from several files: {', '.join(files['loaded'])}"
+        for loaded in files["loaded"]:
+            newest = max(files["other_copies"], key=_version, default=loaded)
+            if Path(loaded).parent.name == "stubs":
+                yield f"{loaded} is a stub for linking; take its folder out of LD_LIBRARY_PATH"
+            elif _is_newer(_version(newest), _version(loaded)):
+                setting = "ROCM_PATH" if name in _WANTED["hip"] else "LD_LIBRARY_PATH"
+                yield f"{loaded} shadows the newer {newest}; if that one is meant, see {setting}"
+
+
+def _version(file: str) -> list[int]:
+    """As far as its name tells."""
+    return [int(part) for part in re.findall(r"\.(\d+)", file.rpartition(".so")[2])]
+
+
+def _is_newer(version: list[int], than: list[int]) -> bool:
+    return version[: len(than)] > than
+
+
+def _copies(name: str, folder: Path) -> Iterator[Path]:
+    with suppress(OSError):
+        yield from (file.resolve() for file in sorted(folder.glob(f"{name}.so*")) if file.is_file())
+
+
+def _folders() -> Iterator[Path]:
+    yield from map(Path, filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))
+    for variable in ("ROCM_PATH", "ROCM_HOME"):
+        if root := os.environ.get(variable):
+            yield Path(root, "lib")
+    with suppress(OSError, subprocess.SubprocessError):
+        listing = subprocess.check_output(["/sbin/ldconfig", "-p"], timeout=_LDCONFIG_SECONDS)
+        files = re.findall(r"\(libc6,[^)]*64[^)]*\) => (.+)", os.fsdecode(listing))
+        yield from (Path(file).parent for file in files)
+    places = [("/", _SYSTEM_FOLDERS), *((entry, _WHEEL_FOLDERS) for entry in sys.path)]
+    for root, patterns in places:
+        for pattern in patterns:
+            with suppress(OSError):
+                yield from sorted(Path(root).glob(pattern))

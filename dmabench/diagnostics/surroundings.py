@@ -1,0 +1,48 @@
+"""What around a worker can change its results: libraries, variables and profilers."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dmabench.diagnostics.libraries import libraries_of, library_warnings, mapped_files
+
+# These choose the device, the library or the engine that copies, or put work in order.
+_VARIABLES = (
+    *("LD_PRELOAD", "LD_LIBRARY_PATH", "ROCM_PATH", "ROCM_HOME"),
+    *("CUDA_VISIBLE_DEVICES", "CUDA_LAUNCH_BLOCKING", "CUDA_MANAGED_FORCE_DEVICE_ALLOC"),
+    *("CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_DEVICE_MAX_COPY_CONNECTIONS"),
+    *("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION", "HSA_XNACK"),
+    *("HSA_ENABLE_SDMA", "HSA_ENABLE_PEER_SDMA", "GPU_FORCE_BLIT_COPY_SIZE", "GPU_MAX_HW_QUEUES"),
+    *("HIP_LAUNCH_BLOCKING", "AMD_SERIALIZE_KERNEL", "AMD_SERIALIZE_COPY", "HIP_HOST_COHERENT"),
+)
+_PROFILER_VARIABLES = (
+    *("CUDA_INJECTION64_PATH", "NV_COMPUTE_PROFILER_PERFWORKS_DIR"),
+    *("HSA_TOOLS_LIB", "ROCP_TOOL_LIB", "ROCP_TOOL_LIBRARIES"),
+)
+_PROFILER_LIBRARIES = (
+    *("libcupti", "libToolsInjection", "libcuda-injection", "libsanitizer-collection"),
+    *("librocprofiler-sdk", "librocprofiler64", "libroctracer64"),
+)
+
+
+def surroundings(backend: str, pid: int) -> dict[str, Any]:
+    mapped = mapped_files(pid)
+    libraries = libraries_of(backend, mapped)
+    return {
+        "libraries": libraries,
+        "variables": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
+        "profiler": list(_signs_of_a_profiler(pid, mapped)),
+        "warnings": list(library_warnings(backend, libraries)),
+    }
+
+
+def _signs_of_a_profiler(pid: int, mapped: Collection[Path]) -> Iterator[str]:
+    yield from (f"{name} is set" for name in _PROFILER_VARIABLES if os.environ.get(name))
+    names = sorted({file.name for file in mapped})
+    yield from (f"{name} is loaded" for name in names if name.startswith(_PROFILER_LIBRARIES))
+    with suppress(OSError):
+        if re.search(rb"^TracerPid:\s*[1-9]", Path(f"/proc/{pid}/status").read_bytes(), re.M):
+            yield "a debugger or tracer is attached"

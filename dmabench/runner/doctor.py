@@ -1,0 +1,59 @@
+"""Starts a backend in a worker, and tries a tiny real copy with each thing that it offers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dmabench.errors import BackendError
+from dmabench.patterns.catalogue import catalogue
+from dmabench.results import SCHEMA, Report, Verdict
+from dmabench.runner.requests import Case, Limits
+from dmabench.runner.supervisor import Supervisor
+
+_TRIALS = (
+    *(("unequal-pitches", path) for path in ("naive", "pitched", "fused", "batch", "graph")),
+    ("fill-rows-4b", "pitched"),
+    ("upload-pinned-rows", "fused"),
+    ("download-pageable-rows", "fused"),
+    ("within-managed", "fused"),
+    ("within-pool", "fused"),
+)
+_GPU_TRIALS = (("from-pool-flat", "pool-relay"),)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    backend: str
+    reason: str | None  # why it cannot run
+    report: Report
+
+    def document(self) -> dict[str, Any]:
+        report = self.report.document()
+        return {
+            "backend": self.backend,
+            "usable": self.reason is None,
+            "reason": self.reason,
+            "environment": report["environment"],
+            "results": report["results"],
+        }
+
+
+def diagnose(backend: str, limits: Limits) -> Diagnosis:
+    by_name = {pattern.name: pattern for pattern in catalogue()}
+    report = Report({})
+    try:
+        with Supervisor(backend, [], limits) as supervisor:
+            report.environment = supervisor.environment
+            for name, path in _TRIALS + _GPU_TRIALS * (backend != "cpu"):
+                report.results.append(result := supervisor.run(Case(by_name[name], path)))
+                if result.verdict in (Verdict.STALLED, Verdict.TIMEOUT):
+                    break  # each further trial might wait as long
+            report.results += filter(None, [supervisor.finish()])
+    except BackendError as error:
+        report.environment = report.environment or error.facts
+        return Diagnosis(backend, str(error), report)
+    return Diagnosis(backend, None, report)
+
+
+def document_of(default: str, diagnoses: list[Diagnosis]) -> dict[str, Any]:
+    backends = [diagnosis.document() for diagnosis in diagnoses]
+    return {"schema": SCHEMA, "default_backend": default, "backends": backends}

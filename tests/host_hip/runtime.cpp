@@ -1,0 +1,434 @@
+// HIP's runtime calls on host memory, with their documented rules. For one thread.
+//
+//   HOST_HIP_VERSION         as hipRuntimeGetVersion gives it; a call that is newer aborts
+//   HOST_HIP_DRIVER_VERSION  the same, by default
+//   HOST_HIP_WAVEFRONT       64 or 32
+//   HOST_HIP_WITHOUT         the number of an attribute that the device lacks
+//   HOST_HIP_WIDTHS          "elements", for 2-D memsets as documented; else bytes, as implemented
+//   HOST_HIP_FAULT           "FUNCTION ACTION [N]", for every call or only the Nth. The action is
+//                            hang, abort, a code to return in place of doing anything, or
+//                            early, by which hipFreeAsync ignores its stream
+#include <dlfcn.h>
+
+#include <chrono>
+#include <cstdint>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <utility>
+
+#include "hip_api.h"
+#include "memory.h"
+
+using namespace hip;
+
+namespace {
+
+constexpr int POOLS_VERSION = 50200000, BATCHES_VERSION = 70100000;
+constexpr size_t MAX_PITCH_BYTES = (1u << 31) - 1, MAX_SHARED_BYTES = 64 << 10;
+
+Memory memory;
+std::vector<Stream*> streams;
+
+std::string setting(const char* name) {
+  const char* text = std::getenv(("HOST_HIP_" + std::string(name)).c_str());
+  return text ? text : "";
+}
+
+int number(const char* name, int otherwise) {
+  return setting(name).empty() ? otherwise : std::stoi(setting(name));
+}
+
+int runtime_version() { return number("VERSION", BATCHES_VERSION); }
+int driver_version() { return number("DRIVER_VERSION", runtime_version()); }
+
+void introduced_in(int version) {
+  if (driver_version() >= version) return;
+  std::fprintf(stderr, "host HIP: this call is newer than the driver\n");
+  std::abort();
+}
+
+struct Fault {
+  std::string function, action;
+  long only_call = 0, calls = 0;
+
+  Fault() { std::istringstream(setting("FAULT")) >> function >> action >> only_call; }
+
+  bool strikes(const char* called) {
+    if (function != called || action == "early") return false;
+    if (only_call && ++calls != only_call) return false;
+    if (action == "abort") OnDevice::fault(nullptr);
+    while (action == "hang") pause();
+    return true;
+  }
+} fault;
+
+#define ENTER \
+  if (fault.strikes(__func__)) return std::stoi(fault.action)
+
+template <class Value>
+int answer(Value* landing, Value value) {
+  *landing = value;
+  return SUCCESS;
+}
+
+size_t meminfo_bytes(const std::string& label) {
+  std::ifstream meminfo("/proc/meminfo");
+  size_t kibibytes = 0;
+  for (std::string word; meminfo >> word && word != label;) {
+  }
+  meminfo >> kibibytes;
+  return kibibytes << 10;
+}
+
+int allocate(char** address, size_t bytes, Kind kind) {
+  return (*address = memory.allocate(bytes, kind)) ? SUCCESS : OUT_OF_MEMORY;
+}
+
+int release(char* address, Kind kind) {
+  if (!memory.starting_at(address, kind)) return INVALID_VALUE;
+  for (Stream* stream : streams) stream->finish();
+  memory.release(address);
+  return SUCCESS;
+}
+
+int copy(const Box& box, Stream* stream) {
+  if (box.kind != COPY_BY_ADDRESS) return INVALID_DIRECTION;
+  if (!box.width_bytes || !box.rows || !box.planes) return INVALID_VALUE;
+  const auto start = [](const Box::Side& side, size_t plane, size_t row) {
+    return static_cast<char*>(side.address) +
+           (plane * side.rows_per_plane + row) * side.pitch_bytes;
+  };
+  bool pageable = false;
+  for (const Box::Side& side : {box.dst, box.src}) {
+    const char* end = start(side, box.planes - 1, box.rows - 1) + box.width_bytes;
+    const auto reach = memory.reach(start(side, 0, 0), end - start(side, 0, 0));
+    if (!side.address || reach == Memory::OUTSIDE) return INVALID_VALUE;
+    pageable |= reach == Memory::PAGEABLE;
+  }
+  if (pageable && stream->capture) return CAPTURE_UNSUPPORTED;
+  stream->add([=] {
+    for (size_t plane = 0; plane < box.planes; ++plane) {
+      for (size_t row = 0; row < box.rows; ++row) {
+        std::memcpy(start(box.dst, plane, row), start(box.src, plane, row), box.width_bytes);
+      }
+    }
+  });
+  if (pageable) stream->finish();
+  return SUCCESS;
+}
+
+int copy_pitched(const Box& box, Stream* stream) {
+  for (const Box::Side& side : {box.dst, box.src}) {
+    if (side.pitch_bytes < box.width_bytes || side.pitch_bytes >= MAX_PITCH_BYTES) {
+      return INVALID_PITCH;
+    }
+    if (side.array || side.position[0] || side.position[1] || side.position[2])
+      return NOT_SUPPORTED;
+    if (side.width_bytes < box.width_bytes || side.rows_per_plane < box.rows) return INVALID_VALUE;
+  }
+  return copy(box, stream);
+}
+
+int copy_run(char* dst, char* src, size_t bytes, int kind, Stream* stream) {
+  return bytes ? copy({{nullptr, {}, src}, {nullptr, {}, dst}, bytes, 1, 1, kind}, stream)
+               : SUCCESS;
+}
+
+template <class Unit>
+int set(char* dst, size_t pitch_bytes, Unit value, size_t bytes, size_t rows, Stream* stream) {
+  if (!bytes || !rows) return SUCCESS;
+  if ((uintptr_t(dst) | pitch_bytes | bytes) % sizeof value || pitch_bytes < bytes ||
+      memory.reach(dst, (rows - 1) * pitch_bytes + bytes) != Memory::INSIDE) {
+    return INVALID_VALUE;
+  }
+  stream->add([=] {
+    for (size_t row = 0; row < rows; ++row) {
+      std::fill_n(reinterpret_cast<Unit*>(dst + row * pitch_bytes), bytes / sizeof value, value);
+    }
+  });
+  return SUCCESS;
+}
+
+template <class Unit>
+int set_run(char* dst, Unit value, size_t count, Stream* stream) {
+  return set(dst, count * sizeof value, value, count * sizeof value, 1, stream);
+}
+
+template <class Unit>
+int set_wide(char* dst, size_t pitch_bytes, Unit value, size_t width, size_t rows, Stream* stream) {
+  introduced_in(BATCHES_VERSION);
+  const size_t bytes = setting("WIDTHS") == "elements" ? width * sizeof value : width;
+  return set(dst, pitch_bytes, value, bytes, rows, stream);
+}
+
+struct Kernel {
+  void (*run)(unsigned blocks, unsigned threads, unsigned shared_bytes, unsigned wavefront,
+              const void* arguments);
+  size_t argument_bytes;
+};
+
+}  // namespace
+
+extern "C" {
+
+size_t argument_bytes(const Kernel* kernel) { return kernel->argument_bytes; }
+
+const char* hipGetErrorName(int code) { return error_name(code); }
+int hipRuntimeGetVersion(int* version) { return answer(version, runtime_version()); }
+int hipDriverGetVersion(int* version) { return answer(version, driver_version()); }
+int hipSetDevice(int device) { return device ? INVALID_DEVICE : SUCCESS; }
+
+int hipGetDeviceCount(int* count) {
+  ENTER;
+  return answer(count, 1);
+}
+
+int hipDeviceGetAttribute(int* value, int attribute, int) {
+  if (attribute == MEMORY_POOLS_SUPPORTED) introduced_in(POOLS_VERSION);
+  if (attribute == number("WITHOUT", -1)) return answer(value, 0);
+  switch (attribute) {
+    case L2_CACHE_SIZE: return answer(value, 4096);
+    case MAX_PITCH: return answer(value, int(MAX_PITCH_BYTES));
+    case WARP_SIZE: return answer(value, number("WAVEFRONT", 64));
+    case MANAGED_MEMORY:
+    case MEMORY_POOLS_SUPPORTED: return answer(value, 1);
+    default: return INVALID_VALUE;
+  }
+}
+
+int hipGetDevicePropertiesR0600(Properties* properties, int) {
+  return answer(properties,
+                {"host emulation (no GPU)", {}, meminfo_bytes("MemTotal:"), {}, ARCHITECTURE});
+}
+
+int hipMemGetInfo(size_t* free, size_t* total) {
+  *total = meminfo_bytes("MemTotal:");
+  return answer(free, meminfo_bytes("MemAvailable:"));
+}
+
+int hipMalloc(char** address, size_t bytes) {
+  ENTER;
+  return allocate(address, bytes, Kind::DEVICE);
+}
+
+int hipHostMalloc(char** address, size_t bytes, unsigned) {
+  ENTER;
+  return allocate(address, bytes, Kind::PINNED);
+}
+
+int hipMallocManaged(char** address, size_t bytes, unsigned flags) {
+  ENTER;
+  return flags == 1 || flags == 2 ? allocate(address, bytes, Kind::DEVICE) : INVALID_VALUE;
+}
+
+int hipFree(char* address) { return release(address, Kind::DEVICE); }
+int hipHostFree(char* address) { return release(address, Kind::PINNED); }
+
+int hipMallocAsync(char** address, size_t bytes, Stream* stream) {
+  ENTER;
+  introduced_in(POOLS_VERSION);
+  for (auto& [start, block] : memory.blocks) {
+    if (block.freed_on && block.bytes == bytes &&
+        (block.freed_on == stream || fault.action == "early")) {
+      block.freed_on = nullptr, ++block.uses;
+      return answer(address, start);
+    }
+  }
+  return allocate(address, bytes, Kind::POOL);
+}
+
+int hipFreeAsync(char* address, Stream* stream) {
+  ENTER;
+  Block* block = memory.starting_at(address, Kind::POOL);
+  if (!block) return INVALID_VALUE;
+  block->freed_on = stream;
+  stream->add([address, uses = block->uses] {
+    const auto found = memory.blocks.find(address);
+    if (found != memory.blocks.end() && found->second.uses == uses) memory.release(address);
+  });
+  return SUCCESS;
+}
+
+int hipHostRegister(char* address, size_t bytes, unsigned) {
+  ENTER;
+  if (memory.reach(address, bytes) != Memory::PAGEABLE) return ALREADY_REGISTERED;
+  memory.blocks[address] = {bytes, Kind::REGISTERED};
+  return SUCCESS;
+}
+
+int hipHostGetDevicePointer(char** on_device, char* on_host, unsigned) {
+  return memory.reach(on_host, 1) == Memory::INSIDE ? answer(on_device, on_host) : INVALID_VALUE;
+}
+
+int hipHostUnregister(char* address) {
+  if (!memory.starting_at(address, Kind::REGISTERED)) return NOT_REGISTERED;
+  memory.blocks.erase(address);
+  return SUCCESS;
+}
+
+int hipMemcpyAsync(char* dst, char* src, size_t bytes, int kind, Stream* stream) {
+  ENTER;
+  return copy_run(dst, src, bytes, kind, stream);
+}
+
+int hipMemcpy2DAsync(char* dst, size_t dst_pitch, char* src, size_t src_pitch, size_t width_bytes,
+                     size_t rows, int kind, Stream* stream) {
+  ENTER;
+  const auto side = [&](char* address, size_t pitch_bytes) {
+    return Box::Side{nullptr, {}, address, pitch_bytes, width_bytes, rows};
+  };
+  return copy_pitched({side(src, src_pitch), side(dst, dst_pitch), width_bytes, rows, 1, kind},
+                      stream);
+}
+
+int hipMemcpy3DAsync(const Box* box, Stream* stream) {
+  ENTER;
+  return copy_pitched(*box, stream);
+}
+
+int hipMemcpyBatchAsync(char** dsts, char** srcs, size_t* sizes, size_t count, void* attributes,
+                        size_t*, size_t attribute_count, size_t* failed, Stream* stream) {
+  ENTER;
+  introduced_in(BATCHES_VERSION);
+  if (!count || !stream || attributes || attribute_count) return INVALID_VALUE;
+  // Backwards, because no order is promised.
+  for (size_t k = count; k--;) {
+    *failed = k;
+    if (const int error = copy_run(dsts[k], srcs[k], sizes[k], COPY_BY_ADDRESS, stream))
+      return error;
+  }
+  return SUCCESS;
+}
+
+int hipMemsetD8Async(char* dst, uint8_t value, size_t count, Stream* stream) {
+  ENTER;
+  return set_run(dst, value, count, stream);
+}
+
+int hipMemsetD16Async(char* dst, uint16_t value, size_t count, Stream* stream) {
+  ENTER;
+  return set_run(dst, value, count, stream);
+}
+
+int hipMemsetD32Async(char* dst, int value, size_t count, Stream* stream) {
+  ENTER;
+  return set_run(dst, value, count, stream);
+}
+
+int hipMemset2DAsync(char* dst, size_t pitch, int value, size_t bytes, size_t rows,
+                     Stream* stream) {
+  ENTER;
+  return set(dst, pitch, uint8_t(value), bytes, rows, stream);
+}
+
+int hipMemsetD2D16Async(char* dst, size_t pitch, uint16_t value, size_t width, size_t rows,
+                        Stream* stream) {
+  ENTER;
+  return set_wide(dst, pitch, value, width, rows, stream);
+}
+
+int hipMemsetD2D32Async(char* dst, size_t pitch, uint32_t value, size_t width, size_t rows,
+                        Stream* stream) {
+  ENTER;
+  return set_wide(dst, pitch, value, width, rows, stream);
+}
+
+int hipStreamCreateWithFlags(Stream** stream, unsigned) {
+  return answer(stream, streams.emplace_back(new Stream));
+}
+
+int hipStreamSynchronize(Stream* stream) {
+  ENTER;
+  if (stream->capture) return CAPTURE_UNSUPPORTED;
+  stream->finish();
+  return SUCCESS;
+}
+
+int hipEventCreate(Event** event) { return answer(event, new Event); }
+
+int hipEventRecord(Event* event, Stream* stream) {
+  stream->add([event] {
+    const auto now = std::chrono::steady_clock::now().time_since_epoch();
+    event->milliseconds = std::chrono::duration<double, std::milli>(now).count();
+  });
+  event->stream = stream, event->position = stream->queued();
+  return SUCCESS;
+}
+
+int hipStreamWaitEvent(Stream* stream, const Event* event, unsigned) {
+  ENTER;
+  if (event->stream) stream->add([seen = *event] { seen.stream->run_until(seen.position); });
+  return SUCCESS;
+}
+
+int hipEventElapsedTime(float* milliseconds, const Event* start, const Event* end) {
+  for (const Event* event : {start, end}) {
+    if (!event->stream) return INVALID_HANDLE;
+    if (event->stream->finished < event->position) return NOT_READY;
+  }
+  return answer(milliseconds, float(end->milliseconds - start->milliseconds));
+}
+
+int hipStreamBeginCapture(Stream* stream, int) {
+  return stream->capture ? INVALID_VALUE : answer(&stream->capture, new Graph);
+}
+
+int hipStreamEndCapture(Stream* stream, Graph** graph) {
+  return stream->capture ? answer(graph, std::exchange(stream->capture, nullptr)) : INVALID_VALUE;
+}
+
+int hipGraphInstantiateWithFlags(Graph** runnable, const Graph* graph, unsigned long long) {
+  return answer(runnable, new Graph(*graph));
+}
+
+int hipGraphLaunch(const Graph* runnable, Stream* stream) {
+  ENTER;
+  for (const Work& work : *runnable) stream->add(work);
+  return SUCCESS;
+}
+
+int hipGraphDestroy(Graph* graph) {
+  delete graph;
+  return SUCCESS;
+}
+
+int hipGraphExecDestroy(Graph* runnable) { return hipGraphDestroy(runnable); }
+
+int hipModuleLoadData(void** module, const char* image) {
+  ENTER;
+  size_t bytes;
+  std::memcpy(&bytes, image, sizeof bytes);
+  std::string file = std::filesystem::temp_directory_path() / "host-hip-XXXXXX";
+  close(mkstemp(file.data()));
+  std::ofstream(file, std::ios::binary).write(image + sizeof bytes, bytes);
+  *module = dlopen(file.c_str(), RTLD_NOW);
+  unlink(file.c_str());
+  return *module ? SUCCESS : INVALID_IMAGE;
+}
+
+int hipModuleGetFunction(Kernel** kernel, void* module, const char* name) {
+  if (!dlsym(module, name)) return NOT_FOUND;
+  const auto run = reinterpret_cast<decltype(Kernel::run)>(dlsym(module, "run"));
+  const auto bytes = reinterpret_cast<size_t (*)()>(dlsym(module, "argument_bytes"));
+  return answer(kernel, new Kernel{run, bytes()});
+}
+
+int hipModuleLaunchKernel(const Kernel* kernel, unsigned blocks, unsigned grid_y, unsigned grid_z,
+                          unsigned threads, unsigned block_y, unsigned block_z,
+                          unsigned shared_bytes, Stream* stream, char** arguments, void** extra) {
+  ENTER;
+  if (extra || grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1) return NOT_SUPPORTED;
+  if (!blocks || !threads || threads > 1024 || uint64_t(blocks) * threads >> 32) {
+    return INVALID_CONFIGURATION;
+  }
+  if (shared_bytes > MAX_SHARED_BYTES) return INVALID_VALUE;
+  stream->add([=, kept = std::string(arguments[0], kernel->argument_bytes)] {
+    kernel->run(blocks, threads, shared_bytes, number("WAVEFRONT", 64), kept.data());
+  });
+  return SUCCESS;
+}
+
+}  // extern "C"

@@ -1,0 +1,70 @@
+// Streams that do nothing until they are waited for, so that a missing wait always shows.
+#pragma once
+#include <signal.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <deque>
+#include <functional>
+#include <vector>
+
+using Work = std::function<void()>;
+using Graph = std::vector<Work>;
+
+// While one exists, a bad access ends the process as ROCm before 7 does.
+class OnDevice {
+ public:
+  OnDevice() {
+    struct sigaction action{};
+    action.sa_sigaction = [](int, siginfo_t* info, void*) { fault(info->si_addr); };
+    action.sa_flags = SA_SIGINFO;
+    sigaction(SIGSEGV, &action, &previous_);
+  }
+  ~OnDevice() { sigaction(SIGSEGV, &previous_, nullptr); }
+
+  [[noreturn]] static void fault(void* address) {
+    dprintf(STDERR_FILENO,
+            "Memory access fault by GPU node-1 (Agent handle: 0x1) on address %p. "
+            "Reason: Page not present or supervisor privilege.\n",
+            address);
+    std::abort();
+  }
+
+ private:
+  struct sigaction previous_;
+};
+
+struct Stream {
+  std::deque<Work> queue;
+  size_t finished = 0;
+  Graph* capture = nullptr;
+
+  size_t queued() const { return finished + queue.size(); }
+
+  void add(Work work) {
+    if (capture) {
+      capture->push_back(std::move(work));
+    } else {
+      queue.push_back(std::move(work));
+    }
+  }
+
+  void run_until(size_t count) {
+    const OnDevice on_device;
+    while (finished < count) {
+      const Work work = std::move(queue.front());
+      queue.pop_front();
+      ++finished;
+      work();
+    }
+  }
+
+  void finish() { run_until(queued()); }
+};
+
+struct Event {
+  Stream* stream = nullptr;
+  size_t position = 0;
+  double milliseconds = 0;
+};
