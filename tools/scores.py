@@ -1,4 +1,4 @@
-"""Prints a bench result file as Markdown: the fused path against its best peer and its floor."""
+"""Prints bench result files as Markdown: the fused path against its best peer and its floor."""
 
 import argparse
 import json
@@ -23,10 +23,11 @@ def floor_seconds(pattern: dmabench.Pattern, entry: dict[str, Any]) -> float | N
     return float(entry["ceiling_seconds"] * sum(touched_bytes(transfer)) / ceiling_traffic_bytes)
 
 
-def main(results: Path, patterns: list[dmabench.Pattern]) -> None:
-    document = json.loads(results.read_text())
-    timed = {(e["pattern"], e["path"]): e for e in document["results"] if e["seconds"]}
-    print(document["environment"])
+def main(files: list[Path], patterns: list[dmabench.Pattern]) -> None:
+    documents = [json.loads(file.read_text()) for file in files]
+    entries = (entry for document in reversed(documents) for entry in document["results"])
+    timed = {(entry["pattern"], entry["path"]): entry for entry in entries if entry["seconds"]}
+    print({document["environment"]["device"] for document in documents})
     print("| workload | fused, µs | of ceiling | of floor | best peer | its µs | speed-up |")
     print("| --- | ---: | ---: | ---: | --- | ---: | ---: |")
     shares: list[float] = []
@@ -54,7 +55,7 @@ def main(results: Path, patterns: list[dmabench.Pattern]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("patterns", nargs="?", help="by default the workloads")
+    parser.add_argument("results", type=Path, nargs="+", help="a case counts from the first")
+    parser.add_argument("--patterns", help="by default the workloads")
     given = parser.parse_args()
     main(given.results, dmabench.load(given.patterns) if given.patterns else workloads())
