@@ -9,11 +9,11 @@ struct Straddle {
   u32 skip;
 };
 
-// Only bytes [first, last) are wanted, and the others are left undefined. A piece with none of
+// Only bytes [first, last) are wanted. A piece with none of
 // them is not loaded, so the loads never leave the pages that the source lies in.
 template <int GRAIN>
 DMA_INLINE Straddle load_straddle(const Memory& memory, const u8* address, int first, int last) {
-  Straddle straddle;
+  Straddle straddle{};  // left undefined, it is given the last load's value, and waits for that
   if constexpr (GRAIN >= 4) {
 #pragma unroll
     for (int at = 0; at < 16; at += GRAIN) {

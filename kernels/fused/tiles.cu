@@ -24,6 +24,7 @@ enum { ELEMENT_RUN, ELEMENT_RUN_DST, ELEMENT_START };
 struct Plan {
   Modulus first_tiles, second_tiles;  // the grid's two fastest axes, which may end in short tiles
   Extent extents[4];                  // by which of those two the tile is the last of
+  Index begin_masks[2];  // SECTOR_MASK for the one of those two along which tiles overlap
   Modulus lanes, run_slots;
   Index strip_bytes, strips_at_once;
   Index pitch, skew_shift;           // of the destination runs in shared memory
@@ -156,7 +157,7 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   const Index second = plan.second_tiles.remainder(plan.first_tiles.quotient(block));
   const Extent extent = plan.extents[(first + 1 == plan.first_tiles.value) +
                                      2 * (second + 1 == plan.second_tiles.value)];
-  const u32 begin_mask = first ? u32(plan.extents[0].end_mask) : 0;
+  const u32 begin_mask = u32((first ? plan.begin_masks[0] : 0) | (second ? plan.begin_masks[1] : 0));
   Index origin[2] = {};
   plan.tiles.locate(block, origin);
   dst += Offset(origin[DST]);

@@ -98,6 +98,7 @@ def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, one):
     transfer = transfer_of(one)
     tiles = list(tiles_of(lattice_of(transfer)))
     for tile in tiles[:: len(tiles) // 12] + [tile for tile in tiles if tile.overlap][::3]:
+        tile = replace(tile, src_first=bool(tile.threads & 32))
         monkeypatch.setattr(fused, "plan_kernel", lambda _, tile=tile: plan_tiles(transfer, tile))
         assert run("emulated", one).verdict == "pass", tile
 

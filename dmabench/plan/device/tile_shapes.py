@@ -36,6 +36,7 @@ class Tile:
     src_run: tuple[int, ...]
     strip_extent: int  # on the last axis of the source run
     overlap: int = 0  # with the next tile, on the last axis of the destination run
+    src_first: bool = False  # whether successive tiles continue the source runs
 
     def bytes_of(self, axes: Sequence[int]) -> int:
         return self.lattice.element * math.prod(self.extents[k] for k in axes)

@@ -29,13 +29,15 @@ def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
     fields = Fields(needs_wide_indices(transfer, blocks))
     fields.add_modulus(grid[0].length)
     fields.add_modulus(grid[1].length)
+    overlapped = tile.dst_run[-1] if tile.overlap else -1
     for second_is_last, first_is_last in product((False, True), repeat=2):
-        short = tile
+        short, continues = tile, bool(tile.overlap)
         for k, is_last in zip(order, (first_is_last, second_is_last), strict=False):
             if is_last and k is not None:
                 left = lattice.axes[k].length - (tile.grid[k].length - 1) * tile.step(k)
-                short = short.with_extent(k, left)
-        fields.add(*_extent(tile, short, continues=bool(tile.overlap) and not first_is_last))
+                short, continues = short.with_extent(k, left), continues and k != overlapped
+        fields.add(*_extent(tile, short, continues))
+    fields.add(*((SECTOR_BYTES - 1) * (k == overlapped) for k in order[:2]))
     fields.add_modulus(tile.lanes)
     fields.add_modulus(tile.run_slots)
     fields.add(tile.strip_bytes, tile.threads // tile.lanes)
@@ -87,6 +89,8 @@ def _grid_order(tile: Tile) -> list[int | None]:
     src = (lattice.src_chain, [axis.src_stride for axis in tile.grid])
     order.append(next_along(*dst)[1])
     order.append(next_along(*src)[1])
+    if tile.src_first:
+        order.reverse()
     while (k := min(next_along(*dst), next_along(*src), key=lambda found: found[0])[1]) is not None:
         order.append(k)
     return order + [k for k in range(len(tile.grid)) if k not in order]
