@@ -11,6 +11,7 @@ import cupy
 import numpy as np
 from permutations import permutation
 
+from dmabench import Pattern
 from dmabench.backends.cuda import CudaBackend
 from dmabench.patterns.catalogue import workloads
 from dmabench.plan.device.choice import plan_kernel
@@ -21,6 +22,12 @@ from dmabench.plan.transfer import Transfer, transfer_of
 
 SEED = 100  # not the one that the published permutations use
 BUFFER_BYTES = 1 << 30
+
+
+def patterns() -> list[Pattern]:
+    """Any lengths, and round ones, as most real arrays have."""
+    ragged = [permutation(SEED, number) for number in range(150)]
+    return workloads() + ragged + [permutation(SEED, number, 16) for number in range(150, 230)]
 
 
 def candidates(transfer: Transfer) -> list[Tile]:
@@ -47,13 +54,12 @@ def measure() -> list[list[tuple[list[float], float]]]:
 
         return statistics.median(backend.time(run, True).seconds for _ in range(3))
 
-    transfers = map(transfer_of, workloads() + [permutation(SEED, number) for number in range(150)])
     return [
         [
             ([*burdens(tile).values(), conflicts(tile)], seconds(transfer, tile))
             for tile in candidates(transfer)
         ]
-        for transfer in transfers
+        for transfer in map(transfer_of, patterns())
         if plan_kernel(transfer).family == "tiles"
     ]
 
@@ -64,7 +70,7 @@ def fit(groups: list[list[tuple[list[float], float]]]) -> dict[str, float]:
     for group in groups:
         amounts, times = (np.array(column) for column in zip(*group, strict=True))
         times /= times.min()
-        importance = times**-3
+        importance = times**-6
         rows.append((amounts - np.average(amounts, 0, importance)) * importance[:, None] ** 0.5)
         targets.append((times - np.average(times, 0, importance)) * importance**0.5)
     matrix, target = np.vstack(rows), np.concatenate(targets)

@@ -12,12 +12,12 @@ import dmabench
 PAYLOAD_BYTES = 200e6
 
 
-def permutation(seed: int, number: int) -> dmabench.Pattern:
+def permutation(seed: int, number: int, multiple: int = 1) -> dmabench.Pattern:
     chance = Random(f"{seed}/{number}")
     rank, itemsize = 2 + number % 5, chance.choice((1, 2, 4, 8))
     weights = [chance.uniform(0.25, 4) for _ in range(rank)]
     scale = (PAYLOAD_BYTES / itemsize / math.prod(weights)) ** (1 / rank)
-    shape = [max(round(weight * scale), 2) for weight in weights]
+    shape = [max(round(weight * scale / multiple) * multiple, 2) for weight in weights]
     order = list(range(rank))
     while order == sorted(order):
         chance.shuffle(order)

@@ -10,7 +10,7 @@ from dmabench._native import Board
 from dmabench.backends import gpu, open_backend
 from dmabench.faults import Fault
 from dmabench.paths import fused
-from dmabench.plan.device import launch
+from dmabench.plan.device import launch, tile_order
 from dmabench.plan.device.many import plan_many
 from dmabench.plan.device.tile_shapes import lattice_of, tiles_of
 from dmabench.plan.device.tiles import plan_tiles
@@ -91,14 +91,19 @@ def test_wide_indices(monkeypatch, backend, name):
         BUILT_IN["order-src-2301-2b"],
         pattern(shape=[37, 61, 7], src={"strides": [1, 37, 2257]}, dst={"offset": 3}),
         pattern(shape=[5, 301, 3], itemsize=4, src={"strides": [3612, 4, 1204]}),
+        pattern(shape=[45, 333], src={"strides": [1, 47], "offset": 5}, dst={"offset": 7}),
+        pattern(shape=[3, 29, 211], itemsize=2, src={"strides": [58, 2, 174]}),
     ],
-    ids=["merge", "rank-4", "overlapping", "batched"],
+    ids=["merge", "rank-4", "overlapping", "batched", "packed-1b", "packed-2b"],
 )
-def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, one):
+@pytest.mark.parametrize("source_first", [False, True])
+def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, one, source_first):
+    if source_first:
+        monkeypatch.setattr(tile_order, "LONG_SWEEP_BYTES", 0)
+        monkeypatch.setattr(tile_order, "_MUCH_SHORTER", 0)
     transfer = transfer_of(one)
     tiles = list(tiles_of(lattice_of(transfer)))
     for tile in tiles[:: len(tiles) // 12] + [tile for tile in tiles if tile.overlap][::3]:
-        tile = replace(tile, src_first=bool(tile.threads & 32))
         monkeypatch.setattr(fused, "plan_kernel", lambda _, tile=tile: plan_tiles(transfer, tile))
         assert run("emulated", one).verdict == "pass", tile
 

@@ -30,7 +30,7 @@ def _tiled(transfer: Transfer) -> KernelPlan | None:
         return None
     lattice = lattice_of(transfer)
     tile = best_tile(lattice) if lattice else None
-    if tile is None or tile.bytes_of(range(len(tile.extents))) < _SMALLEST_TILE_BYTES:
+    if tile is None or tile.size_bytes < _SMALLEST_TILE_BYTES:
         return None
     return plan_tiles(transfer, tile)
 

@@ -1,14 +1,27 @@
-"""How a tile lies in shared memory, so that its scatter meets few bank conflicts."""
+"""How a tile lies in shared memory, so that its stores there meet few bank conflicts."""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
-from dmabench.plan.device.launch import SECTOR_BYTES
+from dmabench.plan.device.launch import IN_FLIGHT, SECTOR_BYTES
 from dmabench.plan.device.tile_shapes import Tile
+from dmabench.plan.transfer import round_up
 
 _NO_SKEW = 31
 _BANKS = 32
+
+
+class SharedLayout(NamedTuple):
+    """As Plan.shared_run in kernels/fused/tile_plan.cuh."""
+
+    pitch: int
+    skew_shift: int
+    skew_bytes: int
+
+    def start(self, run: int) -> int:
+        return run * self.pitch + (run >> self.skew_shift) * self.skew_bytes
 
 
 def element_axes_of(tile: Tile) -> list[tuple[int, int, int, int]]:
@@ -32,23 +45,33 @@ def _sums(axes: Sequence[Sequence[int]], number: int) -> list[int]:
     return sums
 
 
-def shared_layout(tile: Tile) -> tuple[int, int, int]:
-    """The fewest conflicts in the first warp's scatter, and the pitch and skew that give them."""
-    element, element_axes = tile.lattice.element, element_axes_of(tile)
-    bank_bytes = max(element, 4)
-    banks = _BANKS * 4 // bank_bytes
-    places = []
-    for thread in range(banks):
-        strip, lane = divmod(thread, tile.lanes)
-        run, run_dst, start = _sums(element_axes, lane * 16 // element)
-        lead = (tile.lattice.dst_origin + run_dst) % SECTOR_BYTES
-        places.append((run, lead + start + _sums(tile.strip_axes, strip)[1]))
+def _first_place(tile: Tile, thread: int) -> tuple[int, int]:
+    """The run to which a thread first stores, and the offset in it."""
+    element = tile.lattice.element
+    strip, lane = divmod(thread, tile.lanes)
+    if tile.packed:
+        return lane * 16 // element, strip * IN_FLIGHT * element
+    run, run_dst, start = _sums(element_axes_of(tile), lane * 16 // element)
+    lead = (tile.lattice.dst_origin + run_dst) % SECTOR_BYTES
+    return run, lead + start + _sums(tile.strip_axes, strip)[1]
 
-    def conflicts(layout: tuple[int, int]) -> int:
-        pitch, shift = layout
-        words = {(run * pitch + (run >> shift) * 16 + rest) // bank_bytes for run, rest in places}
+
+def shared_layout(tile: Tile) -> tuple[int, SharedLayout]:
+    """The fewest conflicts in the first warp's stores, and the layout that gives them."""
+    element = tile.lattice.element
+    if tile.packed:
+        bank_bytes, lane_shift = IN_FLIGHT * element, (16 // element).bit_length() - 1
+        pitch = round_up(tile.strips * element, 16)
+        choices = product([pitch], [lane_shift], range(0, 128, 16))
+    else:
+        bank_bytes, pitch = max(element, 4), tile.run_slots * 16
+        choices = product((pitch, pitch + 16), (_NO_SKEW, 4, 3, 2, 1), [16])
+    banks = _BANKS * 4 // bank_bytes
+    places = [_first_place(tile, thread) for thread in range(banks)]
+
+    def conflicts(layout: SharedLayout) -> int:
+        words = {(layout.start(run) + offset) // bank_bytes for run, offset in places}
         return max(Counter(word % banks for word in words).values())
 
-    pitches = (tile.run_slots * 16, tile.run_slots * 16 + 16)
-    best = min(product(pitches, (_NO_SKEW, 4, 3, 2, 1)), key=conflicts)
-    return conflicts(best), *best
+    best = min(map(SharedLayout._make, choices), key=conflicts)
+    return conflicts(best), best

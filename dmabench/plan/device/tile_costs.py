@@ -4,28 +4,32 @@ import math
 
 from dmabench.plan.device.launch import IN_FLIGHT, SECTOR_BYTES
 from dmabench.plan.device.tile_banks import shared_layout
+from dmabench.plan.device.tile_order import LONG_SWEEP_BYTES, leading_axes, sweep_bytes
 from dmabench.plan.device.tile_shapes import Lattice, Tile, tiles_of
 
 # What each burden adds to the time, as a share of a contiguous copy's.
 WEIGHTS = {
-    "slots": 0.029,
-    "narrow_slots": 0.308,
-    "places": 0.945,
-    "blocks": 0.028,
-    "narrow_threads": 0.179,
-    "shifting_threads": 0.035,
-    "unused_threads": 0.107,
-    "src_runs": 0.186,
-    "misaligned_src_runs": 0.032,
-    "narrow_shifts": 0.157,
-    "dst_runs": 0.027,
-    "split_sectors": 0.669,
-    "narrow_split_sectors": 0.364,
-    "overlap": 0.2,
-    "conflicts": 0.12,
+    "slots": 0.06,
+    "scattered_slots": 0.2,
+    "packed_slots": 0.1,
+    "places": 0.8,
+    "blocks": 0.05,
+    "narrow_threads": 0.11,
+    "unused_threads": 0.3,
+    "src_runs": 0.05,
+    "misaligned_src_runs": 0.05,
+    "distant_src_runs": 0.09,
+    "narrow_shifts": 0.08,
+    "short_dst_runs": 0.025,
+    "split_sectors": 0.4,
+    "narrow_split_sectors": 0.1,
+    "overlap": 0.05,
+    "narrow_overlap": 0.27,
+    "conflicts": 0.09,
 }
 _SHORTLIST = 12  # counting bank conflicts is slow, so only these have it done
 _RESIDENT_THREADS = 1024
+_LINE_BYTES = 128
 
 
 def burdens(tile: Tile) -> dict[str, float]:
@@ -39,26 +43,31 @@ def burdens(tile: Tile) -> dict[str, float]:
     split_sectors = dst_runs * (tile.dst_alignment < SECTOR_BYTES)
     if tile.overlap:
         split_sectors /= tile.grid[cut].length
+    overlap, first = tile.overlap / tile.step(cut), leading_axes(tile)[0]
+    distance = 0 if first in tile.src_run else min(sweep_bytes(tile, first) / LONG_SWEEP_BYTES, 1)
     return {
         "slots": slots,
-        "narrow_slots": slots * narrowness,
-        "places": tile.strip_bytes * narrowness / mean_bytes,
+        "scattered_slots": slots * narrowness * (not tile.packed),
+        "packed_slots": slots * narrowness * tile.packed,
+        "places": tile.strip_bytes * narrowness / mean_bytes * (not tile.packed),
         "blocks": 1024 / mean_bytes,
         "narrow_threads": tile.threads / 512 * narrowness,
-        "shifting_threads": tile.threads / 512 * (tile.src_alignment < 16),
-        "unused_threads": _RESIDENT_THREADS % tile.threads / _RESIDENT_THREADS,
+        "unused_threads": _RESIDENT_THREADS % tile.threads / _RESIDENT_THREADS * narrowness,
         "src_runs": src_runs,
-        "misaligned_src_runs": src_runs * (tile.src_alignment < SECTOR_BYTES),
+        "misaligned_src_runs": src_runs * (tile.src_alignment < _LINE_BYTES),
+        "distant_src_runs": src_runs * distance,
         "narrow_shifts": narrowness * (tile.src_alignment < 16),
-        "dst_runs": dst_runs,
+        "short_dst_runs": dst_runs**2,
         "split_sectors": split_sectors,
         "narrow_split_sectors": split_sectors * narrowness,
-        "overlap": tile.overlap / tile.step(cut),
+        "overlap": overlap,
+        "narrow_overlap": overlap * narrowness,
     }
 
 
 def conflicts(tile: Tile) -> float:
-    return shared_layout(tile)[0] / tile.lattice.element
+    """For each byte that is stored."""
+    return shared_layout(tile)[0] / tile.lattice.element / (IN_FLIGHT if tile.packed else 1)
 
 
 def rough_cost(tile: Tile) -> float:

@@ -14,6 +14,7 @@ MAX_THREADS = 512
 TILE_AXES = 5
 _RUN_TARGETS_BYTES = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096, 8192, 16384)
 _MAX_STRIP_BYTES = 1024
+_PACKED_ELEMENT_BYTES = 2
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,20 @@ class Tile:
     src_run: tuple[int, ...]
     strip_extent: int  # on the last axis of the source run
     overlap: int = 0  # with the next tile, on the last axis of the destination run
-    src_first: bool = False  # whether successive tiles continue the source runs
 
     def bytes_of(self, axes: Sequence[int]) -> int:
         return self.lattice.element * math.prod(self.extents[k] for k in axes)
+
+    @cached_property
+    def size_bytes(self) -> int:
+        return self.lattice.element * math.prod(self.extents)
+
+    @cached_property
+    def packed(self) -> bool:
+        """Whether kernels/fused/tile_packing.cuh can load it."""
+        return self.lattice.element <= _PACKED_ELEMENT_BYTES and not {*self.dst_run} & {
+            *self.src_run
+        }
 
     @cached_property
     def strip_bytes(self) -> int:
@@ -116,10 +127,11 @@ class Tile:
 
     @property
     def fits(self) -> bool:
-        padded_runs_bytes = self.dst_runs * (self.run_slots + 4) * 16
+        runs = self.lanes * 16 // self.lattice.element if self.packed else self.dst_runs
+        padded_runs_bytes = runs * (self.run_slots + 4) * 16
         return (
             self.threads <= MAX_THREADS
-            and padded_runs_bytes + 64 * self.lanes <= MAX_SHARED_BYTES
+            and padded_runs_bytes + 192 * self.lanes <= MAX_SHARED_BYTES
             and max(len(self.src_run), len(self.strip_axes)) <= TILE_AXES
         )
 

@@ -11,20 +11,24 @@ from dmabench.plan.device.launch import (
     needs_wide_indices,
 )
 from dmabench.plan.device.tile_banks import element_axes_of, shared_layout
+from dmabench.plan.device.tile_order import grid_order
 from dmabench.plan.device.tile_shapes import MAX_THREADS, TILE_AXES, Tile
 from dmabench.plan.transfer import ONCE, Transfer, ceil_div, round_up
 
-_FETCH_AHEAD = True
+_PACKED_MARGIN_BYTES = 32  # before the runs, and again after them
 
 
 def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
     lattice, element = tile.lattice, tile.lattice.element
-    order = _grid_order(tile)
+    order = grid_order(tile)
     grid = [ONCE if k is None else tile.grid[k] for k in order]
     blocks = math.prod(axis.length for axis in grid)
-    _, pitch, skew_shift = shared_layout(tile)
-    places_offset = tile.dst_runs * pitch + (tile.dst_runs >> skew_shift) * 16
-    runs_offset = places_offset + round_up(tile.lanes * 64 // element, 16)
+    layout, strip_elements = shared_layout(tile)[1], tile.lanes * 16 // element
+    if tile.packed:
+        places_offset = runs_offset = layout.start(strip_elements) + 2 * _PACKED_MARGIN_BYTES
+    else:
+        places_offset = layout.start(tile.dst_runs)
+        runs_offset = places_offset + round_up(4 * strip_elements, 16)
 
     fields = Fields(needs_wide_indices(transfer, blocks))
     fields.add_modulus(grid[0].length)
@@ -41,7 +45,7 @@ def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
     fields.add_modulus(tile.lanes)
     fields.add_modulus(tile.run_slots)
     fields.add(tile.strip_bytes, tile.threads // tile.lanes)
-    fields.add(pitch, skew_shift, places_offset, runs_offset)
+    fields.add(*layout, places_offset, runs_offset)
     fields.add_walk(tile.strip_axes, 3, TILE_AXES)
     fields.add_walk(element_axes_of(tile), 3, TILE_AXES)
     fields.add_walk(tile.dst_run_axes, 1, TILE_AXES)
@@ -52,14 +56,15 @@ def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
         "tiles",
         f"{element}-byte elements, from {tile.strips} strips of {tile.strip_bytes} bytes "
         f"to {tile.dst_runs} runs of {tile.bytes_of(tile.dst_run)} bytes"
-        + ", overlapping"
-        * bool(tile.overlap),
+        + ", overlapping" * bool(tile.overlap)
+        + ", packed in fours" * tile.packed,
         "tiles.cu",
         {
             "ELEMENT": element,
             "SRC_GRAIN": src_grain,
             "DST_GRAIN": 16 if tile.dst_alignment >= 16 else element,
-            "FETCH_AHEAD": int(_FETCH_AHEAD and not transfer.src_on_host),
+            "FETCH_AHEAD": int(not transfer.src_on_host),
+            "PACKED": int(tile.packed),
             "WIDE": int(fields.wide),
             "THREADS": MAX_THREADS,
             "IN_FLIGHT": IN_FLIGHT,
@@ -71,29 +76,6 @@ def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
         lattice.src_origin,
         fields.packed(),
     )
-
-
-def _grid_order(tile: Tile) -> list[int | None]:
-    """Tiles that continue each other's runs come together, so that L2 and memory pages are shared.
-
-    The destination goes first, since partly written sectors must be completed soon; then the
-    source; then whichever has the shorter stretch so far.
-    """
-    lattice, order = tile.lattice, list[int | None]()
-
-    def next_along(chain: tuple[int, ...], strides: list[int]) -> tuple[float, int | None]:
-        left = (k for k in chain if tile.grid[k].length > 1 and k not in order)
-        return next(((abs(strides[k]), k) for k in left), (math.inf, None))
-
-    dst = (lattice.dst_chain, [axis.dst_stride for axis in tile.grid])
-    src = (lattice.src_chain, [axis.src_stride for axis in tile.grid])
-    order.append(next_along(*dst)[1])
-    order.append(next_along(*src)[1])
-    if tile.src_first:
-        order.reverse()
-    while (k := min(next_along(*dst), next_along(*src), key=lambda found: found[0])[1]) is not None:
-        order.append(k)
-    return order + [k for k in range(len(tile.grid)) if k not in order]
 
 
 def _extent(tile: Tile, short: Tile, continues: bool) -> tuple[int, ...]:

@@ -1,0 +1,62 @@
+// What the parts of tiles.cu share: the plan, and the table of destination runs.
+#pragma once
+#include "misaligned.cuh"
+#include "walk.cuh"
+
+constexpr int TILE_AXES = 5;
+constexpr u32 SECTOR_MASK = 31;
+constexpr u32 PACKED_MARGIN = 32;  // before the first run, whose sector starts earlier
+constexpr int PER_VECTOR = 16 / ELEMENT;
+
+// A source run is loaded in strips of at most 16 bytes for each of `lanes` threads.
+struct Extent {
+  Index src_run_bytes, strips, dst_run_bytes, dst_runs;
+  Index end_mask;  // SECTOR_MASK where runs go on to the end of their last sector
+};
+
+enum { STRIP_SRC, STRIP_SHARED, STRIP_START };
+enum { ELEMENT_RUN, ELEMENT_RUN_DST, ELEMENT_START };
+
+struct Plan {
+  Modulus first_tiles, second_tiles;  // the grid's two fastest axes, which may end in short tiles
+  Extent extents[4];                  // by which of those two the tile is the last of
+  Index begin_masks[2];  // SECTOR_MASK for the one of those two along which tiles overlap
+  Modulus lanes, run_slots;
+  Index strip_bytes, strips_at_once;
+  Index pitch, skew_shift, skew_bytes;  // of the destination runs in shared memory
+  Index places_offset, runs_offset;     // of two tables in shared memory
+  Walk<3, TILE_AXES> strips, elements;
+  Walk<1, TILE_AXES> dst_runs;
+  Walk<2> tiles;
+
+  // The skew spreads the lanes of a scatter over the banks.
+  DMA_INLINE u32 shared_run(Index run) const {
+    return u32(run * pitch + (run >> skew_shift) * skew_bytes);
+  }
+};
+
+// A destination run, as bytes [begin, end) from a sector's start in memory, and from the place
+// in shared memory that matches it.
+struct alignas(16) Run {
+  Offset sector;
+  u32 shared_sector;
+  int begin, end;
+};
+
+DMA_INLINE Run& dst_run(const Plan& plan, u32 number) {
+  return reinterpret_cast<Run*>(Memory::shared() + plan.runs_offset)[number];
+}
+
+// The last threads do this, since the first may have a table of their own to make.
+DMA_INLINE void share_runs(const Plan& plan, const Extent& extent, u32 begin_mask, const u8* dst) {
+#pragma unroll 1
+  for (u32 number = blockDim.x - 1 - threadIdx.x; number < extent.dst_runs; number += blockDim.x) {
+    Index offset[1] = {};
+    plan.dst_runs.locate(number, offset);
+    const Index lead = (Index(u64(dst)) + offset[0]) & SECTOR_MASK;
+    const u32 shared_sector = plan.shared_run(number) + (PACKED ? PACKED_MARGIN - u32(lead) : 0);
+    dst_run(plan, number) = {
+        Offset(offset[0] - lead), shared_sector, int((lead + begin_mask) & ~begin_mask),
+        int((lead + extent.dst_run_bytes + extent.end_mask) & ~extent.end_mask)};
+  }
+}

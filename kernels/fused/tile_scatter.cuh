@@ -1,0 +1,71 @@
+// Loads any tile. Elements go one by one into shared memory, where the destination runs form at the
+// alignment that they will have in memory.
+#pragma once
+#include "tile_plan.cuh"
+
+// A lane's places are read in groups, and like groups of all lanes lie together: no bank conflicts.
+constexpr int PER_GROUP = PER_VECTOR < 4 ? PER_VECTOR : 4;
+struct alignas(4 * PER_GROUP) Places {
+  u32 of[PER_GROUP];
+};
+
+DMA_INLINE Places& places(const Plan& plan, u32 lane, u32 group) {
+  return reinterpret_cast<Places*>(Memory::shared() +
+                                   plan.places_offset)[group * u32(plan.lanes.value) + lane];
+}
+
+// Where in shared memory each element of a strip goes, for the strip at the tile's origin.
+DMA_INLINE void share_places(const Plan& plan, const u8* dst) {
+#pragma unroll 1
+  for (u32 element = threadIdx.x; element * ELEMENT < plan.strip_bytes; element += blockDim.x) {
+    Index sums[3] = {};
+    plan.elements.locate(element, sums);
+    const Index lead = (Index(u64(dst)) + sums[ELEMENT_RUN_DST]) & SECTOR_MASK;
+    places(plan, element / PER_VECTOR, element % PER_VECTOR / PER_GROUP).of[element % PER_GROUP] =
+        u32(plan.shared_run(sums[ELEMENT_RUN]) + lead + sums[ELEMENT_START]);
+  }
+}
+
+DMA_INLINE void load_tile(const Memory& memory, const Plan& plan, const Extent& extent,
+                          u32 begin_mask, const u8* dst, const u8* src) {
+  const Index first = plan.lanes.quotient(threadIdx.x);
+  const int lane = int(threadIdx.x - first * plan.lanes.value);
+  Index strips[IN_FLIGHT], sums[IN_FLIGHT][3] = {};
+#pragma unroll
+  for (int k = 0; k < IN_FLIGHT; ++k) strips[k] = first + k * plan.strips_at_once;
+  plan.strips.locate(strips, sums);
+
+  Straddle data[IN_FLIGHT];
+  int wanted[IN_FLIGHT];
+#pragma unroll
+  for (int k = 0; k < IN_FLIGHT; ++k) {
+    const bool in_tile =
+        first < plan.strips_at_once && first + k * plan.strips_at_once < extent.strips;
+    const int left = int(extent.src_run_bytes - sums[k][STRIP_START]);
+    wanted[k] = in_tile ? smaller(smaller(left, int(plan.strip_bytes)) - lane * 16, 16) : 0;
+    const u8* address = src + Offset(sums[k][STRIP_SRC] + lane * 16);
+    data[k] = load_straddle<SRC_GRAIN>(memory, address, 0, wanted[k]);
+  }
+
+  share_places(plan, dst);  // while the loads are in flight
+  share_runs(plan, extent, begin_mask, dst);
+  __syncthreads();
+  Places groups[PER_VECTOR / PER_GROUP];
+#pragma unroll
+  for (int g = 0; g < PER_VECTOR / PER_GROUP; ++g) groups[g] = places(plan, lane, g);
+#pragma unroll
+  for (int k = 0; k < IN_FLIGHT; ++k) {
+    const Vector vector = join<SRC_GRAIN>(data[k]);
+    const u32 mask = (1u << larger(wanted[k], 0)) - 1;  // one instruction tests several bits
+#pragma unroll
+    for (int e = 0; e < PER_VECTOR; ++e) {
+      if (!(mask & 1u << e * ELEMENT)) continue;
+      memory.store_shared(u32(sums[k][STRIP_SHARED]) + groups[e / PER_GROUP].of[e % PER_GROUP],
+                          part_of<ELEMENT>(vector, e * ELEMENT));
+    }
+  }
+}
+
+DMA_INLINE Vector tile_vector(const Memory& memory, u32 offset) {
+  return memory.load_shared<16>(offset);
+}
