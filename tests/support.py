@@ -14,7 +14,7 @@ from dmabench.patterns.files import parse
 ROOT = Path(__file__).parent.parent
 BUILT_IN = {pattern.name: pattern for pattern in catalogue() + workloads()}
 COMMAND = [sys.executable, "-P", "-m", "dmabench"]
-GPUS = ["cuda", "hip-on-cuda", "hip"]
+GPUS = ["hip"] if default_backend() == "hip" else ["cuda", "hip-on-cuda"]
 _EMULATED = {"emulated": "host_hip.backend:Wave64", "emulated-32": "host_hip.backend:Wave32"}
 
 

@@ -1,7 +1,7 @@
 """The correctness gate: the catalogue and random patterns, on every backend that is present."""
 
 import pytest
-from support import BUILT_IN
+from support import BUILT_IN, GPUS
 
 from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.model import buffer_bytes, sides
@@ -26,28 +26,32 @@ def assert_passes(supervisor, one, paths):
 
 
 @pytest.mark.parametrize("one", catalogue(), ids=lambda one: one.name)
-@pytest.mark.parametrize("backend", ["cpu", "cuda"])
+@pytest.mark.parametrize("backend", ["cpu", *GPUS])
 def test_catalogue(supervisors, backend, one):
     assert_passes(supervisors(backend), one, EVERYWHERE)
 
 
-def test_catalogue_on_the_gpu_kernels_built_for_the_host(supervisors):
+@pytest.mark.parametrize("backend", ["emulated", "emulated-32"])
+def test_catalogue_on_the_hip_backend_with_no_gpu(supervisors, backend):
+    """.ci/run adds the large patterns, which take minutes."""
     for one in filter(is_small, catalogue()):
-        assert_passes(supervisors("emulated"), one, ["fused"])
+        assert_passes(supervisors(backend), one, EVERYWHERE)
 
 
-@pytest.mark.parametrize("backend", ["cpu", "emulated", "cuda"])
+@pytest.mark.parametrize("backend", ["cpu", "emulated", *GPUS])
 def test_random_patterns(supervisors, backend):
-    count, paths = (500, ["fused"]) if backend == "emulated" else (1500, EVERYWHERE)
+    count = 500 if backend == "emulated" else 1500
     for one in filter(is_small, (random_pattern(2, number) for number in range(count))):
-        assert_passes(supervisors(backend), one, paths)
+        assert_passes(supervisors(backend), one, EVERYWHERE)
 
 
 @pytest.mark.parametrize(
     ("backend", "path", "excuses"),
     [
-        *((backend, "batch", ()) for backend in ("cpu", "cuda")),
-        *((backend, "graph", ("pageable",)) for backend in ("cpu", "cuda")),
+        *((backend, "batch", ()) for backend in ("cpu", "emulated", "cuda", "hip-on-cuda")),
+        ("hip", "batch", ("HIP 7.1 is needed",)),
+        *((backend, "graph", ("pageable",)) for backend in ("cpu", "emulated", *GPUS)),
+        *((backend, "pool-relay", ("a fill",)) for backend in ("emulated", *GPUS)),
         *((backend, "torch", ("negative strides",)) for backend in ("cpu", "cuda")),
         ("cpu", "numpy", ()),
         ("cuda", "cupy", ("pageable",)),
@@ -63,6 +67,11 @@ def test_the_other_paths_pass_whatever_they_can_express(supervisors, backend, pa
         else:
             assert result.verdict == "pass", (one.name, result.explanation())
             assert ("ledger" in result.evidence) == (path in ("batch", "graph"))
+
+
+@pytest.mark.parametrize("path", ["numpy", "cupy", "torch"])
+def test_peers_skip_device_memory_that_they_cannot_reach(supervisors, path):
+    assert supervisors("emulated").run(Case(BUILT_IN["one-element"], path)).verdict == "skipped"
 
 
 def test_torch_compile(cpu):

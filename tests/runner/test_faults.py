@@ -1,7 +1,7 @@
 import math
 
 import pytest
-from support import BUILT_IN, kinds
+from support import BUILT_IN, GPUS, kinds
 
 from dmabench.faults import Fault
 from dmabench.patterns.model import buffer_bytes, sides
@@ -32,9 +32,9 @@ BOTH = {
     ("backend", "case"),
     [
         pytest.param(backend, case, id=f"{backend}-{case.path}-{case.fault}")
-        for backend in ("cpu", "emulated", "cuda")
+        for backend in ("cpu", "emulated", *GPUS)
         for case in CASES
-        if backend != "emulated" or (case.path == "fused" and case.fault != "wrap-32")
+        if backend != "emulated" or case.fault != "wrap-32"  # .ci/run has time for that
     ],
 )
 def test_each_fault_is_caught_by_the_right_evidence(supervisors, monkeypatch, backend, case):

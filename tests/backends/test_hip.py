@@ -1,0 +1,187 @@
+"""The real HIP backend, through the real hip-python, on a runtime that misbehaves on demand."""
+
+import ctypes
+import json
+import os
+
+import pytest
+from host_hip import environment
+from support import dmabench, require_backend
+
+from dmabench.backends import default_backend, gpu, open_backend
+
+ROCM_5_7, ROCM_6_0 = 50700000, 60000000
+POOLS_ATTRIBUTE, MANAGED_ATTRIBUTE = 88, 24
+
+
+@pytest.fixture(autouse=True)
+def _hip_python():
+    require_backend("emulated")
+
+
+def check(only, paths, *more, **settings):
+    words = [*(f"--only={glob}" for glob in only), *(f"--path={path}" for path in paths), *more]
+    finished = dmabench("check", "--backend=hip", "--json=-", *words, env=environment(**settings))
+    document = json.loads(finished.stdout or '{"results": []}')
+    return finished, document["results"]
+
+
+def verdicts(results):
+    return [result["verdict"] for result in results]
+
+
+def test_with_no_rocm_it_says_what_to_install(tmp_path):
+    if default_backend() == "hip":
+        pytest.skip("this machine has ROCm")
+    finished = dmabench("check", "--backend=hip", env=os.environ | {"ROCM_PATH": str(tmp_path)})
+    assert (finished.returncode, finished.stdout) == (2, "")
+    assert "install ROCm 6 or later" in finished.stderr and finished.stderr.count("\n") == 1
+
+
+def test_with_no_hip_python_it_names_the_extra(tmp_path):
+    (tmp_path / "rocm.py").write_text("raise ImportError('not here')")
+    finished = dmabench("check", "--backend=hip", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert finished.returncode == 2 and "its hip extra" in finished.stderr
+
+
+def test_hip_on_cuda_with_no_driver_is_exit_2():
+    if default_backend() == "cuda":
+        pytest.skip("this machine has an NVIDIA GPU")
+    finished = dmabench("check", "--backend=hip-on-cuda", env=environment())
+    assert finished.returncode == 2 and "hipErrorInsufficientDriver" in finished.stderr
+
+
+def test_nothing_calls_the_host_an_amd_gpu():
+    finished, _ = check(["one-element"], ["fused"])
+    facts = json.loads(finished.stdout)["environment"]
+    assert facts["device"] == "host emulation (no GPU)"
+    assert "gfx" not in json.dumps([facts["devices"], facts["compiler"]])
+
+
+def test_a_runtime_before_rocm_6_is_refused():
+    finished, _ = check(["one-element"], ["naive"], version=ROCM_5_7)
+    assert finished.returncode == 2
+    assert "the runtime is HIP 5.7, and HIP 6.0 is needed" in finished.stderr
+
+
+def test_rocm_6_gets_no_newer_call():
+    finished, results = check(["fill-*", "*pitch*"], ["pitched", "batch"], version=ROCM_6_0)
+    assert finished.returncode == 0
+    assert {(result["path"], result["verdict"], result["reason"]) for result in results} == {
+        ("pitched", "pass", None),
+        (
+            "batch",
+            "skipped",
+            "no batched copies: the driver is for HIP 6.0, and HIP 7.1 is needed; upgrade ROCm",
+        ),
+    }
+
+
+@pytest.mark.parametrize("widths", ["bytes", "elements"])
+def test_2d_memsets_are_right_however_the_runtime_counts_their_width(widths):
+    _, results = check(["fill-rows-[24]b"], ["pitched"], widths=widths)
+    assert [(result["verdict"], result["rows"]) for result in results] == [("pass", 1)] * 2
+
+
+def test_an_old_driver_is_not_even_asked_about_pools():
+    only, paths = ["within-pool", "within-managed"], ["naive", "pool-relay"]
+    finished, results = check(only, paths, "--no-skips", driver_version=50100000)
+    assert finished.returncode == 1
+    assert verdicts(results) == ["skipped", "skipped", "pass", "skipped"]
+    assert results[0]["reason"] == (
+        "no pool memory: the driver is for HIP 5.1, and HIP 5.2 is needed; upgrade ROCm"
+    )
+    assert "warning: the runtime is for HIP 7.1, but the driver only for" in finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("attribute", "memory"), [(POOLS_ATTRIBUTE, "pool"), (MANAGED_ATTRIBUTE, "managed")]
+)
+def test_a_device_without_a_kind_of_memory_skips_and_never_passes(attribute, memory):
+    finished, results = check([f"*{memory}*"], ["naive", "fused"], without=attribute)
+    assert finished.returncode == 2 and set(verdicts(results)) == {"skipped"}
+    assert all(f"no {memory} memory" in result["reason"] for result in results)
+
+
+@pytest.mark.parametrize(
+    ("fault", "name"),
+    [
+        ("hipMalloc 2 3", "unequal-pitches"),
+        ("hipMallocAsync 2 2", "within-pool"),
+        ("hipHostMalloc 2 1", "within-pinned"),
+    ],
+)
+def test_a_failed_allocation_skips_one_case(fault, name):
+    _, results = check([name], ["naive", "fused"], fault=fault)
+    assert verdicts(results) == ["skipped", "pass"]
+    assert "hipErrorOutOfMemory" in results[0]["reason"]
+
+
+def test_amds_abort_on_a_memory_fault_is_a_crash_with_its_address():
+    finished, results = check(["size-copy-1", "size-copy-2"], ["fused"], "--inject=crash")
+    assert "Memory access fault by GPU node-1" in finished.stderr
+    assert verdicts(results) == ["crashed"] * 2
+    assert "SIGABRT, at address 0x1000: near neither buffer" in results[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("action", "verdict", "words"),
+    [
+        ("hang", "stalled", "no progress"),
+        ("abort", "crashed", "SIGABRT"),
+        ("12", "crashed", "a 3-D copy with hipErrorInvalidPitchValue (12)"),
+    ],
+)
+def test_a_call_that_goes_wrong_costs_one_case(action, verdict, words):
+    _, results = check(
+        ["upload-pinned-box"],
+        ["pitched", "naive"],
+        "--stall-seconds=0.5",
+        fault=f"hipMemcpy3DAsync {action}",
+    )
+    assert verdicts(results) == [verdict, "pass"] and words in results[0]["reason"]
+
+
+def test_a_call_that_silently_does_nothing_fails_on_memory():
+    _, (result,) = check(["upload-pinned-box"], ["pitched"], fault="hipMemcpy3DAsync 0")
+    assert {finding["evidence"] for finding in result["findings"]} == {"memory"}
+
+
+@pytest.mark.parametrize(
+    "fault", ["hipStreamWaitEvent 0", "hipStreamWaitEvent 0 1", "hipFreeAsync early"]
+)
+def test_the_relay_sees_broken_stream_order(fault):
+    _, (result,) = check(["from-pool-flat"], ["pool-relay"], fault=fault)
+    assert result["verdict"] in ("fail", "crashed")
+
+
+def test_bench_times_by_events():
+    words = ["bench", "--backend=hip", "--only=small-box", "--json=-"]
+    results = json.loads(dmabench(*words, env=environment()).stdout)["results"]
+    assert [0 < result["seconds"] < 1 for result in results] == [True, True]
+
+
+def test_the_test_runtime_defers_work_and_keeps_the_rules():
+    backend = open_backend(require_backend("emulated"))
+    driver, stream = backend.driver, backend.stream
+    with backend.allocate(64, "pinned") as block:
+        backend.write(block.address, b"a" * 64)
+        driver.zero(block.address, 64, stream)
+        assert ctypes.string_at(block.address, 1) == b"a"
+        backend.synchronize()
+        assert ctypes.string_at(block.address, 1) == b"\0"
+        with pytest.raises(RuntimeError, match="hipErrorInvalidValue"):
+            driver.zero(block.address + 1, 64, stream)
+        with pytest.raises(RuntimeError, match="hipErrorInvalidValue"):
+            driver.copy(block.address, block.address + 32, 33, stream)
+
+
+def test_a_compilers_complaint_reaches_the_user():
+    with pytest.raises(RuntimeError, match=r"(?s)refused a kernel.*not_declared"):
+        open_backend(require_backend("emulated")).compile("int a = not_declared;")
+
+
+def test_a_grid_stays_under_four_billion_threads(monkeypatch):
+    backend = open_backend(require_backend("emulated"))
+    monkeypatch.setattr(gpu, "Launch", lambda driver, function, blocks, *rest: blocks)
+    assert backend.launch("gate.cu", {}, 1 << 30, 512, 0, bytes(16)) == (1 << 23) - 1
