@@ -16,7 +16,7 @@ from dmabench.backends.kernel_cache import cached_binary, kernel_source
 from dmabench.plan.device.launch import KernelPlan
 
 AUDIT_BLOCKS = 512  # each needs memory for the origins of its shared bytes
-_GATE_POLLS, _DELAY_POLLS = 100_000, 500  # each reads host memory, in about a microsecond
+_GATE_POLLS, _POLLS_PER_MILLISECOND = 100_000, 1000  # a poll reads host memory
 _MAX_BLOCKS = (1 << 31) - 1
 _UNMAPPED_ADDRESS = 0x1000
 
@@ -134,9 +134,9 @@ class GpuBackend(Backend):
             plan.arguments(audit_address),
         )
 
-    def delay(self, stream: int) -> None:
-        """Holds a stream for about half a millisecond."""
-        self._gate_on(self._gate_flags + 4, _DELAY_POLLS)(stream)
+    def delay(self, stream: int, milliseconds: float) -> None:
+        """Holds a stream for about that long."""
+        self._gate_on(self._gate_flags + 4, int(milliseconds * _POLLS_PER_MILLISECOND))(stream)
 
     def time(self, work: Work, hide_submission: bool) -> Sample:
         filler, flags = self._cache_filler, self._gate_flags

@@ -38,10 +38,10 @@ class PoolRelay(Path):
             return address
 
         first = zeroed(home)
-        backend.delay(home)
+        backend.delay(home, milliseconds=2)  # outlasts the other, should that one not wait
         backend.driver.copy(first, source.address, size_bytes, home)
         backend.order_after(away, home)
-        backend.delay(away)
+        backend.delay(away, milliseconds=0.5)
         second = zeroed(away)
         backend.driver.copy(second, first, size_bytes, away)
         backend.free_in_order(first, away)

@@ -51,12 +51,12 @@ DMA_INLINE Word permute(const Word& low, const Word& high, u32 selector) {
 #pragma unroll
   for (int k = 0; k < 4; ++k) {
     const u32 pick = selector >> 4 * k & 7;
-    word.origins[k] = 0;
-#pragma unroll
-    for (u32 from = 0; from < 4; ++from) {
-      if (pick == from) word.origins[k] = low.origins[from];
-      if (pick == from + 4) word.origins[k] = high.origins[from];
-    }
+    const auto within = [pick](const Word& from) {
+      const i64 a = from.origins[0], b = from.origins[1], c = from.origins[2], d = from.origins[3];
+      return pick & 2 ? (pick & 1 ? d : c) : (pick & 1 ? b : a);
+    };
+    const i64 in_low = within(low), in_high = within(high);
+    word.origins[k] = pick & 4 ? in_high : in_low;
   }
 #endif
   return word;
@@ -118,6 +118,14 @@ DMA_INLINE void write_piece(u8* address, const Piece<BYTES>& piece) {
   }
 }
 
+template <int BYTES>
+DMA_INLINE void set_origins(Piece<BYTES>& piece, i64 first) {
+#if AUDITED
+#pragma unroll
+  for (int k = 0; k < BYTES; ++k) piece.words[k / 4].origins[k % 4] = first + k;
+#endif
+}
+
 #if AUDITED
 DMA_OUTLINE void book_store(const Audit& audit, u8* address, int bytes, const Word* words) {
 #if BUILD == BUILD_SABOTAGED
@@ -158,10 +166,16 @@ struct Memory {
     } else
 #endif
       piece = read_piece<BYTES>(address);
-#if AUDITED
-#pragma unroll
-    for (int k = 0; k < BYTES; ++k) piece.words[k / 4].origins[k % 4] = i64(address) + k;
-#endif
+    set_origins(piece, i64(address));
+    return piece;
+  }
+
+  // Origins are set outside the branch, so that the compiler need keep only the first.
+  template <int BYTES>
+  DMA_INLINE Piece<BYTES> load_if(bool wanted, const u8* address) const {
+    Piece<BYTES> piece{};  // left undefined, it is given the last load's value, and waits for that
+    if (wanted) piece = load<BYTES>(address);
+    set_origins(piece, wanted ? i64(address) : -BYTES);
     return piece;
   }
 

@@ -9,25 +9,29 @@ struct Straddle {
   u32 skip;
 };
 
-// Only bytes [first, last) are wanted. A piece with none of
-// them is not loaded, so the loads never leave the pages that the source lies in.
+// Only bytes [first, last) are wanted. A piece with none of them is not loaded, so the loads never
+// leave the pages that the source lies in.
 template <int GRAIN>
 DMA_INLINE Straddle load_straddle(const Memory& memory, const u8* address, int first, int last) {
-  Straddle straddle{};  // left undefined, it is given the last load's value, and waits for that
+  Straddle straddle{};
   if constexpr (GRAIN >= 4) {
 #pragma unroll
     for (int at = 0; at < 16; at += GRAIN) {
-      if (first >= last || first >= at + GRAIN || last <= at) continue;
-      const Piece<GRAIN> piece = memory.load<GRAIN>(address + at);
+      const bool wanted = first < last && first < at + GRAIN && last > at;
+      const Piece<GRAIN> piece = memory.load_if<GRAIN>(wanted, address + at);
 #pragma unroll
       for (int k = 0; k < GRAIN / 4; ++k) straddle.low.words[at / 4 + k] = piece.words[k];
     }
   } else {
     const int skip = int(u64(address) & 15);
+#ifdef __CUDA_ARCH__
     const u8* aligned = reinterpret_cast<const u8*>(u64(address) & ~15ULL);
+#else
+    const u8* aligned = address - skip;  // after a cast, AMD's compiler gives slower, flat loads
+#endif
     straddle.skip = skip;
-    if (first < last && skip + first < 16) straddle.low = memory.load<16>(aligned);
-    if (first < last && skip + last > 16) straddle.high = memory.load<16>(aligned + 16);
+    straddle.low = memory.load_if<16>(first < last && skip + first < 16, aligned);
+    straddle.high = memory.load_if<16>(first < last && skip + last > 16, aligned + 16);
   }
   return straddle;
 }
@@ -54,8 +58,7 @@ DMA_INLINE Vector join(const Straddle& straddle) {
   return vector;
 }
 
-// Stores the bytes of one part of a vector whose bits are set in `mask`, in as few stores as can
-// be.
+// Stores the bytes of one part of a vector whose bits are set in `mask`, in the fewest stores.
 template <int GRAIN, int BYTES, int FIRST>
 DMA_INLINE void store_masked(const Memory& memory, u8* address, const Vector& vector, u32 mask) {
   constexpr u32 ALL = ((1u << BYTES) - 1) << FIRST;

@@ -17,6 +17,6 @@ DMA_OUTLINE void sabotaged_store(const Audit& audit, u8* address, u8 byte, i64 o
     tally_store<true>(audit, address, 1, [&](i64) { return origin; });
   }
   if (kind == OVERRUN) address[1] = byte;
-  if (kind == TOUCH_SOURCE && origin) ++*reinterpret_cast<u8*>(origin);
+  if (kind == TOUCH_SOURCE && origin > 0) ++*reinterpret_cast<u8*>(origin);
   if (kind == WILD) *static_cast<volatile u8*>(sabotage.unmapped) = byte;
 }

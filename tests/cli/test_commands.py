@@ -32,8 +32,8 @@ def test_check_reports_the_contracts_fields():
 
 def test_bench_times_only_what_passed(tmp_path):
     save(file := tmp_path / "p.toml", [pattern(shape=[4_000_000, 4], src={"strides": [8, 1]})])
-    naive, fused = results_of("bench", file)
-    assert naive["partial"] and naive["extrapolated"] and naive["chunks_checked"] < 4_000_000
+    naive, fused = results_of("bench", file, "--max-chunks", 100_000)
+    assert naive["partial"] and naive["extrapolated"] and naive["chunks_checked"] <= 100_000
     assert not fused["extrapolated"] and fused["chunks_checked"] == 4_000_000
     for entry in (naive, fused):
         assert entry["seconds"] == statistics.median(entry["samples"]) > 0

@@ -360,7 +360,8 @@ int hipEventRecord(Event* event, Stream* stream) {
 
 int hipStreamWaitEvent(Stream* stream, const Event* event, unsigned) {
   ENTER;
-  if (event->stream) stream->add([seen = *event] { seen.stream->run_until(seen.position); });
+  if (event->stream) stream->waits.push_back({stream->queued(), event->position, event->stream});
+  stream->add([] {});
   return SUCCESS;
 }
 

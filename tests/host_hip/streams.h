@@ -1,4 +1,5 @@
-// Streams that do nothing until they are waited for, so that a missing wait always shows.
+// Streams that do nothing until they are waited for. A stream that another waits for then goes
+// first, and as far as it can, which is the order most likely to show a missing wait.
 #pragma once
 #include <signal.h>
 #include <unistd.h>
@@ -36,7 +37,13 @@ class OnDevice {
 };
 
 struct Stream {
+  struct Wait {
+    size_t position, other_position;
+    Stream* other;
+  };
+
   std::deque<Work> queue;
+  std::deque<Wait> waits;
   size_t finished = 0;
   Graph* capture = nullptr;
 
@@ -50,7 +57,19 @@ struct Stream {
     }
   }
 
+  size_t next_wait_from(size_t position) const {
+    for (const Wait& wait : waits) {
+      if (wait.position >= position) return wait.position;
+    }
+    return queued();
+  }
+
   void run_until(size_t count) {
+    while (!waits.empty() && waits.front().position < count) {
+      const Wait wait = waits.front();
+      wait.other->run_until(wait.other->next_wait_from(wait.other_position));
+      waits.pop_front();
+    }
     const OnDevice on_device;
     while (finished < count) {
       const Work work = std::move(queue.front());
