@@ -5,7 +5,6 @@
 
 constexpr int TILE_AXES = 5;
 constexpr u32 SECTOR_MASK = 31;
-constexpr u32 PACKED_MARGIN = 32;  // before the first run, whose sector starts earlier
 constexpr int PER_VECTOR = 16 / ELEMENT;
 
 // A source run is loaded in strips of at most 16 bytes for each of `lanes` threads.
@@ -54,7 +53,7 @@ DMA_INLINE void share_runs(const Plan& plan, const Extent& extent, u32 begin_mas
     Index offset[1] = {};
     plan.dst_runs.locate(number, offset);
     const Index lead = (Index(u64(dst)) + offset[0]) & SECTOR_MASK;
-    const u32 shared_sector = plan.shared_run(number) + (PACKED ? PACKED_MARGIN - u32(lead) : 0);
+    const u32 shared_sector = plan.shared_run(number);
     dst_run(plan, number) = {
         Offset(offset[0] - lead), shared_sector, int((lead + begin_mask) & ~begin_mask),
         int((lead + extent.dst_run_bytes + extent.end_mask) & ~extent.end_mask)};

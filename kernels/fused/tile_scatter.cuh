@@ -1,4 +1,4 @@
-// Loads any tile. Elements go one by one into shared memory, where the destination runs form at the
+// Loads a tile. Elements go one by one into shared memory, where the destination runs form at the
 // alignment that they will have in memory.
 #pragma once
 #include "tile_plan.cuh"
@@ -64,8 +64,4 @@ DMA_INLINE void load_tile(const Memory& memory, const Plan& plan, const Extent& 
                           part_of<ELEMENT>(vector, e * ELEMENT));
     }
   }
-}
-
-DMA_INLINE Vector tile_vector(const Memory& memory, u32 offset) {
-  return memory.load_shared<16>(offset);
 }

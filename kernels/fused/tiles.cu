@@ -5,12 +5,7 @@
 //
 // Two blocks that each write part of a sector are slow. So tiles may overlap along the destination
 // run: each loads a little more, and stores from one sector boundary to another.
-#include "tile_plan.cuh"
-#if PACKED
-#include "tile_packing.cuh"
-#else
 #include "tile_scatter.cuh"
-#endif
 
 DMA_INLINE void store_whole_vectors(const Memory& memory, const Plan& plan, const Extent& extent,
                                     u8* dst) {
@@ -21,7 +16,7 @@ DMA_INLINE void store_whole_vectors(const Memory& memory, const Plan& plan, cons
     const int column = int(slot - number * plan.run_slots.value) * 16;
     const Run run = dst_run(plan, u32(number));
     if (column >= run.begin && column + 16 <= run.end) {
-      memory.store(dst + (run.sector + column), tile_vector(memory, run.shared_sector + column));
+      memory.store(dst + (run.sector + column), memory.load_shared<16>(run.shared_sector + column));
     }
   }
 }
@@ -34,7 +29,7 @@ DMA_INLINE void store_ends(const Memory& memory, const Plan& plan, const Extent&
     const int head = run.begin & ~15, column = end % 2 ? (run.end - 1) & ~15 : head;
     const int first = larger(run.begin - column, 0), last = smaller(run.end - column, 16);
     if (last - first == 16 || (end % 2 && column == head)) continue;
-    const Vector vector = tile_vector(memory, run.shared_sector + column);
+    const Vector vector = memory.load_shared<16>(run.shared_sector + column);
     store_between<DST_GRAIN>(memory, dst + (run.sector + column), vector, first, last);
   }
 }

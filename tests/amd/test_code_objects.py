@@ -101,7 +101,6 @@ def test_every_family_and_every_source_is_among_them():
     transfers = [transfer for transfer in map(transfer_of, catalogue()) if transfer.chunks]
     everything = {(plan.family, plan.source) for plan in map(plan_kernel, transfers)}
     assert {(plan.family, plan.source) for plan in PLANS.values()} > everything
-    assert {plan.defines.get("PACKED") for plan in PLANS.values()} == {None, 0, 1}
 
 
 @pytest.mark.parametrize("architecture", WAVEFRONTS)

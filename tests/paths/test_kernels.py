@@ -94,7 +94,7 @@ def test_wide_indices(monkeypatch, backend, name):
         pattern(shape=[45, 333], src={"strides": [1, 47], "offset": 5}, dst={"offset": 7}),
         pattern(shape=[3, 29, 211], itemsize=2, src={"strides": [58, 2, 174]}),
     ],
-    ids=["merge", "rank-4", "overlapping", "batched", "packed-1b", "packed-2b"],
+    ids=["merge", "rank-4", "overlapping", "batched", "misaligned-1b", "short-rows-2b"],
 )
 @pytest.mark.parametrize("source_first", [False, True])
 def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, one, source_first):

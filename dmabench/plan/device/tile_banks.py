@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from dmabench.plan.device.launch import IN_FLIGHT, SECTOR_BYTES
+from dmabench.plan.device.launch import SECTOR_BYTES
 from dmabench.plan.device.tile_shapes import Tile
-from dmabench.plan.transfer import round_up
 
 _NO_SKEW = 31
 _BANKS = 32
@@ -49,8 +48,6 @@ def _first_place(tile: Tile, thread: int) -> tuple[int, int]:
     """The run to which a thread first stores, and the offset in it."""
     element = tile.lattice.element
     strip, lane = divmod(thread, tile.lanes)
-    if tile.packed:
-        return lane * 16 // element, strip * IN_FLIGHT * element
     run, run_dst, start = _sums(element_axes_of(tile), lane * 16 // element)
     lead = (tile.lattice.dst_origin + run_dst) % SECTOR_BYTES
     return run, lead + start + _sums(tile.strip_axes, strip)[1]
@@ -58,14 +55,8 @@ def _first_place(tile: Tile, thread: int) -> tuple[int, int]:
 
 def shared_layout(tile: Tile) -> tuple[int, SharedLayout]:
     """The fewest conflicts in the first warp's stores, and the layout that gives them."""
-    element = tile.lattice.element
-    if tile.packed:
-        bank_bytes, lane_shift = IN_FLIGHT * element, (16 // element).bit_length() - 1
-        pitch = round_up(tile.strips * element, 16)
-        choices = product([pitch], [lane_shift], range(0, 128, 16))
-    else:
-        bank_bytes, pitch = max(element, 4), tile.run_slots * 16
-        choices = product((pitch, pitch + 16), (_NO_SKEW, 4, 3, 2, 1), [16])
+    bank_bytes, pitch = max(tile.lattice.element, 4), tile.run_slots * 16
+    choices = product((pitch, pitch + 16), (_NO_SKEW, 4, 3, 2, 1), [16])
     banks = _BANKS * 4 // bank_bytes
     places = [_first_place(tile, thread) for thread in range(banks)]
 

@@ -7,11 +7,10 @@ from dmabench.plan.device.tile_banks import shared_layout
 from dmabench.plan.device.tile_order import LONG_SWEEP_BYTES, leading_axes, sweep_bytes
 from dmabench.plan.device.tile_shapes import Lattice, Tile, tiles_of
 
-# What each burden adds to the time, as a share of a contiguous copy's.
+# Fitted on an H200. Only their ratios matter.
 WEIGHTS = {
     "slots": 0.168,
     "scattered_slots": 0.088,
-    "packed_slots": 0.0,
     "places": 0.122,
     "blocks": 0.035,
     "narrow_threads": 0.19,
@@ -22,7 +21,6 @@ WEIGHTS = {
     "narrow_shifts": 0.05,
     "short_dst_runs": 0.168,
     "split_sectors": 0.454,
-    "narrow_split_sectors": 0.0,
     "overlap": 0.004,
     "narrow_overlap": 0.173,
     "conflicts": 0.037,
@@ -47,9 +45,8 @@ def burdens(tile: Tile) -> dict[str, float]:
     distance = 0 if first in tile.src_run else min(sweep_bytes(tile, first) / LONG_SWEEP_BYTES, 1)
     return {
         "slots": slots,
-        "scattered_slots": slots * narrowness * (not tile.packed),
-        "packed_slots": slots * narrowness * tile.packed,
-        "places": tile.strip_bytes * narrowness / mean_bytes * (not tile.packed),
+        "scattered_slots": slots * narrowness,
+        "places": tile.strip_bytes * narrowness / mean_bytes,
         "blocks": 1024 / mean_bytes,
         "narrow_threads": tile.threads / 512 * narrowness,
         "unused_threads": _RESIDENT_THREADS % tile.threads / _RESIDENT_THREADS * narrowness,
@@ -59,7 +56,6 @@ def burdens(tile: Tile) -> dict[str, float]:
         "narrow_shifts": narrowness * (tile.src_alignment < 16),
         "short_dst_runs": dst_runs**2,
         "split_sectors": split_sectors,
-        "narrow_split_sectors": split_sectors * narrowness,
         "overlap": overlap,
         "narrow_overlap": overlap * narrowness,
     }
@@ -67,7 +63,7 @@ def burdens(tile: Tile) -> dict[str, float]:
 
 def conflicts(tile: Tile) -> float:
     """For each byte that is stored."""
-    return shared_layout(tile)[0] / tile.lattice.element / (IN_FLIGHT if tile.packed else 1)
+    return shared_layout(tile)[0] / tile.lattice.element
 
 
 def rough_cost(tile: Tile) -> float:

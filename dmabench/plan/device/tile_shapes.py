@@ -14,7 +14,6 @@ MAX_THREADS = 512
 TILE_AXES = 5
 _RUN_TARGETS_BYTES = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096, 8192, 16384)
 _MAX_STRIP_BYTES = 1024
-_PACKED_ELEMENT_BYTES = 0
 
 
 @dataclass(frozen=True)
@@ -44,13 +43,6 @@ class Tile:
     @cached_property
     def size_bytes(self) -> int:
         return self.lattice.element * math.prod(self.extents)
-
-    @cached_property
-    def packed(self) -> bool:
-        """Whether kernels/fused/tile_packing.cuh can load it."""
-        return self.lattice.element <= _PACKED_ELEMENT_BYTES and not {*self.dst_run} & {
-            *self.src_run
-        }
 
     @cached_property
     def strip_bytes(self) -> int:
@@ -127,8 +119,7 @@ class Tile:
 
     @property
     def fits(self) -> bool:
-        runs = self.lanes * 16 // self.lattice.element if self.packed else self.dst_runs
-        padded_runs_bytes = runs * (self.run_slots + 4) * 16
+        padded_runs_bytes = self.dst_runs * (self.run_slots + 4) * 16
         return (
             self.threads <= MAX_THREADS
             and padded_runs_bytes + 192 * self.lanes <= MAX_SHARED_BYTES

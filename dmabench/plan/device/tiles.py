@@ -15,8 +15,6 @@ from dmabench.plan.device.tile_order import grid_order
 from dmabench.plan.device.tile_shapes import MAX_THREADS, TILE_AXES, Tile
 from dmabench.plan.transfer import ONCE, Transfer, ceil_div, round_up
 
-_PACKED_MARGIN_BYTES = 32  # before the runs, and again after them
-
 
 def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
     lattice, element = tile.lattice, tile.lattice.element
@@ -24,11 +22,8 @@ def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
     grid = [ONCE if k is None else tile.grid[k] for k in order]
     blocks = math.prod(axis.length for axis in grid)
     layout, strip_elements = shared_layout(tile)[1], tile.lanes * 16 // element
-    if tile.packed:
-        places_offset = runs_offset = layout.start(strip_elements) + 2 * _PACKED_MARGIN_BYTES
-    else:
-        places_offset = layout.start(tile.dst_runs)
-        runs_offset = places_offset + round_up(4 * strip_elements, 16)
+    places_offset = layout.start(tile.dst_runs)
+    runs_offset = places_offset + round_up(4 * strip_elements, 16)
 
     fields = Fields(needs_wide_indices(transfer, blocks))
     fields.add_modulus(grid[0].length)
@@ -55,16 +50,15 @@ def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
     return KernelPlan(
         "tiles",
         f"{element}-byte elements, from {tile.strips} strips of {tile.strip_bytes} bytes "
-        f"to {tile.dst_runs} runs of {tile.bytes_of(tile.dst_run)} bytes"
-        + ", overlapping" * bool(tile.overlap)
-        + ", packed in fours" * tile.packed,
+        f"to {tile.dst_runs} run{'s' * (tile.dst_runs > 1)} of {tile.bytes_of(tile.dst_run)} bytes"
+        + ", overlapping"
+        * bool(tile.overlap),
         "tiles.cu",
         {
             "ELEMENT": element,
             "SRC_GRAIN": src_grain,
             "DST_GRAIN": 16 if tile.dst_alignment >= 16 else element,
             "FETCH_AHEAD": int(not transfer.src_on_host),
-            "PACKED": int(tile.packed),
             "WIDE": int(fields.wide),
             "THREADS": MAX_THREADS,
             "IN_FLIGHT": IN_FLIGHT,
