@@ -1,9 +1,10 @@
 PYTHON ?= python3
+BACKEND ?= hip
 BIN := .venv/bin
 NATIVE := $(wildcard dmabench/native/*.* dmabench/native/*/* kernels/*.* kernels/*/*)
 SHORT_TABLE := rows-million halo-x-pack fill-rgb-pitched small-box
 
-.PHONY: run test lint
+.PHONY: run test lint evidence
 
 run: .venv/installed
 	$(BIN)/dmabench check
@@ -11,6 +12,9 @@ run: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pytest -q
+
+evidence: .venv/installed
+	$(BIN)/python tools/evidence.py $(BACKEND)
 
 lint: .venv/installed
 	$(BIN)/pip install -q ruff mypy clang-format
