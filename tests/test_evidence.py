@@ -1,7 +1,10 @@
 import json
+import os
 import runpy
+import signal
 import tarfile
 
+import pytest
 from host_hip import environment
 from support import ROOT, require_backend
 
@@ -23,10 +26,24 @@ def test_a_failure_is_kept_and_the_next_step_still_runs(tmp_path):
     assert collect({"b": right}, "cpu", tmp_path)[0] == 0
 
 
-def test_every_step_reaches_the_backend(tmp_path, monkeypatch):
+def test_a_backend_that_cannot_run_stops_it_with_the_reason(tmp_path, monkeypatch, capsys):
     require_backend("emulated")
     for name, value in environment(fault="hipGetDeviceCount 100").items():
         monkeypatch.setenv(name, value)
     status, files = collect(TOOL["STEPS"], "hip", tmp_path)
-    assert status == 1 and "doctor.json" in files
-    assert all("hipErrorNoDevice" in files[f"{name}.txt"] for name in TOOL["STEPS"])
+    assert (status, set(files)) == (1, {"commit.txt", "doctor.txt", "doctor.json"})
+    assert "hipErrorNoDevice" in capsys.readouterr().out
+
+    rest = {name: words for name, words in TOOL["STEPS"].items() if name != "doctor"}
+    _, files = collect(rest, "hip", tmp_path)
+    assert all("hipErrorNoDevice" in files[f"{name}.txt"] for name in rest)
+
+
+def test_an_interrupted_step_is_in_the_archive(tmp_path):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    engine = "import os, time\ndef run(job):\n    os.kill({}, 2)\n    time.sleep(60)"
+    (tmp_path / "engine.py").write_text(engine.format(os.getpid()))
+    with pytest.raises(KeyboardInterrupt):
+        collect({"a": f"check --path {tmp_path}/engine.py:run"}, "cpu", tmp_path)
+    with tarfile.open(tmp_path / "all.tar.gz") as packed:
+        assert json.load(packed.extractfile("evidence/a.json"))["interrupted"]

@@ -1,6 +1,7 @@
 """What a path or the checker may ask of a backend."""
 
 import ctypes
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -84,6 +85,9 @@ class Backend(ABC):
         if feature in self.missing:
             raise Skip(f"no {feature}: {self.missing[feature]}")
 
+    def prove_compiler(self) -> None:  # noqa: B027
+        """Raises BackendError unless what it makes loads on the device."""
+
     def adopt_thread(self) -> None:  # noqa: B027
         """Makes the device and the stream current, so that an engine's array code uses them."""
 
@@ -92,9 +96,13 @@ class Backend(ABC):
         return None
 
     def read(self, address: int, size_bytes: int) -> bytes:
-        landing = np.empty(size_bytes, np.uint8)
+        # Copies are what is under test, and a lost one must not read as a clean report.
+        unread = os.urandom(size_bytes)
+        landing = np.frombuffer(bytearray(unread), np.uint8)
         self.driver.copy(landing.ctypes.data, address, size_bytes, self.stream)
         self.synchronize()
+        if size_bytes >= 8 and landing.tobytes() == unread:
+            raise RuntimeError("the driver gave no error, but a copy to the host moved nothing")
         return landing.tobytes()
 
     def write(self, address: int, content: bytes) -> None:

@@ -82,7 +82,6 @@ class CudaBackend(GpuBackend):
                 addresses[key] = _address("cuMemcpyBatchAsync", version)
         addresses["context"] = int(_checked(cu.cuCtxGetCurrent()))
         self.driver = Driver().with_addresses(addresses)
-        self.prove_compiler()
 
     def _attribute(self, name: str) -> int:
         return int(runtime.deviceGetAttribute(getattr(runtime, f"cudaDevAttr{name}"), self.device))

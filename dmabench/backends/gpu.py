@@ -13,6 +13,7 @@ from dmabench.backends import host
 from dmabench.backends.base import Allocation, Backend, Sample, Work, host_bytes
 from dmabench.backends.features import Feature
 from dmabench.backends.kernel_cache import cached_binary, kernel_source
+from dmabench.errors import BackendError, one_line
 from dmabench.plan.device.launch import KernelPlan
 
 AUDIT_BLOCKS = 512  # each needs memory for the origins of its shared bytes
@@ -102,8 +103,14 @@ class GpuBackend(Backend):
         return Allocation(address, size_bytes, False, _UNMAPPED_ADDRESS, release)
 
     def prove_compiler(self) -> None:
-        """Raises unless what it makes loads on the device."""
-        self._gate_on(0, 0)
+        try:
+            self._gate_on(0, 0)
+        except Exception as error:
+            remedies = self.mismatches() or ["see that the compiler is new enough for the device"]
+            raise BackendError(
+                f"the {self.name} backend cannot build a kernel with {self.compiler} "
+                f"({one_line(error)}); {'; '.join(remedies)}, or use --backend cpu"
+            ) from None
 
     def launch(
         self,
@@ -158,6 +165,11 @@ class GpuBackend(Backend):
         wall_seconds = time.perf_counter() - start
         # A gate that gave up has hidden nothing, which can only make the time longer.
         return Sample(self.seconds_between_events(), None if hide_submission else wall_seconds)
+
+    @cached_property
+    def receipt_address(self) -> int:
+        """A word of pinned memory, in which a kernel can say that it ran."""
+        return self.allocate(8, "pinned").address
 
     @cached_property
     def _cache_filler(self) -> Allocation:

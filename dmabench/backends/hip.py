@@ -84,7 +84,6 @@ class HipBackend(GpuBackend):
         self.max_pitch_bytes = self._attribute("MaxPitch") - 1  # the limit itself may be refused
         self.missing = missing_features(self.driver_release(), self._attribute)
         self._bind_driver()
-        self.prove_compiler()
 
     def driver_release(self) -> Release:
         return hip_release(min(self.driver_version, self._runtime_version))

@@ -49,6 +49,8 @@ def libraries_of(backend: str, mapped: Collection[Path]) -> dict[str, dict[str, 
 
 
 def library_warnings(backend: str, libraries: dict[str, dict[str, Any]]) -> Iterator[str]:
+    if backend == "hip":
+        yield from _mixed_releases(libraries)
     for name, files in libraries.items():
         if backend == "hip-on-cuda" and name in _WANTED["hip"]:
             continue  # these are meant to shadow ROCm's
@@ -61,6 +63,14 @@ def library_warnings(backend: str, libraries: dict[str, dict[str, Any]]) -> Iter
             elif _is_newer(_version(newest), _version(loaded)):
                 setting = "ROCM_PATH" if name in _WANTED["hip"] else "LD_LIBRARY_PATH"
                 yield f"{loaded} shadows the newer {newest}; if that one is meant, see {setting}"
+
+
+def _mixed_releases(libraries: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """hipRTC reports one version in every release, so only its file's name can tell."""
+    names = ("libamdhip64", "libhiprtc")
+    files = [file for name in names for file in libraries.get(name, {}).get("loaded", ())]
+    if len({version[0] for version in map(_version, files) if version}) > 1:
+        yield f"{' and '.join(files)} are from different releases of ROCm; see ROCM_PATH"
 
 
 def _version(file: str) -> list[int]:

@@ -1,6 +1,7 @@
 """What around a worker can change its results: libraries, variables and profilers."""
 
 import os
+import platform
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 from dmabench.diagnostics.libraries import libraries_of, library_warnings, mapped_files
 
+_MODULES = Path("/sys/module")
 # These choose the device, the library or the engine that copies, or put work in order.
 _VARIABLES = (
     *("LD_PRELOAD", "LD_LIBRARY_PATH", "ROCM_PATH", "ROCM_HOME"),
@@ -30,13 +32,23 @@ _PROFILER_LIBRARIES = (
 
 def surroundings(backend: str, pid: int) -> dict[str, Any]:
     mapped = mapped_files(pid)
-    libraries = libraries_of(backend, mapped)
+    libraries = libraries_of(backend, mapped) if mapped else {}  # a dead process tells nothing
     return {
+        "system": _system(),
         "libraries": libraries,
         "variables": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
         "profiler": list(_signs_of_a_profiler(pid, mapped)),
         "warnings": list(library_warnings(backend, libraries)),
     }
+
+
+def _system() -> str:
+    """On AMD the only word of the real driver: HIP gives its own version for that."""
+    parts = [f"{platform.system()} {platform.release()}"]
+    for module in ("amdgpu", "nvidia"):
+        with suppress(OSError):
+            parts.append(f"{module} {(_MODULES / module / 'version').read_text().strip()}")
+    return ", ".join(parts)
 
 
 def _signs_of_a_profiler(pid: int, mapped: Collection[Path]) -> Iterator[str]:

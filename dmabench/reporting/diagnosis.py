@@ -10,8 +10,9 @@ from dmabench.reporting.terminal import plain, print_explanation
 from dmabench.results import Result, Verdict
 from dmabench.units import size_text
 
-_VERSIONS = ("driver", "runtime", "compiler", "cupy", "hip-python", "wavefront", "cores")
+_VERSIONS = ("system", "driver", "runtime", "compiler", "cupy", "hip-python", "wavefront", "cores")
 _LABEL_WIDTH = 18
+_STACK_LINES = 5
 
 
 def print_diagnosis(
@@ -38,7 +39,7 @@ def _facts(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "device", facts["device"]
     yield from ((key, str(facts[key])) for key in _VERSIONS if key in facts)
     if "driver" in facts:
-        yield "versions", "; ".join(facts["mismatches"]) or "fit together"
+        yield "versions", "; ".join(facts["mismatches"]) or "no mismatch found"
     for name, files in facts.get("libraries", {}).items():
         if files["loaded"] or files["other_copies"]:
             yield name, ", ".join(files["loaded"]) or "not loaded"
@@ -51,6 +52,7 @@ def _facts(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     )
     yield from (("profiler", sign) for sign in facts.get("profiler", ()))
     yield from (("warning", warning) for warning in facts.get("warnings", ()))
+    yield from (("stack", line) for line in facts.get("stack", "").splitlines()[:_STACK_LINES])
 
 
 def _trials(trials: list[Result]) -> Iterator[tuple[str, str]]:

@@ -11,7 +11,7 @@ from dmabench.runner.supervisor import Supervisor
 
 _TRIALS = (
     *(("unequal-pitches", path) for path in ("naive", "pitched", "fused", "batch", "graph")),
-    ("fill-rows-4b", "pitched"),
+    *((name, "pitched") for name in ("odd-pitch-upload", "fill-rows-1b", "fill-rows-4b")),
     ("upload-pinned-rows", "fused"),
     ("download-pageable-rows", "fused"),
     ("within-managed", "fused"),
@@ -28,10 +28,12 @@ class Diagnosis:
 
     def document(self) -> dict[str, Any]:
         report = self.report.document()
+        failures = sum(result.failed for result in self.report.results)
+        reason = self.reason or (f"{failures} of its tiny copies failed" if failures else None)
         return {
             "backend": self.backend,
-            "usable": self.reason is None,
-            "reason": self.reason,
+            "usable": reason is None,
+            "reason": reason,
             "environment": report["environment"],
             "results": report["results"],
         }

@@ -22,7 +22,8 @@ def death(status: int, output: str, board: Board) -> str:
     else:
         names = {number.value: number.name for number in signal.Signals}
         reason = f"the worker was killed by {names.get(-status, f'signal {-status}')}"
-    if address := re.search(r"fault.* on address (0x[0-9a-fA-F]+)", output):
+    address = re.search(r"fault.* on address (0x[0-9a-fA-F]+)", output)
+    if address and board.dst_address:
         return f"{reason}, at {_place(int(address[1], 16), board)}"
     last_lines = output.strip().splitlines()[-1:]
     return ": ".join([reason, *(line[:300] for line in last_lines)])

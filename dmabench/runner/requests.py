@@ -5,6 +5,7 @@ import mmap
 import signal
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 from dmabench._native import BOARD_BYTES, Board
 from dmabench.faults import Fault
@@ -36,6 +37,14 @@ class Crash:
 
     reason: str
     stack: str
+
+
+@dataclass(frozen=True)
+class Starting:
+    """What a starting worker knows, and will do once the parent has answered. That may kill it."""
+
+    facts: dict[str, Any]
+    next_step: str
 
 
 class Phase(IntEnum):

@@ -11,7 +11,7 @@ from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.results import Result, Verdict
 from dmabench.runner.postmortem import death, unfinished
 from dmabench.runner.process import WorkerProcess
-from dmabench.runner.requests import Case, Crash, Limits
+from dmabench.runner.requests import Case, Crash, Limits, Starting
 from dmabench.runner.watchdog import Alarm, Watchdog
 
 EXIT_CASE = "(worker exit)"
@@ -84,17 +84,24 @@ class Supervisor:
     def _start(self) -> WorkerProcess:
         self._worker = worker = WorkerProcess()
         worker.send((self._backend, self._paths))
-        answer = self._await(worker, Watchdog(worker.board, self.limits, 0, time.monotonic()))
-        facts = self.environment or surroundings(self._backend, worker.pid)
+        facts: dict[str, Any] = {}
+        step = "starting the driver"
+        while True:
+            answer = self._await(worker, Watchdog(worker.board, self.limits, 0, time.monotonic()))
+            if not self.environment and (not facts or worker.exit_status() is None):
+                facts |= surroundings(self._backend, worker.pid)
+            if not isinstance(answer, Starting):
+                break
+            facts, step = answer.facts | facts, answer.next_step
+            worker.send(None)
         if isinstance(answer, dict):
             self.environment = self.environment or answer | facts
             return worker
-        self._discard_worker()
-        if isinstance(answer, InputError):
-            raise answer
         if isinstance(answer, Alarm):
-            answer = f"the {self._backend} backend or an engine did not start: {answer.symptom}"
-        raise BackendError(str(answer), facts)
+            facts["stack"] = worker.stack()
+            answer = f"the {self._backend} backend did not start: {answer.symptom}, while {step}"
+        self._discard_worker()
+        raise answer if isinstance(answer, InputError) else BackendError(str(answer), facts)
 
     def _await(self, worker: WorkerProcess, watchdog: Watchdog) -> object:
         """The worker's answer, or an Alarm."""

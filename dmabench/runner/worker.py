@@ -7,6 +7,7 @@ import resource
 import signal
 import sys
 import traceback
+from collections.abc import Sequence
 from importlib import metadata
 from multiprocessing.connection import Connection
 from typing import Any
@@ -21,22 +22,19 @@ from dmabench.errors import BackendError, InputError, one_line
 from dmabench.paths import BUILT_IN
 from dmabench.paths.engine import load_engine
 from dmabench.runner.case import CaseRunner
-from dmabench.runner.requests import STACK_SIGNAL, Crash, Phase, enter, map_board
+from dmabench.runner.requests import STACK_SIGNAL, Crash, Phase, Starting, enter, map_board
 
 
 def serve(connection: Connection, board: _native.Board) -> None:
     backend_name, paths = connection.recv()
     try:
-        backend = open_backend(backend_name)
-        backend.adopt_thread()
-        for path in paths:
-            if path not in BUILT_IN:
-                load_engine(path)
-    except (BackendError, InputError) as error:
+        backend = _start(connection, backend_name, paths)
+    except Exception as error:
+        if not isinstance(error, BackendError | InputError):
+            error = BackendError(f"the {backend_name} backend cannot start ({one_line(error)})")
         connection.send(error)
         signal.pause()  # so that the parent can see what was loaded
         return
-    connection.send(_facts(backend))
 
     runner = CaseRunner(backend, board)
     while case := connection.recv():
@@ -49,6 +47,26 @@ def serve(connection: Connection, board: _native.Board) -> None:
             return
         connection.send(result)
     runner.release()
+
+
+def _start(connection: Connection, backend_name: str, paths: Sequence[str]) -> Backend:
+    backend = open_backend(backend_name)
+    backend.adopt_thread()
+    facts = _facts(backend)
+
+    def announce(step: str) -> None:
+        connection.send(Starting(facts, step))
+        connection.recv()
+
+    if compiler := facts.get("compiler"):
+        announce(f"building a kernel with {compiler}, which may be too old for the device")
+        backend.prove_compiler()
+    for path in paths:
+        if path not in BUILT_IN:
+            announce(f"loading {path}")
+            load_engine(path)
+    connection.send(facts)
+    return backend
 
 
 def _facts(backend: Backend) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Runs a step of the checker where the memory is: one source, built for the host and the device."""
 
 from dmabench import _native
-from dmabench.backends.base import Backend
+from dmabench.backends.base import Backend, host_bytes
 from dmabench.backends.gpu import GpuBackend
 from dmabench.verify.oracle import pack
 
@@ -16,7 +16,11 @@ def run_step(backend: Backend, on_host: bool, step: str, arguments: bytes, items
         assert isinstance(backend, GpuBackend)
         defines = {"STEP": step, "ARGUMENTS": "Audit" if step == "judge_tallies" else "MemoryCheck"}
         blocks = min(-(-items // _THREADS), _MAX_BLOCKS)
-        launch = backend.launch(
-            "check/check.cu", defines, blocks, _THREADS, 0, pack(items) + arguments
-        )
+        receipt = host_bytes(backend.receipt_address, 8)
+        receipt[:] = 0
+        head = pack(items, backend.receipt_address)
+        launch = backend.launch("check/check.cu", defines, blocks, _THREADS, 0, head + arguments)
         launch(backend.stream)
+        backend.synchronize()
+        if receipt.tobytes() != pack(items):
+            raise RuntimeError(f"the driver gave no error, but the checker's {step} did not run")

@@ -4,10 +4,12 @@
 
 struct Arguments {
   i64 items;
+  i64* receipt;  // shows that this ran: a lost launch would look like a step that found nothing
   ARGUMENTS step;
 };
 
 extern "C" __global__ void kernel(const DMA_IN_PLACE Arguments arguments) {
+  if (blockIdx.x + 1 == gridDim.x && threadIdx.x == 0) *arguments.receipt = arguments.items;
   const i64 threads = i64(gridDim.x) * blockDim.x;
   for (i64 item = i64(blockIdx.x) * blockDim.x + threadIdx.x; item < arguments.items;
        item += threads) {

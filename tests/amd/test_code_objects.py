@@ -46,7 +46,7 @@ WIDE_ACCESSES = {
 PLANS = {name: plan_kernel(transfer_of(BUILT_IN[name])) for name in WIDE_ACCESSES if name != "many"}
 (PLANS["many"],) = plan_many([transfer_of(BUILT_IN["size-copy-4096"])])
 
-MEMORY_CHECK_BYTES = 8 * 13 + len(Oracle(BUILT_IN["one-element"]).layout())
+MEMORY_CHECK_BYTES = 8 * 14 + len(Oracle(BUILT_IN["one-element"]).layout())
 
 Kernel = namedtuple("Kernel", "source argument_bytes threads")
 
@@ -60,7 +60,7 @@ def kernels():
         source = kernel_source("check/check.cu", {"STEP": step, "ARGUMENTS": "MemoryCheck"})
         yield step, Kernel(source, MEMORY_CHECK_BYTES, 256)
     source = kernel_source("check/check.cu", {"STEP": "judge_tallies", "ARGUMENTS": "Audit"})
-    yield "judge_tallies", Kernel(source, 8 + len(blind_window().packed(0, 0)), 256)
+    yield "judge_tallies", Kernel(source, 16 + len(blind_window().packed(0, 0)), 256)
     yield "gate", Kernel(kernel_source("gate.cu", {}), 16, 1)
 
 

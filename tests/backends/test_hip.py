@@ -148,6 +148,23 @@ def test_a_call_that_silently_does_nothing_fails_on_memory():
 
 
 @pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("hipModuleLaunchKernel 0 1", "write_noise did not run"),
+        ("hipModuleLaunchKernel 0 2", "write_noise did not run"),
+        ("hipModuleLaunchKernel 0 3", "compare_memory did not run"),
+        ("hipModuleLaunchKernel 0 4", "compare_memory did not run"),
+        ("hipModuleLaunchKernel 0 8", "judge_tallies did not run"),
+        ("hipMemcpyAsync 0 3", "moved nothing"),
+    ],
+)
+def test_a_check_that_the_driver_lost_is_no_pass(fault, words):
+    path = "fused" if "tallies" in words or "Memcpy" in fault else "naive"
+    _, (result,) = check(["size-copy-4096"], [path], fault=fault)
+    assert result["verdict"] == "crashed" and words in result["reason"]
+
+
+@pytest.mark.parametrize(
     "fault", ["hipStreamWaitEvent 0", "hipStreamWaitEvent 0 1", "hipFreeAsync early"]
 )
 def test_the_relay_sees_broken_stream_order(fault):

@@ -8,6 +8,7 @@ from host_hip import environment, root
 from support import dmabench, require_backend
 
 from dmabench.backends import NAMES, default_backend
+from dmabench.diagnostics import surroundings
 from dmabench.diagnostics.libraries import library_warnings
 
 
@@ -89,14 +90,56 @@ def test_it_answers_when_the_driver_does_not_start(action, words):
         "--timeout=3", env=environment(fault=f"hipGetDeviceCount {action}")
     )
     assert (finished.returncode, entry["usable"]) == (2, False) and words in entry["reason"]
-    assert bool(entry["environment"]["libraries"]["libamdhip64"]["loaded"]) == (action == "hang")
+    facts = entry["environment"]
+    assert [bool(facts["libraries"]), "hip.py" in facts["stack"]] == [action == "hang", True]
     assert time.monotonic() - start < 100, "it waited as long as a case's compiler may take"
 
 
-def test_a_wrong_copy_is_exit_1():
-    finished, entry = hip_doctor(env=environment(fault="hipGraphLaunch 0"))
+@pytest.mark.parametrize("action", ["abort", "200"])
+def test_a_compiler_that_fails_still_leaves_the_device_and_the_versions(action):
+    finished, entry = hip_doctor(env=environment(fault=f"hipModuleLoadData {action}"))
+    facts = entry["environment"]
+    assert finished.returncode == 2 and facts["compiler"] in entry["reason"]
+    assert (facts["device"], facts["runtime"]) == ("host emulation (no GPU)", "HIP 7.1")
+    assert facts["libraries"]["libhiprtc"]["loaded"] == [str(root() / "lib/libhiprtc.so")]
+
+
+def test_an_error_while_describing_the_devices_is_one_line():
+    finished, entry = hip_doctor(env=environment(fault="hipGetDeviceCount 101 2"))
+    assert "hipErrorInvalidDevice" in entry["reason"] and "Traceback" not in finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("function", "case"),
+    [
+        ("hipGraphLaunch", ("unequal-pitches", "graph")),
+        ("hipMemcpy2DAsync", ("odd-pitch-upload", "pitched")),
+        ("hipMemset2DAsync", ("fill-rows-1b", "pitched")),
+    ],
+)
+def test_a_wrong_copy_is_exit_1(function, case):
+    finished, entry = hip_doctor(env=environment(fault=f"{function} 0"))
     assert finished.returncode == 1 and "starts, but fails" in finished.stderr
-    assert [one["path"] for one in entry["results"] if one["verdict"] != "pass"] == ["graph"]
+    failed = [(one["pattern"], one["path"]) for one in entry["results"] if one["verdict"] != "pass"]
+    assert (failed, entry["usable"]) == ([case], False)
+
+
+@pytest.mark.parametrize(("compiler", "warnings"), [("6.3.60303", 1), ("7.1.70100", 0)])
+def test_a_compiler_from_another_rocm_is_named(compiler, warnings):
+    files = {"libamdhip64": "7.1.70100", "libhiprtc": compiler}
+    libraries = {
+        name: {"loaded": [f"/lib/{name}.so.{version}"], "other_copies": []}
+        for name, version in files.items()
+    }
+    assert len(list(library_warnings("hip", libraries))) == warnings
+
+
+def test_the_kernel_modules_version_is_recorded(tmp_path, monkeypatch):
+    (tmp_path / "amdgpu").mkdir()
+    (tmp_path / "amdgpu/version").write_text("6.10.5\n")
+    monkeypatch.setattr(surroundings, "_MODULES", tmp_path)
+    system = surroundings.surroundings("cpu", os.getpid())["system"]
+    assert system == f"Linux {os.uname().release}, amdgpu 6.10.5"
 
 
 def test_a_variable_that_is_not_text_survives():
