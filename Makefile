@@ -11,7 +11,7 @@ run: .venv/installed
 	$(BIN)/dmabench bench $(addprefix --only ,$(SHORT_TABLE))
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --dist loadfile
 
 evidence: .venv/installed
 	$(BIN)/python tools/evidence.py $(BACKEND)

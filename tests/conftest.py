@@ -1,10 +1,17 @@
 import pytest
 from support import require_backend
 
+from dmabench.backends import default_backend
 from dmabench.runner.requests import Limits
 from dmabench.runner.supervisor import Supervisor
 
 pytest_plugins = ["pytester"]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """A shared GPU would upset its timer's tests, and each worker may hold buffers of 4 GiB."""
+    return 2 if default_backend() == "cpu" else 0
 
 
 @pytest.fixture(scope="session")
