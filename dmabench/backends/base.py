@@ -85,9 +85,6 @@ class Backend(ABC):
         if feature in self.missing:
             raise Skip(f"no {feature}: {self.missing[feature]}")
 
-    def prove_compiler(self) -> None:  # noqa: B027
-        """Raises BackendError unless what it makes loads on the device."""
-
     def adopt_thread(self) -> None:  # noqa: B027
         """Makes the device and the stream current, so that an engine's array code uses them."""
 

@@ -103,6 +103,7 @@ class GpuBackend(Backend):
         return Allocation(address, size_bytes, False, _UNMAPPED_ADDRESS, release)
 
     def prove_compiler(self) -> None:
+        """Raises BackendError unless what it makes loads on the device."""
         try:
             self._gate_on(0, 0)
         except Exception as error:

@@ -66,7 +66,7 @@ def library_warnings(backend: str, libraries: dict[str, dict[str, Any]]) -> Iter
 
 
 def _mixed_releases(libraries: dict[str, dict[str, Any]]) -> Iterator[str]:
-    """hipRTC reports one version in every release, so only its file's name can tell."""
+    """hipRTC's own version does not name its release, so only its file's name can tell."""
     names = ("libamdhip64", "libhiprtc")
     files = [file for name in names for file in libraries.get(name, {}).get("loaded", ())]
     if len({version[0] for version in map(_version, files) if version}) > 1:

@@ -1,12 +1,11 @@
 """The doctor's findings for a person to read."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from rich.console import Console
 
-from dmabench.reporting.terminal import plain, print_explanation
+from dmabench.reporting.terminal import plain, print_explanation, verdict_counts
 from dmabench.results import Result, Verdict
 from dmabench.units import size_text
 
@@ -57,8 +56,7 @@ def _facts(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _trials(trials: list[Result]) -> Iterator[tuple[str, str]]:
     if trials:
-        counts = Counter(result.verdict for result in trials)
-        yield "tiny copies", ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+        yield "tiny copies", verdict_counts(trials)
     for result in trials:
         if result.verdict is Verdict.SKIPPED:
             yield "", f"skipped {result.pattern} on {result.path}: {result.reason}"

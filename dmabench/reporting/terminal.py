@@ -100,6 +100,12 @@ def print_explanation(console: Console, result: Result) -> None:
         console.print(plain(f"  {line}"))
 
 
+def verdict_counts(results: Iterable[Result]) -> str:
+    counts = Counter(result.verdict for result in results)
+    parts = [f"{counts[verdict]:,} {verdict}" for verdict in reversed(Verdict) if counts[verdict]]
+    return ", ".join(parts) or "nothing ran"
+
+
 def print_outcome(console: Console, report: Report) -> None:
     """Why cases failed or were skipped, and the closing counts."""
     failures = [result for result in report.results if result.failed]
@@ -117,11 +123,7 @@ def print_outcome(console: Console, report: Report) -> None:
         which = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
         console.print(plain(f"skipped {which} on {path}: {reason}", "yellow"))
 
-    verdicts = Counter(result.verdict for result in report.results)
-    parts = [
-        f"{verdicts[verdict]:,} {verdict}" for verdict in reversed(Verdict) if verdicts[verdict]
-    ]
-    line = f"{counted(len(report.results), 'case')}: {', '.join(parts) or 'nothing ran'}"
+    line = f"{counted(len(report.results), 'case')}: {verdict_counts(report.results)}"
     if report.no_skips and skips:
         line += " (a skip is a failure under --no-skips)"
     console.print(line + "; interrupted before the end" * report.interrupted, style="bold")

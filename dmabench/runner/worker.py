@@ -18,6 +18,7 @@ from dmabench import _native
 from dmabench.backends import open_backend
 from dmabench.backends.base import Backend
 from dmabench.backends.features import Feature
+from dmabench.backends.gpu import GpuBackend
 from dmabench.errors import BackendError, InputError, one_line
 from dmabench.paths import BUILT_IN
 from dmabench.paths.engine import load_engine
@@ -58,8 +59,8 @@ def _start(connection: Connection, backend_name: str, paths: Sequence[str]) -> B
         connection.send(Starting(facts, step))
         connection.recv()
 
-    if compiler := facts.get("compiler"):
-        announce(f"building a kernel with {compiler}, which may be too old for the device")
+    if isinstance(backend, GpuBackend):
+        announce(f"building a kernel with {backend.compiler}, which may be too old for the device")
         backend.prove_compiler()
     for path in paths:
         if path not in BUILT_IN:

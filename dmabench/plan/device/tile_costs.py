@@ -10,7 +10,7 @@ from dmabench.plan.device.tile_shapes import Lattice, Tile, tiles_of
 # Fitted on an H200. Only their ratios matter.
 WEIGHTS = {
     "slots": 0.168,
-    "scattered_slots": 0.088,
+    "narrow_slots": 0.088,
     "places": 0.122,
     "blocks": 0.035,
     "narrow_threads": 0.19,
@@ -45,7 +45,7 @@ def burdens(tile: Tile) -> dict[str, float]:
     distance = 0 if first in tile.src_run else min(sweep_bytes(tile, first) / LONG_SWEEP_BYTES, 1)
     return {
         "slots": slots,
-        "scattered_slots": slots * narrowness,
+        "narrow_slots": slots * narrowness,
         "places": tile.strip_bytes * narrowness / mean_bytes,
         "blocks": 1024 / mean_bytes,
         "narrow_threads": tile.threads / 512 * narrowness,

@@ -14,6 +14,7 @@ from dmabench.plan.device.tile_banks import element_axes_of, shared_layout
 from dmabench.plan.device.tile_order import grid_order
 from dmabench.plan.device.tile_shapes import MAX_THREADS, TILE_AXES, Tile
 from dmabench.plan.transfer import ONCE, Transfer, ceil_div, round_up
+from dmabench.units import counted
 
 
 def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
@@ -50,7 +51,7 @@ def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
     return KernelPlan(
         "tiles",
         f"{element}-byte elements, from {tile.strips} strips of {tile.strip_bytes} bytes "
-        f"to {tile.dst_runs} run{'s' * (tile.dst_runs > 1)} of {tile.bytes_of(tile.dst_run)} bytes"
+        f"to {counted(tile.dst_runs, 'run')} of {tile.bytes_of(tile.dst_run)} bytes"
         + ", overlapping"
         * bool(tile.overlap),
         "tiles.cu",
