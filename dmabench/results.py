@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from dmabench.soak_record import SoakRecord
+
 SCHEMA = 1
 
 
@@ -77,6 +79,7 @@ class Report:
     no_skips: bool = False
     results: list[Result] = field(default_factory=list)
     interrupted: bool = False
+    soak: SoakRecord | None = None
 
     def counts_as_failure(self, result: Result) -> bool:
         return result.failed or (self.no_skips and result.verdict is Verdict.SKIPPED)
@@ -92,7 +95,7 @@ class Report:
             "environment": self.environment,
             "interrupted": self.interrupted,
             "results": [_entry(result, self.timed) for result in self.results],
-        }
+        } | ({"soak": asdict(self.soak)} if self.soak else {})
 
 
 _UNTIMED: dict[str, Sequence[float] | bool | None] = {

@@ -1,0 +1,112 @@
+"""Reads the files that `--json` writes, in this release or an earlier one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from dmabench.errors import InputError
+from dmabench.results import SCHEMA, Finding, Report, Result, Timing, Verdict
+from dmabench.soak_record import SoakRecord
+from dmabench.storage import encoding_of
+
+Seconds = Annotated[float, msgspec.Meta(ge=0)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]
+
+TIMELINE_END = b"\n]}}\n"
+
+
+class Entry(msgspec.Struct, gc=False):
+    """One of `results`. It is far quicker to make than a Result, which counts for a whole fleet."""
+
+    pattern: str
+    path: str
+    verdict: Verdict
+    reason: str | None = None
+    evidence: tuple[str, ...] = ()
+    bytes: Count = 0
+    chunks: Count = 0
+    chunks_checked: Count = 0
+    partial: bool = False
+    findings: tuple[Finding, ...] = ()
+    rows: Count = 0
+    stack: str | None = None
+    seconds: Seconds | msgspec.UnsetType | None = msgspec.UNSET
+    samples: tuple[Seconds, ...] = ()
+    wall_seconds: Seconds | None = None
+    extrapolated: bool = False
+    ceiling_seconds: Seconds | None = None
+
+    def result(self) -> Result:
+        fields = msgspec.structs.asdict(self)
+        timed = {name: fields.pop(name) for name in Timing.__dataclass_fields__}
+        if self.verdict is not Verdict.PASS or not self.seconds:
+            return Result(**fields)
+        timed["samples"] = self.samples or (self.seconds,)
+        timed["wall_seconds"] = self.wall_seconds or self.seconds
+        return Result(**fields, timing=Timing(**timed))
+
+
+class Document(msgspec.Struct):
+    schema: int
+    environment: dict[str, Any]
+    results: list[Entry]
+    interrupted: bool = False
+    soak: SoakRecord | None = None
+
+
+@dataclass(frozen=True)
+class _Heading:
+    schema: int
+
+
+def read_report(file: Path) -> Report:
+    document = read_document(file)
+    return Report(
+        document.environment,
+        timed=any(entry.seconds is not msgspec.UNSET for entry in document.results),
+        results=[entry.result() for entry in document.results],
+        interrupted=document.interrupted,
+        soak=document.soak,
+    )
+
+
+def read_document(file: Path) -> Document:
+    """Raises InputError, which names the file."""
+    try:
+        content = file.read_bytes()
+        if not content.startswith(b'{"') and not content.startswith(b"{\n"):
+            content = content.decode(encoding_of(content)).encode()
+        return _decoded(content)
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    except msgspec.ValidationError as error:
+        raise InputError(f"{file}: is not a dmabench result file: {error}") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{file}: is cut off, or is not JSON: {error}") from None
+
+
+def _decoded(content: bytes) -> Document:
+    try:
+        document = msgspec.json.decode(content, type=Document)
+    except msgspec.ValidationError:
+        _require_known(msgspec.json.decode(content, type=_Heading).schema)
+        raise
+    except msgspec.DecodeError:
+        if b'"timeline":[\n' not in content:
+            raise
+        # A running soak adds one line at a time, and may have been killed in the middle of one.
+        whole_lines = content.rstrip(b"\0").rpartition(b"}\n")[0] + b"}"
+        document = msgspec.json.decode(whole_lines + TIMELINE_END, type=Document)
+    _require_known(document.schema)
+    return document
+
+
+def _require_known(schema: int) -> None:
+    if schema > SCHEMA:
+        raise InputError(f"has schema {schema}, and this release reads {SCHEMA}; upgrade dmabench")
+    if schema < 1:
+        raise InputError(f"has schema {schema}, which no release has written")
