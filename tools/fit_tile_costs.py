@@ -18,14 +18,14 @@ from dmabench.backends.cuda import CudaBackend
 from dmabench.patterns.catalogue import workloads
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import KernelPlan
-from dmabench.plan.device.tile_costs import WEIGHTS, best_tile, burdens, conflicts, rough_cost
-from dmabench.plan.device.tile_shapes import lattice_of, tiles_of
+from dmabench.plan.device.tile_costs import WEIGHTS, likeliest_shapes, shortlist
+from dmabench.plan.device.tile_shapes import lattice_of
 from dmabench.plan.device.tiles import plan_tiles
 from dmabench.plan.transfer import transfer_of
 
 SEED = 100  # not the one that the published permutations use
 BUFFER_BYTES = 1 << 30
-ROUNDS = (30, 12, 5)  # each times that many of the likeliest shapes, by the weights so far
+ROUNDS = (30, 12, 12)  # each times that many of the likeliest shapes, by the weights so far
 WORKLOAD_IMPORTANCE = 5
 
 Group = tuple[float, np.ndarray, np.ndarray]  # a pattern's importance, burdens and relative times
@@ -33,25 +33,26 @@ Group = tuple[float, np.ndarray, np.ndarray]  # a pattern's importance, burdens 
 
 def patterns() -> dict[Pattern, float]:
     """With their importance. Any lengths, and round ones, as most real arrays have."""
-    ragged = [permutation(SEED, number) for number in range(150)]
-    even = [permutation(SEED, number, 16) for number in range(150, 210)]
+    ragged = [permutation(SEED, number) for number in range(300)]
+    even = [permutation(SEED, number, 16) for number in range(300, 380)]
     return dict.fromkeys(workloads(), WORKLOAD_IMPORTANCE) | dict.fromkeys(ragged + even, 1)
 
 
 def candidates(
     weights: dict[str, float], count: int, pattern: Pattern
 ) -> dict[tuple[float, ...], KernelPlan]:
-    """By their burdens: the likeliest, with and without overlap, and a few others."""
+    """By their burdens: the likeliest, and a few others."""
     WEIGHTS.update(weights)
     transfer = transfer_of(pattern)
     if plan_kernel(transfer).family != "tiles":
         return {}
-    lattice = lattice_of(transfer)
-    tiles = sorted(dict.fromkeys(tiles_of(lattice)), key=rough_cost)
-    plain = [tile for tile in tiles if not tile.overlap]
-    others = Random(SEED).sample(tiles[:100], min(len(tiles), count // 2))
-    chosen = dict.fromkeys([best_tile(lattice), *tiles[:count], *plain[: count // 3], *others])
-    return {(*burdens(t).values(), conflicts(t)): plan_tiles(transfer, t) for t in chosen}
+    shapes = likeliest_shapes(lattice_of(transfer))
+    others = Random(SEED).sample(shapes[:100], min(len(shapes), count // 2))
+    listed = shortlist(shapes, count) | shortlist(others, count)
+    return {
+        tuple(amounts[name] for name in weights): plan_tiles(transfer, tile)
+        for tile, amounts in listed.items()
+    }
 
 
 class Timer:

@@ -147,6 +147,13 @@ DMA_OUTLINE void book_store(const Audit& audit, u8* address, int bytes, const Wo
 #define LOAD "ld.global"
 #endif
 
+// From Hopper on, one thread can hand a whole run of shared memory to a copy unit.
+#if __CUDA_ARCH__ >= 900
+#define HAS_BULK_STORES 1
+#else
+#define HAS_BULK_STORES 0
+#endif
+
 struct Memory {
   const Audit* audit;
 
@@ -208,6 +215,31 @@ struct Memory {
 #if AUDITED
 #pragma unroll
     for (int k = 0; k < BYTES; ++k) origins()[offset + k] = piece.words[k / 4].origins[k % 4];
+#endif
+  }
+
+  // Each thread that has stored to shared memory calls this, before the barrier.
+  DMA_INLINE static void offer_shared_to_bulk_stores() {
+#if HAS_BULK_STORES
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+  }
+
+  // All three are multiples of 16.
+  DMA_INLINE void start_bulk_store(u8* address, u32 offset, u32 bytes) const {
+#if HAS_BULK_STORES && !AUDITED
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(address),
+                 "r"(u32(__cvta_generic_to_shared(shared() + offset))), "r"(bytes)
+                 : "memory");
+#else
+    for (u32 at = 0; at < bytes; at += 16) store(address + at, load_shared<16>(offset + at));
+#endif
+  }
+
+  // Until they have read shared memory, which must outlive that.
+  DMA_INLINE static void await_bulk_stores() {
+#if HAS_BULK_STORES
+    asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
 #endif
   }
 

@@ -21,17 +21,15 @@ struct Plan {
   Extent extents[4];                  // by which of those two the tile is the last of
   Index begin_masks[2];  // SECTOR_MASK for the one of those two along which tiles overlap
   Modulus lanes, run_slots;
-  Index strip_bytes, strips_at_once;
-  Index pitch, skew_shift, skew_bytes;  // of the destination runs in shared memory
-  Index places_offset, runs_offset;     // of two tables in shared memory
+  Index strip_bytes, strips_at_once, in_bulk;
+  Index pitch, skew_shift;           // of the destination runs in shared memory
+  Index places_offset, runs_offset;  // of two tables in shared memory
   Walk<3, TILE_AXES> strips, elements;
   Walk<1, TILE_AXES> dst_runs;
   Walk<2> tiles;
 
   // The skew spreads the lanes of a scatter over the banks.
-  DMA_INLINE u32 shared_run(Index run) const {
-    return u32(run * pitch + (run >> skew_shift) * skew_bytes);
-  }
+  DMA_INLINE u32 shared_run(Index run) const { return u32(run * pitch + (run >> skew_shift) * 16); }
 };
 
 // A destination run, as bytes [begin, end) from a sector's start in memory, and from the place

@@ -26,42 +26,67 @@ DMA_INLINE void share_places(const Plan& plan, const u8* dst) {
   }
 }
 
-DMA_INLINE void load_tile(const Memory& memory, const Plan& plan, const Extent& extent,
-                          u32 begin_mask, const u8* dst, const u8* src) {
-  const Index first = plan.lanes.quotient(threadIdx.x);
-  const int lane = int(threadIdx.x - first * plan.lanes.value);
+// What one thread has in flight: 16 bytes from each of a few strips.
+struct Loads {
+  Straddle data[IN_FLIGHT];
+  int wanted_bytes[IN_FLIGHT];
+  u32 shared_offsets[IN_FLIGHT];
+};
+
+DMA_INLINE Loads start_loads(const Memory& memory, const Plan& plan, const Extent& extent,
+                             const u8* src, Index first_strip, int lane) {
   Index strips[IN_FLIGHT], sums[IN_FLIGHT][3] = {};
 #pragma unroll
-  for (int k = 0; k < IN_FLIGHT; ++k) strips[k] = first + k * plan.strips_at_once;
+  for (int k = 0; k < IN_FLIGHT; ++k) strips[k] = first_strip + k * plan.strips_at_once;
   plan.strips.locate(strips, sums);
 
-  Straddle data[IN_FLIGHT];
-  int wanted[IN_FLIGHT];
+  Loads loads;
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
-    const bool in_tile =
-        first < plan.strips_at_once && first + k * plan.strips_at_once < extent.strips;
+    const bool in_tile = first_strip + k * plan.strips_at_once < extent.strips;
     const int left = int(extent.src_run_bytes - sums[k][STRIP_START]);
-    wanted[k] = in_tile ? smaller(smaller(left, int(plan.strip_bytes)) - lane * 16, 16) : 0;
+    const int wanted = in_tile ? smaller(smaller(left, int(plan.strip_bytes)) - lane * 16, 16) : 0;
     const u8* address = src + Offset(sums[k][STRIP_SRC] + lane * 16);
-    data[k] = load_straddle<SRC_GRAIN>(memory, address, 0, wanted[k]);
+    loads.data[k] = load_straddle<SRC_GRAIN>(memory, address, 0, wanted);
+    loads.wanted_bytes[k] = wanted;
+    loads.shared_offsets[k] = u32(sums[k][STRIP_SHARED]);
   }
+  return loads;
+}
 
-  share_places(plan, dst);  // while the loads are in flight
-  share_runs(plan, extent, begin_mask, dst);
-  __syncthreads();
+DMA_INLINE void scatter(const Memory& memory, const Plan& plan, const Loads& loads, int lane) {
   Places groups[PER_VECTOR / PER_GROUP];
 #pragma unroll
   for (int g = 0; g < PER_VECTOR / PER_GROUP; ++g) groups[g] = places(plan, lane, g);
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
-    const Vector vector = join<SRC_GRAIN>(data[k]);
-    const u32 mask = (1u << larger(wanted[k], 0)) - 1;  // one instruction tests several bits
+    const Vector vector = join<SRC_GRAIN>(loads.data[k]);
+    // One instruction tests several bits of this.
+    const u32 mask = (1u << larger(loads.wanted_bytes[k], 0)) - 1;
 #pragma unroll
     for (int e = 0; e < PER_VECTOR; ++e) {
       if (!(mask & 1u << e * ELEMENT)) continue;
-      memory.store_shared(u32(sums[k][STRIP_SHARED]) + groups[e / PER_GROUP].of[e % PER_GROUP],
+      memory.store_shared(loads.shared_offsets[k] + groups[e / PER_GROUP].of[e % PER_GROUP],
                           part_of<ELEMENT>(vector, e * ELEMENT));
     }
+  }
+}
+
+// In several rounds, a large tile needs no more threads than a small one.
+DMA_INLINE void load_tile(const Memory& memory, const Plan& plan, const Extent& extent,
+                          u32 begin_mask, const u8* dst, const u8* src) {
+  Index strip = plan.lanes.quotient(threadIdx.x);
+  const int lane = int(threadIdx.x - strip * plan.lanes.value);
+  if (strip >= plan.strips_at_once) strip = extent.strips;  // a spare thread loads nothing
+  Loads loads = start_loads(memory, plan, extent, src, strip, lane);
+  share_places(plan, dst);  // while the loads are in flight
+  share_runs(plan, extent, begin_mask, dst);
+  __syncthreads();
+#pragma unroll 1
+  while (true) {
+    scatter(memory, plan, loads, lane);
+    strip += IN_FLIGHT * plan.strips_at_once;
+    if (!IN_ROUNDS || strip >= extent.strips) break;
+    loads = start_loads(memory, plan, extent, src, strip, lane);
   }
 }

@@ -97,15 +97,18 @@ def test_wide_indices(monkeypatch, backend, name):
     ids=["merge", "rank-4", "overlapping", "batched", "misaligned-1b", "short-rows-2b"],
 )
 @pytest.mark.parametrize("source_first", [False, True])
-def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, one, source_first):
+@pytest.mark.parametrize("backend", ["emulated", "cuda"])
+def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, backend, one, source_first):
     if source_first:
         monkeypatch.setattr(tile_order, "LONG_SWEEP_BYTES", 0)
         monkeypatch.setattr(tile_order, "_MUCH_SHORTER", 0)
     transfer = transfer_of(one)
-    tiles = list(tiles_of(lattice_of(transfer)))
-    for tile in tiles[:: len(tiles) // 12] + [tile for tile in tiles if tile.overlap][::3]:
+    shapes = list(tiles_of(lattice_of(transfer)))
+    shapes = shapes[:: len(shapes) // 12] + [shape for shape in shapes if shape.overlap][::3]
+    for number, shape in enumerate(shapes):
+        tile = (variants := shape.variants())[number % len(variants)]
         monkeypatch.setattr(fused, "plan_kernel", lambda _, tile=tile: plan_tiles(transfer, tile))
-        assert run("emulated", one).verdict == "pass", tile
+        assert run(backend, one).verdict == "pass", tile
 
 
 @pytest.mark.parametrize("backend", ["emulated", "cuda"])

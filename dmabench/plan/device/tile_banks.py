@@ -17,10 +17,9 @@ class SharedLayout(NamedTuple):
 
     pitch: int
     skew_shift: int
-    skew_bytes: int
 
     def start(self, run: int) -> int:
-        return run * self.pitch + (run >> self.skew_shift) * self.skew_bytes
+        return run * self.pitch + (run >> self.skew_shift) * 16
 
 
 def element_axes_of(tile: Tile) -> list[tuple[int, int, int, int]]:
@@ -56,7 +55,7 @@ def _first_place(tile: Tile, thread: int) -> tuple[int, int]:
 def shared_layout(tile: Tile) -> tuple[int, SharedLayout]:
     """The fewest conflicts in the first warp's stores, and the layout that gives them."""
     bank_bytes, pitch = max(tile.lattice.element, 4), tile.run_slots * 16
-    choices = product((pitch, pitch + 16), (_NO_SKEW, 4, 3, 2, 1), [16])
+    choices = product((pitch, pitch + 16), (_NO_SKEW, 4, 3, 2, 1))
     banks = _BANKS * 4 // bank_bytes
     places = [_first_place(tile, thread) for thread in range(banks)]
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 from dmabench.plan.device.elements import unit_axes
 from dmabench.plan.device.launch import IN_FLIGHT, MAX_SHARED_BYTES, SECTOR_BYTES
@@ -14,6 +15,7 @@ MAX_THREADS = 512
 TILE_AXES = 5
 _RUN_TARGETS_BYTES = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096, 8192, 16384)
 _MAX_STRIP_BYTES = 1024
+_USUAL_THREADS = 288
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,12 @@ class Lattice:
     src_origin: int
     dst_chain: tuple[int, ...]
     src_chain: tuple[int, ...]
+    dst_on_host: bool
+
+    @property
+    def max_rounds(self) -> int:
+        """Wider elements have long runs in small tiles, and the loop would cost them registers."""
+        return 3 if self.element <= 2 else 1
 
 
 @dataclass(frozen=True)
@@ -36,9 +44,16 @@ class Tile:
     src_run: tuple[int, ...]
     strip_extent: int  # on the last axis of the source run
     overlap: int = 0  # with the next tile, on the last axis of the destination run
+    rounds: int = 1  # of loads, by each thread
+    in_bulk: bool = False  # whether a copy unit stores the runs, where the device has one
 
     def bytes_of(self, axes: Sequence[int]) -> int:
         return self.lattice.element * math.prod(self.extents[k] for k in axes)
+
+    def stretch_bytes(self, chain: Sequence[int]) -> int:
+        """How far the tile is contiguous along a chain. That may be several of its runs."""
+        whole = [self.extents[k] == self.lattice.axes[k].length for k in chain]
+        return self.bytes_of(chain if all(whole) else chain[: whole.index(False) + 1])
 
     @cached_property
     def size_bytes(self) -> int:
@@ -84,7 +99,7 @@ class Tile:
     def strips(self) -> int:
         return math.prod(axis[0] for axis in self.strip_axes)
 
-    @property
+    @cached_property
     def dst_runs(self) -> int:
         return math.prod(axis[0] for axis in self.dst_run_axes)
 
@@ -92,9 +107,9 @@ class Tile:
     def lanes(self) -> int:
         return ceil_div(self.strip_bytes, 16)
 
-    @property
+    @cached_property
     def threads(self) -> int:
-        return round_up(self.lanes * ceil_div(self.strips, IN_FLIGHT), 32)
+        return round_up(self.lanes * ceil_div(self.strips, IN_FLIGHT * self.rounds), 32)
 
     @cached_property
     def dst_strides(self) -> list[int]:
@@ -129,6 +144,12 @@ class Tile:
     def with_extent(self, axis: int, extent: int) -> "Tile":
         return replace(self, extents=(*self.extents[:axis], extent, *self.extents[axis + 1 :]))
 
+    def variants(self) -> list["Tile"]:
+        """The same shape, with each way to load it and to store it."""
+        ways = product(range(1, self.lattice.max_rounds + 1), range(2 - self.lattice.dst_on_host))
+        tiles = (replace(self, rounds=rounds, in_bulk=bool(in_bulk)) for rounds, in_bulk in ways)
+        return [tile for tile in tiles if tile.fits]
+
     def overlapped(self) -> "Tile | None":
         """A like tile that reaches far enough into the next to finish every sector it starts."""
         cut = self.dst_run[-1]
@@ -160,7 +181,9 @@ def lattice_of(transfer: Transfer) -> Lattice | None:
     in_chunk = int(transfer.chunk_bytes > element)
     if min(len(dst_chain), len(src_chain)) <= in_chunk:
         return None
-    return Lattice(element, tuple(axes), dst_origin, src_origin, dst_chain, src_chain)
+    return Lattice(
+        element, tuple(axes), dst_origin, src_origin, dst_chain, src_chain, transfer.dst_on_host
+    )
 
 
 def _chain(axes: Sequence[Axis], strides: list[int], run_bytes: int) -> tuple[int, ...]:
@@ -201,11 +224,12 @@ def tiles_of(lattice: Lattice) -> Iterator[Tile]:
             extents = tuple(
                 max(src_run.get(k, 1), dst_run.get(k, 1)) for k in range(len(lattice.axes))
             )
-            if math.prod(extents) * lattice.element > MAX_THREADS * IN_FLIGHT * 16:
+            size_bytes = math.prod(extents) * lattice.element
+            rounds = min(ceil_div(size_bytes, _USUAL_THREADS * IN_FLIGHT * 16), lattice.max_rounds)
+            if size_bytes > min(rounds * MAX_THREADS * IN_FLIGHT * 16, MAX_SHARED_BYTES):
                 continue
-            tile = Tile(
-                lattice, extents, tuple(dst_run), tuple(src_run), list(src_run.values())[-1]
-            )
+            strip_extent = list(src_run.values())[-1]
+            tile = Tile(lattice, extents, tuple(dst_run), tuple(src_run), strip_extent, 0, rounds)
             if tile.fits:
                 yield tile
                 if (overlapped := tile.overlapped()) and overlapped.fits:

@@ -40,7 +40,7 @@ def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
     fields.add(*((SECTOR_BYTES - 1) * (k == overlapped) for k in order[:2]))
     fields.add_modulus(tile.lanes)
     fields.add_modulus(tile.run_slots)
-    fields.add(tile.strip_bytes, tile.threads // tile.lanes)
+    fields.add(tile.strip_bytes, tile.threads // tile.lanes, tile.in_bulk)
     fields.add(*layout, places_offset, runs_offset)
     fields.add_walk(tile.strip_axes, 3, TILE_AXES)
     fields.add_walk(element_axes_of(tile), 3, TILE_AXES)
@@ -48,18 +48,23 @@ def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
     fields.add_walk([axis for axis in grid if axis.length > 1], 2)
 
     src_grain = 16 if tile.src_alignment >= 16 else element if tile.src_alignment >= element else 1
+    remarks = {
+        ", overlapping": tile.overlap,
+        f", loaded in {tile.rounds} rounds": tile.rounds > 1,
+        ", stored in bulk": tile.in_bulk,
+    }
     return KernelPlan(
         "tiles",
         f"{element}-byte elements, from {tile.strips} strips of {tile.strip_bytes} bytes "
         f"to {counted(tile.dst_runs, 'run')} of {tile.bytes_of(tile.dst_run)} bytes"
-        + ", overlapping"
-        * bool(tile.overlap),
+        + "".join(remark for remark, applies in remarks.items() if applies),
         "tiles.cu",
         {
             "ELEMENT": element,
             "SRC_GRAIN": src_grain,
             "DST_GRAIN": 16 if tile.dst_alignment >= 16 else element,
             "FETCH_AHEAD": int(not transfer.src_on_host),
+            "IN_ROUNDS": int(lattice.max_rounds > 1),
             "WIDE": int(fields.wide),
             "THREADS": MAX_THREADS,
             "IN_FLIGHT": IN_FLIGHT,
