@@ -1,45 +1,62 @@
 """The asv suite. It stores seconds, because asv takes lower for better."""
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any
 
-from dmabench.backends import default_backend
-from dmabench.patterns.catalogue import workloads
-from dmabench.results import Result, Verdict
-from dmabench.runner.requests import Case, Limits
-from dmabench.runner.supervisor import Supervisor
+# Relative, because asv imports this folder by itself, beside whichever commit it has installed.
+from .measuring import (
+    ARRAY_BACKENDS,
+    BACKENDS,
+    PATHS,
+    WORKLOADS,
+    Measurement,
+    explanation,
+    leave_notes,
+    measure_backends,
+)
 
-WORKLOADS = ["rows-million", "halo-x-pack", "fill-rgb-pitched", "small-box"]
-PATHS = ["naive", "fused"]
+Measurements = dict[str, Measurement]
+Method = Callable[..., Any]
 
-Results = dict[tuple[str, str], Result]
+
+def _benchmark(**params: tuple[str, ...]) -> Callable[[Method], Method]:
+    def describe(function: Method) -> Method:
+        vars(function).update(params=list(map(list, params.values())), param_names=list(params))
+        return function
+
+    return describe
 
 
 class Workloads:
-    params: ClassVar = [WORKLOADS, PATHS]
-    param_names: ClassVar = ["workload", "path"]
     unit = "seconds"
     version = "1"  # asv's own would change with a comment, and miss a changed workload
-    timeout = 600
+    timeout = 1200
 
-    def setup_cache(self) -> Results:
-        """Measures everything in one worker; each benchmark would start the driver again."""
-        patterns = [pattern for pattern in workloads() if pattern.name in WORKLOADS]
-        with Supervisor(default_backend(), PATHS, Limits()) as supervisor:
-            results = {
-                (pattern.name, path): supervisor.run(Case(pattern, path, timed=True))
-                for pattern in patterns
-                for path in PATHS
-            }
-            if trouble := supervisor.finish():
-                raise RuntimeError(trouble.reason)
-        return results
+    def setup_cache(self) -> Measurements:
+        """Measures everything at once; each benchmark would start the driver again."""
+        found = measure_backends()
+        leave_notes(found)
+        return found
 
-    def setup(self, results: Results, workload: str, path: str) -> None:
-        if results[workload, path].verdict is Verdict.SKIPPED:
-            raise NotImplementedError(results[workload, path].reason)  # asv's word for a skip
+    def setup(self, found: Measurements, *params: str) -> None:
+        """NotImplementedError is asv's word for a skip."""
+        case, backend = params[:-1], params[-1]
+        if backend not in found:
+            raise NotImplementedError(f"{backend} is not among the backends of this run")
+        if found[backend].trouble:
+            raise RuntimeError(found[backend].trouble)
+        if case and (entry := found[backend].entries[case])["verdict"] == "skipped":
+            raise NotImplementedError(entry["reason"])
 
-    def track_seconds(self, results: Results, workload: str, path: str) -> dict[str, Any]:
-        result = results[workload, path]
-        if not result.timing:
-            raise RuntimeError("\n".join([result.verdict, *result.explanation()]))
-        return {"samples": list(result.timing.samples), "number": 1}
+    @_benchmark(workload=WORKLOADS, path=PATHS, backend=BACKENDS)
+    def track_seconds(self, found: Measurements, workload: str, path: str, backend: str) -> Any:
+        entry = found[backend].entries[workload, path]
+        if entry["verdict"] != "pass":
+            raise RuntimeError(explanation(entry))
+        return {"samples": entry["samples"], "number": 1}
+
+    @_benchmark(backend=ARRAY_BACKENDS)
+    def track_one_call(self, found: Measurements, backend: str) -> Any:
+        if isinstance(samples := found[backend].call_samples, str):
+            raise RuntimeError(samples)
+        return {"samples": samples, "number": 1}
