@@ -40,6 +40,7 @@ class Timing:
     wall_seconds: float
     extrapolated: bool
     ceiling_seconds: float | None = None
+    round_seconds: tuple[float, ...] = ()  # the median of each round, where there were several
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,7 @@ _UNTIMED: dict[str, Sequence[float] | bool | None] = {
     "wall_seconds": None,
     "extrapolated": False,
     "ceiling_seconds": None,
+    "round_seconds": (),
 }
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dmabench.cli import diagnosing, timing, validating
+from dmabench.cli import comparing, diagnosing, timing, validating
 from dmabench.errors import BackendError, InputError
 from dmabench.reporting.terminal import plain
 
@@ -17,6 +17,8 @@ for command in (
     validating.trace,
     validating.fuzz,
     validating.selftest,
+    comparing.compare,
+    comparing.fleet,
     timing.explain,
     diagnosing.doctor,
 ):
@@ -37,8 +39,8 @@ def _shared(
 ) -> None:
     """Validate and benchmark strided GPU copies and fills.
 
-    Exit status: 0, all that ran passed; 1, a case did not pass; 2, bad input, a backend that
-    cannot run, or nothing ran.
+    Exit status: 0, all that ran passed; 1, a case did not pass, or a regression; 2, bad input, a
+    backend that cannot run, or nothing ran.
     """
 
 

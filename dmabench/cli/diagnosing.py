@@ -20,15 +20,16 @@ def doctor(
     json: opt.Json = None,
 ) -> None:
     """Say what is installed, loaded and usable, and why not; without --backend, for them all."""
-    console, default = Outputs(json, None, ()).console, default_backend()
+    outputs, default = Outputs(json, None, ()), default_backend()
+    console = outputs.console
     limits = Limits(timeout, own_work_seconds=timeout)
     diagnoses = {}
     for name in [backend] if backend else NAMES:
         diagnoses[name] = found = diagnose(name, limits)
         print_diagnosis(console, name, found.reason, found.report.environment, found.report.results)
     console.print(f"the default backend is {default}")
-    if json:
-        write_file(json, json_bytes(document_of(default, list(diagnoses.values()))))
+    if outputs.json:
+        write_file(outputs.json, json_bytes(document_of(default, list(diagnoses.values()))))
     if any(result.failed for found in diagnoses.values() for result in found.report.results):
         raise typer.Exit(1)
     raise typer.Exit(2 if diagnoses[backend or default].reason else 0)

@@ -1,12 +1,14 @@
 """The options that commands share."""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dmabench.backends import NAMES
+from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.paths import BUILT_IN
 
@@ -17,6 +19,13 @@ def positive(seconds: float) -> float:
     if not 0 < seconds < math.inf:
         raise typer.BadParameter("must be a number of seconds above 0")
     return seconds
+
+
+def share_of(option: str, percentage: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (number := float(percentage.strip().removesuffix("%"))) < math.inf:
+            return number / 100
+    raise InputError(f"{option} {percentage}: must be a percentage, such as 5 or 7.5%")
 
 
 def _backend(name: str | None) -> str | None:

@@ -3,10 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from rich.console import Console
+
 from dmabench.errors import InputError
+from dmabench.launcher import for_this_rank
 from dmabench.reporting.junit import junit_xml
 from dmabench.reporting.terminal import open_console
 from dmabench.results import Report
@@ -17,38 +21,46 @@ def json_bytes(document: object) -> bytes:
     return json.dumps(document, allow_nan=False, indent=1).encode() + b"\n"
 
 
-def _json(report: Report) -> bytes:
-    return json_bytes(report.document())
+def claim_outputs(names: Mapping[str, str | None], inputs: Iterable[Path]) -> Console:
+    """Refuses at once a file that could not be written at the end, or that is also an input.
+
+    `names` is by option. The console keeps off standard output if a file is going there.
+    """
+    taken = {path.resolve() for path in inputs}
+    for option, name in names.items():
+        if name is None:
+            continue
+        if (path := Path(name).resolve()) in taken:
+            raise InputError(f"{option} {name}: is already an input or an output of this command")
+        taken.add(path)
+        if name != "-":
+            require_writable(f"{option} {name}", Path(name))
+    return open_console(stderr="-" in names.values())
 
 
 class Outputs:
-    """Refuses at once a file that could not be written at the end, or that is also an input."""
+    """The files of a command that runs cases."""
 
     def __init__(
         self, json_file: str | None, junit_file: str | None, inputs: Iterable[Path]
     ) -> None:
-        taken = {path.resolve() for path in inputs}
-        self._files: list[tuple[str, Callable[[Report], bytes]]] = []
-        for option, name, render in (
-            ("--json", json_file, _json),
-            ("--junit", junit_file, junit_xml),
-        ):
-            if name is None:
-                continue
-            path = Path(name).resolve()
-            if path in taken:
-                raise InputError(
-                    f"{option} {name}: is already an input or an output of this command"
-                )
-            taken.add(path)
-            if name != "-":
-                require_writable(f"{option} {name}", Path(name))
-            self._files.append((name, render))
-        self.console = open_console(stderr="-" in (json_file, junit_file))
+        self.json, self.junit = (name and for_this_rank(name) for name in (json_file, junit_file))
+        self.console = claim_outputs({"--json": self.json, "--junit": self.junit}, inputs)
 
     def write(self, report: Report) -> None:
-        for name, render in self._files:
-            write_file(name, render(report))
+        if self.json:
+            write_file(self.json, json_bytes(report.document()))
+        if self.junit:
+            write_file(self.junit, junit_xml(report))
+
+    def write_for_now(self, report: Report) -> None:
+        """Only where a later write can replace it."""
+        if self.json and is_replaceable(self.json):
+            write_file(self.json, json_bytes(replace(report, interrupted=True).document()))
+
+
+def is_replaceable(name: str) -> bool:
+    return name != "-" and not is_special(Path(name))
 
 
 def write_file(name: str, content: bytes) -> None:

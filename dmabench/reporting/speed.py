@@ -43,6 +43,22 @@ def _ratio_text(ratio: float) -> str:
     return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
 
 
+def rate_text(result: Result) -> str:
+    """In GB/s."""
+    assert result.timing
+    rate = result.bytes / result.timing.seconds / 1e9
+    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+
+
+def share_text(result: Result) -> str:
+    """Of the device's own ceiling."""
+    timing = result.timing
+    if not timing or not timing.ceiling_seconds:
+        return ""
+    share = timing.ceiling_seconds / timing.seconds
+    return f"{share:.2f}" if share >= 0.01 else f"{share:.1g}"
+
+
 def _row(result: Result, naive_seconds: float | None) -> list[str | Text]:
     timing = result.timing
     if not timing:
@@ -51,11 +67,7 @@ def _row(result: Result, naive_seconds: float | None) -> list[str | Text]:
     row: list[str | Text] = [result.pattern, result.path]
     row += [rough + time_text(timing.seconds), rough + time_text(timing.wall_seconds)]
     if result.bytes:
-        rate = result.bytes / timing.seconds / 1e9
-        row.append(f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}")
-        row.append(
-            f"{timing.ceiling_seconds / timing.seconds:.2f}" if timing.ceiling_seconds else ""
-        )
+        row += [rate_text(result), share_text(result)]
         if naive_seconds and result.path != "naive":
             row.append(_ratio_text(naive_seconds / timing.seconds))
     return row

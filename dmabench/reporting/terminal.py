@@ -15,7 +15,7 @@ from rich.text import Text
 from dmabench.results import Report, Result, Verdict
 from dmabench.units import counted
 
-_MAX_LISTED_CASES = 120
+MAX_LISTED_CASES = 120
 _MAX_EXPLAINED_FAILURES = 10
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -61,7 +61,7 @@ def print_table(
 def print_verdicts(console: Console, results: Sequence[Result]) -> None:
     """Every case of a short run; of a long one, each path's counts and the unusual cases."""
     listed = results
-    if len(results) > _MAX_LISTED_CASES:
+    if len(results) > MAX_LISTED_CASES:
         _print_counts(console, results)
         listed = [result for result in results if result.failed or result.partial]
     if listed:

@@ -37,6 +37,7 @@ class Entry(msgspec.Struct, gc=False):
     wall_seconds: Seconds | None = None
     extrapolated: bool = False
     ceiling_seconds: Seconds | None = None
+    round_seconds: tuple[Seconds, ...] = ()
 
     def result(self) -> Result:
         fields = msgspec.structs.asdict(self)

@@ -1,0 +1,146 @@
+"""Holds one report against another, case by case."""
+
+import json
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+from dmabench.analysis.noise import ratio_uncertainty
+from dmabench.results import Report, Result, Verdict
+
+DEFAULT_THRESHOLD = 0.05
+_UNUSUAL = 1.25  # times the ratio that is usual for the path
+_FEWEST_FOR_USUAL = 3
+_ALWAYS_DIFFERENT = ("started",)
+
+CaseKey = tuple[str, str, int]  # a pattern, a path, and which of the cases with those names
+
+
+class Change(StrEnum):
+    LOST = "no longer passes"
+    NEW_FAILURE = "fails in B alone"
+    SLOWER = "slower"
+    FASTER = "faster"
+    FIXED = "now passes"
+    FAILS_IN_BOTH = "fails in both"
+    ADDED = "only in B"
+    RESIZED = "not the same pattern"
+    NONE = ""
+
+
+@dataclass(frozen=True)
+class CasePair:
+    pattern: str
+    path: str
+    a: Result | None
+    b: Result | None
+    change: Change
+    regressed: bool
+    ratio: float | None = None  # B's time over A's
+    uncertainty: float | None = None  # as a share of the ratio
+    unusually_slow_in: str | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: Report
+    b: Report
+    threshold: float
+    cases: list[CasePair]
+
+    @property
+    def gates_speed(self) -> bool:
+        return are_alike(self.a, self.b)
+
+    @property
+    def regressions(self) -> list[CasePair]:
+        return [case for case in self.cases if case.regressed]
+
+    def differences(self) -> list[tuple[str, str, str]]:
+        """Each fact of the environments that differs, with its value in A and in B."""
+        a, b = (dict(_flattened(report.environment, "")) for report in (self.a, self.b))
+        return [
+            (key, a.get(key, "(none)"), b.get(key, "(none)"))
+            for key in a | b
+            if a.get(key) != b.get(key) and key not in _ALWAYS_DIFFERENT
+        ]
+
+
+def are_alike(a: Report, b: Report) -> bool:
+    return all(a.environment.get(key) == b.environment.get(key) for key in ("backend", "device"))
+
+
+def compare(a: Report, b: Report, threshold: float = DEFAULT_THRESHOLD) -> Comparison:
+    ours, theirs = _by_case(a), _by_case(b)
+    cases = []
+    for key in ours | theirs:
+        first, second = ours.get(key), theirs.get(key)
+        change = _change_of_verdict(first, second)
+        case = CasePair(
+            *key[:2], first, second, change, change in (Change.LOST, Change.NEW_FAILURE)
+        )
+        if first and second and first.timing and second.timing and change is Change.NONE:
+            ratio = second.timing.seconds / first.timing.seconds
+            noise = ratio_uncertainty(first, second, str(a.environment.get("backend")))
+            bound = 1 + max(threshold, noise)
+            change = (
+                Change.SLOWER if ratio > bound else Change.FASTER if 1 / ratio > bound else change
+            )
+            regressed = change is Change.SLOWER and are_alike(a, b)
+            case = replace(case, change=change, regressed=regressed, ratio=ratio, uncertainty=noise)
+        cases.append(case)
+    return Comparison(a, b, threshold, list(_with_the_unusual_marked(cases)))
+
+
+def _by_case(report: Report) -> dict[CaseKey, Result]:
+    seen: Counter[tuple[str, str]] = Counter()
+    cases = {}
+    for result in report.results:
+        seen[result.pattern, result.path] += 1
+        cases[result.pattern, result.path, seen[result.pattern, result.path]] = result
+    return cases
+
+
+def _change_of_verdict(a: Result | None, b: Result | None) -> Change:
+    passed_in_a, passes_in_b = (bool(one and one.verdict is Verdict.PASS) for one in (a, b))
+    if passed_in_a and not passes_in_b:
+        return Change.LOST
+    if b and b.failed:
+        return Change.FAILS_IN_BOTH if a and a.failed else Change.NEW_FAILURE
+    if not a:
+        return Change.ADDED
+    if passes_in_b and not passed_in_a:
+        return Change.FIXED
+    return Change.RESIZED if passes_in_b and b and a.bytes != b.bytes else Change.NONE
+
+
+def _with_the_unusual_marked(cases: Sequence[CasePair]) -> Iterator[CasePair]:
+    """A card that is slower on everything is no news; one pattern that it is bad at is."""
+    ratios: dict[str, list[float]] = {}
+    for case in cases:
+        if case.ratio:
+            ratios.setdefault(case.path, []).append(case.ratio)
+    usual = {
+        path: statistics.median(own)
+        for path, own in ratios.items()
+        if len(own) >= _FEWEST_FOR_USUAL
+    }
+    for case in cases:
+        if case.ratio and case.path in usual:
+            excess = case.ratio / usual[case.path]
+            if max(excess, 1 / excess) > max(_UNUSUAL, 1 + (case.uncertainty or 0)):
+                case = replace(case, unusually_slow_in="B" if excess > 1 else "A")
+        yield case
+
+
+def _flattened(facts: Any, name: str) -> Iterator[tuple[str, str]]:
+    if isinstance(facts, list) and facts and all(isinstance(one, dict) for one in facts):
+        facts = dict(enumerate(facts))
+    if isinstance(facts, dict):
+        for key, value in facts.items():
+            yield from _flattened(value, f"{name}.{key}" if name else str(key))
+    elif facts not in (None, []):
+        yield name, facts if isinstance(facts, str) else json.dumps(facts, ensure_ascii=False)

@@ -1,0 +1,116 @@
+"""The commands that judge stored results: compare and fleet."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dmabench.analysis import comparison
+from dmabench.analysis.fleet import DEFAULT_SLOW, MAX_RANKS, judge_fleet, result_files
+from dmabench.analysis.pairing import Labelled, pairs_named
+from dmabench.cli import options as opt
+from dmabench.cli.outputs import claim_outputs, json_bytes, write_file
+from dmabench.errors import InputError
+from dmabench.patterns.selection import matching
+from dmabench.reporting import comparison as shown
+from dmabench.reporting import fleet as shown_fleet
+from dmabench.reporting.junit import junit_xml
+from dmabench.results import SCHEMA, Report, Verdict
+
+_SIDE_HELP = "A result file; or a backend, machine or commit in results/, or several with commas."
+
+
+def compare(
+    a: Annotated[str, typer.Argument(help=f"The baseline. {_SIDE_HELP}")],
+    b: Annotated[str, typer.Argument(help="What is held against it, named in the same way.")],
+    threshold: Annotated[
+        str, typer.Option(metavar="PERCENT", help="The least slowdown that counts.")
+    ] = f"{comparison.DEFAULT_THRESHOLD:.0%}",
+    results: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="Where asv keeps its results.")
+    ] = Path("results"),
+    path: opt.Paths = None,
+    only: opt.Only = None,
+    markdown: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write Markdown; - is standard output.")
+    ] = None,
+    json: opt.Json = None,
+    junit: opt.Junit = None,
+) -> None:
+    """Compare two runs. Exit 1 if B is slower, or no longer passes a case."""
+    share = opt.share_of("--threshold", threshold)
+    outputs = {"--markdown": markdown, "--json": json, "--junit": junit}
+    console = claim_outputs(outputs, [Path(a), Path(b)])
+    found = []
+    for first, second in pairs_named(a, b, results):
+        ours, theirs = _narrowed((first, second), only or (), path or ())
+        found.append(
+            shown.Titled(first.label, second.label, comparison.compare(ours, theirs, share))
+        )
+
+    cases = [result for one in found for result in shown.as_results(one.comparison)]
+    if markdown:
+        write_file(markdown, "\n".join(map(shown.markdown, found)).encode())
+    if json:
+        write_file(
+            json, json_bytes({"schema": SCHEMA, "comparisons": [*map(shown.document, found)]})
+        )
+    if junit:
+        write_file(junit, junit_xml(Report({"a": a, "b": b}, results=cases)))
+    for number, one in enumerate(found):
+        console.print(end="\n" * bool(number))
+        shown.print_comparison(console, one)
+    if any(one.comparison.regressions for one in found):
+        raise typer.Exit(1)
+    baselines = (case.a for one in found for case in one.comparison.cases)
+    if not any(result and result.verdict is Verdict.PASS for result in baselines):
+        raise InputError(f"{a}: has no case that passed, so nothing was held against it")
+
+
+def fleet(
+    places: Annotated[list[Path], typer.Argument(help="The ranks' result files, or their folder.")],
+    expect: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=MAX_RANKS, help="The number of ranks. By default as the files say."
+        ),
+    ] = None,
+    threshold: Annotated[
+        str, typer.Option(metavar="PERCENT", help="How far behind its model's median is slow.")
+    ] = f"{DEFAULT_SLOW:.0%}",
+    json: opt.Json = None,
+    junit: opt.Junit = None,
+) -> None:
+    """Name the ranks of a cluster job that are missing, failed or slow. Exit 1 if any is."""
+    slow = opt.share_of("--threshold", threshold)
+    files = result_files(places)
+    console = claim_outputs({"--json": json, "--junit": junit}, files)
+    judged = judge_fleet(files, expect, slow)
+    if json:
+        write_file(json, json_bytes({"fleet": asdict(judged), "schema": SCHEMA}))
+    if junit:
+        write_file(junit, junit_xml(Report({}, results=list(shown_fleet.as_results(judged)))))
+    shown_fleet.print_fleet(console, judged)
+    raise typer.Exit(int(not judged.passed))
+
+
+def _narrowed(
+    pair: tuple[Labelled, Labelled], only: Sequence[str], paths: Sequence[str]
+) -> list[Report]:
+    both = [result for side in pair for result in side.report.results]
+    patterns = matching([result.pattern for result in both], only, "pattern")
+    if absent := set(paths) - {result.path for result in both}:
+        raise InputError(f"--path {min(absent)}: is in neither run")
+    return [
+        replace(
+            side.report,
+            results=[
+                result
+                for result in side.report.results
+                if result.pattern in patterns and (not paths or result.path in paths)
+            ],
+        )
+        for side in pair
+    ]

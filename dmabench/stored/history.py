@@ -1,0 +1,128 @@
+"""Reads asv's results/ as reports, one for each machine, commit and backend."""
+
+import ast
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from dmabench.errors import InputError, one_line
+from dmabench.patterns.catalogue import workloads
+from dmabench.patterns.model import payload_bytes
+from dmabench.results import Report, Result, Timing, Verdict
+
+ONE_CALL = "(host cost of one call)"
+_ASV_VERSION = 2
+_WORKLOADS, _ONE_CALL = "suite.Workloads.track_seconds", "suite.Workloads.track_one_call"
+_UNNAMED_BACKEND = "default"  # the first release's suite did not say which it had used
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    machine: str
+    backend: str
+    commit: str
+    committed_ms: int  # since 1970
+    report: Report
+
+    @property
+    def label(self) -> str:
+        return f"{self.backend} at {self.commit[:8]} on {self.machine}"
+
+    @property
+    def ran(self) -> bool:
+        return any(result.verdict is not Verdict.SKIPPED for result in self.report.results)
+
+
+class _Case(msgspec.Struct):
+    pattern: str = ""
+    path: str = ""
+    verdict: Verdict = Verdict.FAIL
+    bytes: int | None = None
+    extrapolated: bool = False
+    ceiling_seconds: float | None = None
+
+
+class _Notes(msgspec.Struct):
+    environment: dict[str, Any] = {}
+    cases: list[_Case] = []
+
+
+class _AsvFile(msgspec.Struct):
+    commit_hash: str
+    date: int
+    params: dict[str, str]
+    result_columns: list[str]
+    results: dict[str, list[Any]]
+    dmabench: dict[str, _Notes] = {}
+
+
+class _Row(msgspec.Struct):
+    params: list[list[str]]
+    result: list[float | None] | None = None
+    samples: list[list[float] | None] | None = None
+
+
+def read_history(folder: Path) -> list[StoredRun]:
+    """Oldest commit first. A backend that a run skipped is there too, with nothing but skips."""
+    files = sorted(file for file in folder.glob("*/*.json") if file.name != "machine.json")
+    return sorted((run for file in files for run in _read(file)), key=lambda run: run.committed_ms)
+
+
+def _read(file: Path) -> list[StoredRun]:
+    try:
+        document = json.loads(file.read_bytes())  # which, unlike msgspec, takes asv's bare NaN
+        if document["version"] != _ASV_VERSION:
+            raise ValueError(f"its format is {document['version']}, not {_ASV_VERSION}")
+        return list(_runs(msgspec.convert(document, _AsvFile)))
+    except (OSError, ValueError, LookupError, TypeError, SyntaxError, RecursionError) as error:
+        reason = one_line(error)
+        raise InputError(f"{file}: is cut off, or is no asv result file ({reason})") from None
+
+
+def _runs(stored: _AsvFile) -> Iterator[StoredRun]:
+    results: dict[str, list[Result]] = {}
+    for name in filter(stored.results.__contains__, (_WORKLOADS, _ONE_CALL)):
+        cells = dict(zip(stored.result_columns, stored.results[name], strict=False))
+        row = msgspec.convert(cells, _Row)
+        for number, quoted in enumerate(product(*row.params)):
+            params = tuple(str(ast.literal_eval(one)) for one in quoted)
+            backend = _UNNAMED_BACKEND if len(params) == 2 else params[-1]
+            seconds, samples = (column and column[number] for column in (row.result, row.samples))
+            notes = stored.dmabench.get(backend, _Notes())
+            case = (params[0], params[1]) if name == _WORKLOADS else (ONE_CALL, "dmabench.copy")
+            result = _result(case, notes, seconds, samples)
+            results.setdefault(backend, []).append(result)
+    for backend, found in results.items():
+        device = stored.params.get("gpu") or stored.params.get("cpu")
+        facts = stored.dmabench.get(backend, _Notes()).environment
+        environment = {"backend": backend, "device": device, **facts, "commit": stored.commit_hash}
+        report = Report(environment, timed=True, results=found)
+        yield StoredRun(stored.params["machine"], backend, stored.commit_hash, stored.date, report)
+
+
+def _result(case: tuple[str, str], notes: _Notes, seconds: Any, samples: Any) -> Result:
+    """asv writes null for a failure, and NaN for a skip."""
+    noted = next((one for one in notes.cases if (one.pattern, one.path) == case), _Case())
+    size_bytes = _workload_bytes().get(case[0], 0) if noted.bytes is None else noted.bytes
+    if seconds is None or seconds <= 0:
+        verdict = (
+            Verdict.FAIL if noted.verdict in (Verdict.PASS, Verdict.SKIPPED) else noted.verdict
+        )
+        return Result(*case, verdict, "asv recorded a failure", bytes=size_bytes)
+    if not math.isfinite(seconds):
+        return Result(*case, Verdict.SKIPPED, "asv recorded a skip", bytes=size_bytes)
+    taken = tuple(samples or [seconds])
+    timing = Timing(seconds, taken, seconds, noted.extrapolated, noted.ceiling_seconds)
+    return Result(*case, Verdict.PASS, bytes=size_bytes, timing=timing)
+
+
+@cache
+def _workload_bytes() -> dict[str, int]:
+    return {pattern.name: payload_bytes(pattern) for pattern in workloads()}
