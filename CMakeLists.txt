@@ -10,7 +10,7 @@ nanobind_add_module(_native NOMINSIZE ${sources})
 target_include_directories(_native PRIVATE kernels)
 target_compile_features(_native PRIVATE cxx_std_17)
 target_compile_options(_native PRIVATE -Wall -Wextra -fno-strict-aliasing)
-target_link_libraries(_native PRIVATE Threads::Threads)
+target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 install(TARGETS _native LIBRARY DESTINATION dmabench)
 

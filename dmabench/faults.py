@@ -17,9 +17,19 @@ class Fault(StrEnum):
     VALUE_OUT_OF_PHASE = "value-out-of-phase"
     WRAP_32 = "wrap-32"
     MODIFIED_SOURCE = "modified-source"
+    MISSING_WAIT = "missing-wait"
+    GAP_REWRITE = "gap-rewrite"
+    PHANTOM_ROW = "phantom-row"
     HANG = "hang"
     CRASH = "crash"
 
     @property
     def paths(self) -> tuple[str, ...]:
-        return ("pitched",) if self is Fault.STALLED_CURSOR else ("naive", "pitched", "fused")
+        return _ONLY_IN.get(self, ("naive", "pitched", "fused"))
+
+
+_ONLY_IN = {
+    Fault.STALLED_CURSOR: ("pitched",),
+    Fault.GAP_REWRITE: ("fused",),
+    Fault.PHANTOM_ROW: ("naive", "pitched"),
+}

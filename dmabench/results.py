@@ -1,7 +1,7 @@
 """What a case came to, and the result file's structure."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -44,6 +44,20 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class Activity:
+    """What a profiler saw."""
+
+    copies: int
+    memsets: int
+    launches: int
+    bytes: int  # of the copies and memsets
+    dropped: int  # records
+
+    def __sub__(self, earlier: "Activity") -> "Activity":
+        return Activity(*map(int.__sub__, astuple(self), astuple(earlier)))
+
+
+@dataclass(frozen=True)
 class Result:
     pattern: str
     path: str
@@ -58,6 +72,7 @@ class Result:
     rows: int = 0
     stack: str | None = None
     timing: Timing | None = None
+    profiler: Activity | None = None
 
     @property
     def failed(self) -> bool:
@@ -115,5 +130,7 @@ def _entry(result: Result, timed: bool) -> dict[str, Any]:
         {key: value for key, value in finding.items() if value is not None}
         for finding in entry["findings"]
     ]
+    if not result.profiler:
+        del entry["profiler"]
     timing = entry.pop("timing")
     return entry | (timing or _UNTIMED) if timed else entry

@@ -135,7 +135,7 @@ def _digest(file: Path) -> _Digest:
         place,
         str(facts.get("started", "")),
         facts.get("bus_id") and str(facts["bus_id"]),
-        len(passed),
+        0 if document.soak else len(passed),  # a soak picks its cases at random
         document.soak.warnings if document.soak else (),
         {key: str(facts[key]) for key in VERSIONS if key in facts},
         {
@@ -235,7 +235,7 @@ def _oddities(digests: Sequence[_Digest], expected: int) -> Iterator[str]:
     for one in digests:
         who = f"rank {one.member.rank}" if one.member.rank is not None else one.member.file
         yield from (f"{who}: {warning}" for warning in one.warnings)
-        if one.member.state is State.PASS and one.passes < usual and not one.warnings:
+        if one.member.state is State.PASS and 0 < one.passes < usual:
             yield f"{who} passed {one.passes:,} cases, and most ranks {usual:,}"
         if one.member.rank is None or one.member.rank >= expected:
             yield f"{who} is not one of the {expected:,} ranks expected"

@@ -15,9 +15,9 @@ _CLASSES = {
 NAMES = tuple(_CLASSES)
 
 
-def open_backend(name: str, device: int = 0) -> Backend:
+def open_backend(name: str, device: int = 0, wraps: bool = False) -> Backend:
     """`name` may also be `module:Class`, for a backend that is not shipped."""
-    backend: Backend = pkgutil.resolve_name(_CLASSES.get(name, name))(device)
+    backend: Backend = pkgutil.resolve_name(_CLASSES.get(name, name))(device, wraps)
     return backend
 
 

@@ -3,8 +3,8 @@
 import ctypes
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from dmabench._native import Driver
 from dmabench.backends.features import Feature
-from dmabench.errors import Skip
+from dmabench.errors import InputError, Skip
+from dmabench.units import counted
 
 Work = Callable[[], object]
 
@@ -45,12 +46,26 @@ def host_bytes(address: int, size_bytes: int) -> NDArray[np.uint8]:
 
 class Backend(ABC):
     name: str
-    device: int
     driver: Driver
     stream: int
     max_pitch_bytes: int
     missing: dict[Feature, str]  # each with its reason and its remedy
     max_graph_calls: int | None = None  # where each node of a graph is dear
+
+    def __init__(self, device: int = 0, wraps: bool = False) -> None:
+        """With `wraps`, a number past the last device starts again from the first."""
+        self.device, self._wraps = device, wraps
+
+    def _settle_device(self, count: int) -> None:
+        if self._wraps:
+            self.device %= count
+        elif self.device >= count:
+            has = counted(count, "device")
+            raise InputError(f"device {self.device}: {self.name} has {has} here, numbered from 0")
+
+    def sibling(self, device: int) -> Self:
+        """With a stream of its own. Making it may change the thread's device."""
+        return type(self)(device)
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
@@ -87,6 +102,15 @@ class Backend(ABC):
 
     def adopt_thread(self) -> None:  # noqa: B027
         """Makes the device and the stream current, so that an engine's array code uses them."""
+
+    @contextmanager
+    def visited_from(self, home: "Backend") -> Iterator[None]:
+        """Makes this the thread's device for a while."""
+        if self is not home:
+            self.adopt_thread()
+        yield
+        if self is not home:
+            home.adopt_thread()
 
     def device_bytes(self, address: int, size_bytes: int) -> Any:
         """Device memory as a flat array, where the backend has an array library."""

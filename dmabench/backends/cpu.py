@@ -20,8 +20,9 @@ class CpuBackend(Backend):
     stream = 0
     max_pitch_bytes = _native.HOST_MAX_PITCH_BYTES
 
-    def __init__(self, device: int = 0) -> None:
-        self.device = device
+    def __init__(self, device: int = 0, wraps: bool = False) -> None:
+        super().__init__(device, wraps)
+        self._settle_device(1)
         self.driver = _native.Driver.host()
         self.missing = {}
 

@@ -4,14 +4,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from dmabench._native import Driver
 from dmabench.backends.base import Allocation, Work
 from dmabench.backends.features import Release, cuda_release, missing_features, version_mismatches
 from dmabench.backends.gpu import GpuBackend
-from dmabench.errors import BackendError, one_line
+from dmabench.errors import BackendError, InputError, one_line
 
 try:
     import cupy
@@ -45,11 +45,14 @@ _REGISTER_MAPPED = 2
 class CudaBackend(GpuBackend):
     name = "cuda"
 
-    def __init__(self, device: int = 0) -> None:
-        super().__init__(device)
+    def __init__(self, device: int = 0, wraps: bool = False) -> None:
+        super().__init__(device, wraps)
         try:
+            self._settle_device(runtime.getDeviceCount())
             with self.current():
                 self._start()
+        except InputError:
+            raise
         except Exception as error:
             symptoms = [one_line(error)]
             with suppress(Exception):
@@ -98,6 +101,7 @@ class CudaBackend(GpuBackend):
         devices = [_describe_device(number) for number in range(runtime.getDeviceCount())]
         return {
             "device": devices[self.device]["name"],
+            "bus_id": devices[self.device]["bus_id"],
             "devices": devices,
             "driver": str(self._driver_release),
             "runtime": str(cuda_release(runtime.runtimeGetVersion())),
@@ -157,9 +161,17 @@ class CudaBackend(GpuBackend):
     def synchronize(self, stream: int | None = None) -> None:
         runtime.streamSynchronize(self.stream if stream is None else stream)
 
-    @cached_property
-    def second_stream(self) -> int:
+    def flush(self, stream: int) -> None:
+        runtime.streamQuery(stream)
+
+    def new_stream(self) -> int:
         return int(runtime.streamCreateWithFlags(runtime.streamNonBlocking))
+
+    def can_reach(self, device: int) -> bool:
+        return bool(runtime.deviceCanAccessPeer(self.device, device))
+
+    def set_peer_access(self, device: int, enabled: bool) -> None:
+        (runtime.deviceEnablePeerAccess if enabled else runtime.deviceDisablePeerAccess)(device)
 
     def order_after(self, stream: int, earlier: int) -> None:
         event = cupy.cuda.Event(disable_timing=True)
@@ -231,4 +243,5 @@ def _describe_device(number: int) -> dict[str, Any]:
         "name": properties["name"].decode(),
         "architecture": f"sm_{properties['major']}{properties['minor']}",
         "memory_bytes": properties["totalGlobalMem"],
+        "bus_id": runtime.deviceGetPCIBusId(number).lower(),
     }

@@ -3,10 +3,11 @@
 import struct
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import IntEnum
 from functools import cached_property, partial
+from typing import Self
 
 from dmabench._native import Launch
 from dmabench.backends import host
@@ -36,9 +37,16 @@ class GpuBackend(Backend):
     max_grid_threads = 1 << 62
     max_graph_calls = 1 << 17
 
-    def __init__(self, device: int) -> None:
-        self.device = device
+    def __init__(self, device: int = 0, wraps: bool = False) -> None:
+        super().__init__(device, wraps)
         self._functions: dict[object, int] = {}
+        self._side_streams: list[int] = []
+
+    def sibling(self, device: int) -> Self:
+        other = super().sibling(device)
+        if device == self.device:
+            other._functions = self._functions
+        return other
 
     @abstractmethod
     def free_device_bytes(self) -> int: ...
@@ -53,9 +61,22 @@ class GpuBackend(Backend):
     @abstractmethod
     def free_in_order(self, address: int, stream: int) -> None: ...
 
-    @property
     @abstractmethod
-    def second_stream(self) -> int: ...
+    def new_stream(self) -> int: ...
+
+    @abstractmethod
+    def synchronize(self, stream: int | None = None) -> None: ...
+
+    @abstractmethod
+    def flush(self, stream: int) -> None:
+        """Has the driver start what it may be holding back, and does not wait."""
+
+    @abstractmethod
+    def can_reach(self, device: int) -> bool: ...
+
+    @abstractmethod
+    def set_peer_access(self, device: int, enabled: bool) -> None:
+        """From the thread's device to that one's memory."""
 
     @abstractmethod
     def order_after(self, stream: int, earlier: int) -> None:
@@ -78,6 +99,11 @@ class GpuBackend(Backend):
 
     @abstractmethod
     def seconds_between_events(self) -> float: ...
+
+    def side_streams(self, count: int) -> list[int]:
+        while len(self._side_streams) < count:
+            self._side_streams.append(self.new_stream())
+        return self._side_streams[:count]
 
     def is_on_host(self, memory: str) -> bool:
         return memory in ("pinned", "pageable")
@@ -146,22 +172,27 @@ class GpuBackend(Backend):
         """Holds a stream for about that long."""
         self._gate_on(self._gate_flags + 4, int(milliseconds * _POLLS_PER_MILLISECOND))(stream)
 
-    def time(self, work: Work, hide_submission: bool) -> Sample:
-        filler, flags = self._cache_filler, self._gate_flags
-        state, gate = host_bytes(flags, 4), self._gate_on(flags, _GATE_POLLS)
-        self.driver.zero(filler.address, filler.size_bytes, self.stream)
-        if hide_submission:
-            state[:] = 0
-            gate(self.stream)
-        else:
-            self.synchronize()
-        start = time.perf_counter()
+    @contextmanager
+    def held(self, stream: int) -> Iterator[None]:
+        """Holds a stream until the block ends, or for about 100 ms if that is sooner."""
+        state = host_bytes(self._gate_flags, 4)
+        state[:] = 0
+        self._gate_on(self._gate_flags, _GATE_POLLS)(stream)
         try:
+            yield
+        finally:
+            state[0] = 1
+
+    def time(self, work: Work, hide_submission: bool) -> Sample:
+        filler = self._cache_filler
+        self.driver.zero(filler.address, filler.size_bytes, self.stream)
+        if not hide_submission:
+            self.synchronize()
+        with self.held(self.stream) if hide_submission else nullcontext():
+            start = time.perf_counter()
             self.record_event(0)
             work()
             self.record_event(1)
-        finally:
-            state[0] = 1
         self.synchronize()
         wall_seconds = time.perf_counter() - start
         # A gate that gave up has hidden nothing, which can only make the time longer.
@@ -178,7 +209,7 @@ class GpuBackend(Backend):
 
     @cached_property
     def _gate_flags(self) -> int:
-        """Two words: the timer's, and one that stays shut."""
+        """Two words: that of `held`, and one that stays shut."""
         address = self.allocate(8, "pinned").address
         host_bytes(address, 8)[:] = 0
         return address

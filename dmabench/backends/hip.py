@@ -4,7 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from dmabench.backends.features import (
     version_mismatches,
 )
 from dmabench.backends.gpu import GpuBackend
-from dmabench.errors import BackendError, one_line
+from dmabench.errors import BackendError, InputError, one_line
 
 try:
     from rocm.bindings import hip, hiprtc
@@ -43,6 +43,7 @@ _NEWER_FUNCTIONS = {
     Feature.BATCH: {"batch": "hipMemcpyBatchAsync"},
     Feature.WIDE_2D_MEMSETS: {f"set_2d_{bits}": f"hipMemsetD2D{bits}Async" for bits in (16, 32)},
 }
+_BUS_ID_BYTES = 32
 _OLDEST = Release("HIP", 6, 0)
 _INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
 
@@ -53,11 +54,13 @@ class HipBackend(GpuBackend):
     root: Path | None = None  # whose lib/ holds the runtime, where that is not the machine's ROCm
     remedy = "install ROCm 6 or later, set ROCM_PATH to it, and see that rocminfo lists the GPU"
 
-    def __init__(self, device: int = 0) -> None:
-        super().__init__(device)
+    def __init__(self, device: int = 0, wraps: bool = False) -> None:
+        super().__init__(device, wraps)
         try:
             self._library = _load_libraries(self.root)
             self._start()
+        except InputError:
+            raise
         except Exception as error:
             raise BackendError(
                 f"the {self.name} backend cannot start ({one_line(error)}); {self.remedy}, "
@@ -68,10 +71,10 @@ class HipBackend(GpuBackend):
         self._runtime_version: int = _call(hip.hipRuntimeGetVersion)
         if (runtime := hip_release(self._runtime_version)) < _OLDEST:
             raise RuntimeError(f"the runtime is {runtime}, and {_OLDEST} is needed")
-        _call(hip.hipGetDeviceCount)  # its error says more than the next one's
+        self._settle_device(_call(hip.hipGetDeviceCount))
         self.adopt_thread()
         self._device = _describe_device(self.device)
-        self.stream = _new_stream()
+        self.stream = self.new_stream()
         self._events = [_call(hip.hipEventCreate) for _ in range(3)]
         self.driver_version: int = _call(hip.hipDriverGetVersion)
         self.compiler_version: list[int] = _call(hiprtc.hiprtcVersion)
@@ -125,6 +128,7 @@ class HipBackend(GpuBackend):
     def describe(self) -> dict[str, Any]:
         return {
             "device": self._device["name"],
+            "bus_id": self._device["bus_id"],
             "devices": [_describe_device(number) for number in range(_call(hip.hipGetDeviceCount))],
             "wavefront": self._attribute("WarpSize"),
             "driver": str(self.driver_release()),
@@ -159,12 +163,23 @@ class HipBackend(GpuBackend):
         self.synchronize()
         _call(hip.hipHostUnregister, address)
 
-    def synchronize(self) -> None:
-        _call(hip.hipStreamSynchronize, self.stream)
+    def synchronize(self, stream: int | None = None) -> None:
+        _call(hip.hipStreamSynchronize, self.stream if stream is None else stream)
 
-    @cached_property
-    def second_stream(self) -> int:
-        return _new_stream()
+    def flush(self, stream: int) -> None:
+        hip.hipStreamQuery(stream)  # not being ready is no error, and a real one comes again
+
+    def new_stream(self) -> int:
+        return int(_call(hip.hipStreamCreateWithFlags, hip.hipStreamNonBlocking))
+
+    def can_reach(self, device: int) -> bool:
+        return bool(_call(hip.hipDeviceCanAccessPeer, self.device, device))
+
+    def set_peer_access(self, device: int, enabled: bool) -> None:
+        if enabled:
+            _call(hip.hipDeviceEnablePeerAccess, device, 0)
+        else:
+            _call(hip.hipDeviceDisablePeerAccess, device)
 
     def order_after(self, stream: int, earlier: int) -> None:
         _call(hip.hipEventRecord, self._events[2], earlier)
@@ -240,15 +255,12 @@ def _describe_device(number: int) -> dict[str, Any]:
         "name": _text(properties.name),
         "architecture": _text(properties.gcnArchName),
         "memory_bytes": properties.totalGlobalMem,
+        "bus_id": str(_call(hip.hipDeviceGetPCIBusId, _BUS_ID_BYTES, number)).lower(),
     }
 
 
 def _text(characters: bytes | str) -> str:
     return os.fsdecode(characters).partition("\0")[0]
-
-
-def _new_stream() -> int:
-    return int(_call(hip.hipStreamCreateWithFlags, hip.hipStreamNonBlocking))
 
 
 def _call(function: Any, *arguments: object) -> Any:

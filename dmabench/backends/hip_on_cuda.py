@@ -13,13 +13,13 @@ class HipOnCudaBackend(HipBackend):
     root = Path(_native.__file__).with_name("hip_on_cuda")
     remedy = "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
 
-    def __init__(self, device: int = 0) -> None:
+    def __init__(self, device: int = 0, wraps: bool = False) -> None:
         # The forwarder asks for NVRTC by name, which finds a wheel's copy only once it is loaded.
         with suppress(ImportError, RuntimeError):
             from cuda.pathfinder import load_nvidia_dynamic_lib
 
             load_nvidia_dynamic_lib("nvrtc")
-        super().__init__(device)
+        super().__init__(device, wraps)
 
     def driver_release(self) -> Release:
         return cuda_release(self.driver_version)

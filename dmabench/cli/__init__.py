@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dmabench.cli import comparing, diagnosing, timing, validating
+from dmabench.cli import comparing, diagnosing, soaking, timing, validating
 from dmabench.errors import BackendError, InputError
 from dmabench.reporting.terminal import plain
 
@@ -17,6 +17,8 @@ for command in (
     validating.trace,
     validating.fuzz,
     validating.selftest,
+    soaking.soak,
+    timing.devices,
     comparing.compare,
     comparing.fleet,
     timing.explain,

@@ -7,6 +7,7 @@ import typer
 from dmabench.backends import NAMES, default_backend
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import Outputs, json_bytes, write_file
+from dmabench.cli.setups import worker_setup
 from dmabench.reporting.diagnosis import print_diagnosis
 from dmabench.runner.doctor import diagnose, document_of
 from dmabench.runner.requests import Limits
@@ -14,6 +15,7 @@ from dmabench.runner.requests import Limits
 
 def doctor(
     backend: opt.Backend = None,
+    device: opt.Device = None,
     timeout: Annotated[
         float, typer.Option(callback=opt.positive, help="Seconds that each step may take.")
     ] = 30,
@@ -23,9 +25,9 @@ def doctor(
     outputs, default = Outputs(json, None, ()), default_backend()
     console = outputs.console
     limits = Limits(timeout, own_work_seconds=timeout)
-    diagnoses = {}
+    setup, diagnoses = worker_setup(device), {}
     for name in [backend] if backend else NAMES:
-        diagnoses[name] = found = diagnose(name, limits)
+        diagnoses[name] = found = diagnose(name, limits, setup)
         print_diagnosis(console, name, found.reason, found.report.environment, found.report.results)
     console.print(f"the default backend is {default}")
     if outputs.json:

@@ -1,6 +1,8 @@
 """The options that commands share."""
 
 import math
+import re
+import secrets
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -28,6 +30,19 @@ def share_of(option: str, percentage: str) -> float:
     raise InputError(f"{option} {percentage}: must be a percentage, such as 5 or 7.5%")
 
 
+def seed_or_new(seed: int | None) -> int:
+    return secrets.randbelow(1_000_000) if seed is None else seed
+
+
+def device_list(text: str) -> tuple[int, ...] | None:
+    """None stands for all of them."""
+    if text.strip().lower() == "all":
+        return None
+    if not re.fullmatch(r"\s*[0-9]{1,4}(\s*,\s*[0-9]{1,4})*\s*", text):
+        raise InputError(f"--devices {text}: must be numbers with commas, such as 0,1; or all")
+    return tuple(dict.fromkeys(map(int, text.split(","))))
+
+
 def _backend(name: str | None) -> str | None:
     if name is not None and name.lower() not in NAMES:
         raise typer.BadParameter(f"must be one of {', '.join(NAMES)}")
@@ -40,6 +55,10 @@ Backend = Annotated[
     typer.Option(
         "--backend", callback=_backend, help=f"{', '.join(NAMES)}. By default the GPU, if any."
     ),
+]
+Device = Annotated[
+    int | None,
+    typer.Option("--device", min=0, help="Its number. By default 0, or a cluster rank's own."),
 ]
 Paths = Annotated[
     list[str] | None,
@@ -68,6 +87,20 @@ Inject = Annotated[
     typer.Option(
         "--inject", metavar="FAULT", case_sensitive=False, help=f"Plant one of: {', '.join(Fault)}."
     ),
+]
+Seed = Annotated[int | None, typer.Option("--seed", help="By default a new one, which is printed.")]
+Ordering = Annotated[
+    bool, typer.Option("--ordering", help="Also run each case between streams joined by events.")
+]
+Neighbours = Annotated[
+    bool, typer.Option("--neighbours", help="Also run each case while its gaps are being written.")
+]
+Profiler = Annotated[
+    bool, typer.Option("--profiler", help="Hold the ledger against what CUPTI sees the driver do.")
+]
+Wrap = Annotated[
+    str | None,
+    typer.Option("--wrap", metavar="COMMAND", help="Start the worker under this tool."),
 ]
 NoSkips = Annotated[bool, typer.Option("--no-skips", help="Count a skipped case as a failure.")]
 Json = Annotated[

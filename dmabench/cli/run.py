@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from types import FrameType
@@ -19,12 +19,19 @@ from dmabench.backends import default_backend
 from dmabench.cli.outputs import Outputs
 from dmabench.errors import BackendError, InputError
 from dmabench.faults import Fault
+from dmabench.launcher import own_rank
 from dmabench.paths import DEFAULT_PATHS, check_path
 from dmabench.patterns.files import as_toml
-from dmabench.reporting.terminal import open_console, plain, print_explanation, print_outcome
+from dmabench.reporting.terminal import (
+    open_console,
+    plain,
+    print_activity,
+    print_explanation,
+    print_outcome,
+)
 from dmabench.results import Report, Result
 from dmabench.runner.reduction import save_failure, smallest_failure
-from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits
+from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits, Setup
 from dmabench.runner.supervisor import Supervisor
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -62,28 +69,52 @@ class Reduction:
     file: Path
 
 
+@contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[int, str], None]]:
+    """Yields what sets how much is done, and the text beside it."""
+    console = open_console(stderr=True)
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    label = TextColumn("{task.description}", markup=False)
+    with Progress(
+        *columns,
+        label,
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        disable=not console.is_terminal,
+    ) as progress:
+        bar = progress.add_task("", total=total)
+        yield lambda done, text: progress.update(bar, completed=done, description=text)
+
+
+def shared_words(
+    supervisor: Supervisor, case: Case, fault: Fault | None, usual_max_chunks: int
+) -> list[str]:
+    """The options, of those that commands share, which would run a case in the same way."""
+    limits, setup = supervisor.limits, supervisor.setup
+    words = ["--backend", supervisor.environment["backend"]]
+    for option, value, default in (
+        ("--inject", fault, None),
+        ("--timeout", limits.timeout_seconds, Limits.timeout_seconds),
+        ("--stall-seconds", limits.stall_seconds, Limits.stall_seconds),
+        ("--max-chunks", case.max_calls or usual_max_chunks, usual_max_chunks),
+        ("--wrap", shlex.join(setup.wrap), ""),
+    ):
+        if value != default:
+            words += [option, str(value)]
+    flags = {"full": case.max_calls is None, "profiler": setup.profiler, case.company: case.company}
+    return words + [f"--{name}" for name, given in flags.items() if given]
+
+
 class Run:
     def __init__(self, supervisor: Supervisor, report: Report) -> None:
         self.supervisor, self.report = supervisor, report
         self.reductions: list[Reduction] = []
 
     def track(self, cases: Iterable[Case], total: int) -> Iterator[Case]:
-        console = open_console(stderr=True)
-        columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-        label = TextColumn("{task.description}", markup=False)
-        with Progress(
-            *columns,
-            label,
-            console=console,
-            transient=True,
-            refresh_per_second=4,
-            disable=not console.is_terminal,
-        ) as progress:
-            bar = progress.add_task("", total=total)
+        with progress_bar(total) as show:
             for done, case in enumerate(cases):
-                progress.update(
-                    bar, completed=done, description=f"{case.pattern.name} on {case.path}"
-                )
+                show(done, f"{case.pattern.name} on {case.label}")
                 yield case
 
     def reduce(self, case: Case, failure: Result, folder: Path) -> None:
@@ -99,18 +130,12 @@ class Run:
             console.print(plain(f"\nTo repeat it:\n  {self._command(reduction)}"))
 
     def _command(self, reduction: Reduction) -> str:
-        case, limits = reduction.case, self.supervisor.limits
-        words = ["dmabench", "check", str(reduction.file)]
-        words += ["--backend", self.report.environment["backend"], "--path", case.path]
-        for option, value, default in (
-            ("--inject", case.fault, None),
-            ("--timeout", limits.timeout_seconds, Limits.timeout_seconds),
-            ("--stall-seconds", limits.stall_seconds, Limits.stall_seconds),
-            ("--max-chunks", case.max_calls or DEFAULT_MAX_CHUNKS, DEFAULT_MAX_CHUNKS),
-        ):
-            if value != default:
-                words += [option, str(value)]
-        return shlex.join(words + ["--full"] * (case.max_calls is None))
+        case, device = reduction.case, self.report.environment["device_index"]
+        words = ["dmabench", "check", str(reduction.file), "--path", case.path]
+        words += ["--device", str(device)] * bool(device)
+        return shlex.join(
+            words + shared_words(self.supervisor, case, case.fault, DEFAULT_MAX_CHUNKS)
+        )
 
 
 @contextmanager
@@ -118,16 +143,18 @@ def running(
     backend: str | None,
     paths: Sequence[str],
     limits: Limits,
+    setup: Setup,
     report: Report,
     outputs: Outputs,
     print_results: Callable[[Console, Sequence[Result]], None],
+    print_last: Callable[[Console], None] | None = None,
 ) -> Iterator[Run]:
     """Ends the command: it writes and prints whatever was finished, and sets the exit status."""
     console, status = outputs.console, None
     _handle_stops(_stop)
-    with Supervisor(backend or default_backend(), paths, limits) as supervisor:
-        started = datetime.now(UTC).isoformat(timespec="seconds")
-        report.environment = {**supervisor.environment, "started": started, **report.environment}
+    with _started(
+        backend or default_backend(), paths, limits, setup, report, outputs
+    ) as supervisor:
         _print_heading(console, report)
         run = Run(supervisor, report)
         try:
@@ -138,19 +165,50 @@ def running(
             report.interrupted, status = True, stop.status
         except (BackendError, InputError, OSError) as error:
             print(f"dmabench: {error}", file=sys.stderr)
+            report.environment["error"] = str(error)
             report.interrupted, status = True, report.exit_status() or 2
     try:
         outputs.write(report)
     finally:
         print_results(console, report.results)
+        print_activity(console, report.results)
         print_outcome(console, report)
-        run.print_reductions(console)
+        (print_last or run.print_reductions)(console)
     raise typer.Exit(status or report.exit_status())
+
+
+def _started(
+    backend: str,
+    paths: Sequence[str],
+    limits: Limits,
+    setup: Setup,
+    report: Report,
+    outputs: Outputs,
+) -> Supervisor:
+    """A rank writes its file first, so that `fleet` can name the host of one that dies."""
+    facts, rank = report.environment, own_rank()
+    facts["started"] = datetime.now(UTC).isoformat(timespec="seconds")
+    facts |= {"no_skips": True} if report.no_skips else {}
+    facts |= {"wrap": shlex.join(setup.wrap)} if setup.wrap else {}
+    if rank:
+        facts |= {"backend": backend, "launcher": asdict(rank)}
+        outputs.write_for_now(report)
+    try:
+        supervisor = Supervisor(backend, paths, limits, setup)
+    except (BackendError, InputError) as error:
+        if rank:
+            facts["error"] = str(error)
+            outputs.write_for_now(report)
+        raise
+    report.environment = supervisor.environment | facts
+    return supervisor
 
 
 def _print_heading(console: Console, report: Report) -> None:
     facts = report.environment
-    extras = [f"{key} {facts[key]}" for key in ("seed", "injected") if key in facts]
+    extras = [f"device {facts['device_index']}"] * (len(facts.get("devices", ())) > 1)
+    extras += [f"rank {facts['launcher']['rank']}"] if "launcher" in facts else []
+    extras += [f"{key} {facts[key]}" for key in ("seed", "injected") if key in facts]
     console.print(
         plain(", ".join([f"backend {facts['backend']}: {facts['device']}", *extras]), "bold")
     )

@@ -1,6 +1,7 @@
-"""The commands about speed: bench and explain."""
+"""The commands about speed: bench, devices and explain."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Annotated
 
 import typer
@@ -9,16 +10,19 @@ from rich.console import Console
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import Outputs
 from dmabench.cli.run import chosen_paths, running
+from dmabench.cli.setups import companies_of, worker_setup
 from dmabench.errors import InputError
-from dmabench.paths import DEFAULT_PATHS
+from dmabench.paths import BUILT_IN, DEFAULT_PATHS
 from dmabench.patterns.catalogue import catalogue, chunk_sweep, workloads
 from dmabench.patterns.selection import select
 from dmabench.reporting import explanation
+from dmabench.reporting.matrix import print_matrices
 from dmabench.reporting.speed import crossovers, print_times
 from dmabench.reporting.terminal import open_console, plain
 from dmabench.results import Report, Result
+from dmabench.runner import links
 from dmabench.runner.benchmark import Benchmark
-from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits
+from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits, devices_of
 
 _SWEEP_PATHS = ("naive", "pitched", "fused")
 
@@ -26,6 +30,7 @@ _SWEEP_PATHS = ("naive", "pitched", "fused")
 def bench(
     files: opt.Files = None,
     backend: opt.Backend = None,
+    device: opt.Device = None,
     path: opt.Paths = None,
     only: opt.Only = None,
     timeout: opt.Timeout = Limits.timeout_seconds,
@@ -34,11 +39,16 @@ def bench(
     full: opt.Full = False,
     inject: opt.Inject = None,
     no_skips: opt.NoSkips = False,
+    profiler: opt.Profiler = False,
+    wrap: opt.Wrap = None,
     json: opt.Json = None,
     junit: opt.Junit = None,
     sweep: Annotated[
         bool, typer.Option("--sweep", help="Vary the chunk size at a fixed payload.")
     ] = False,
+    rounds: Annotated[
+        int, typer.Option(min=1, help="Run it all this often, each time in a new process.")
+    ] = 1,
 ) -> None:
     """Validate patterns, then time them; with no file, the reference workloads that fit."""
     if sweep and files:
@@ -46,6 +56,8 @@ def bench(
     paths = chosen_paths(path, inject, _SWEEP_PATHS if sweep else DEFAULT_PATHS)
     patterns = select(files or (), only or (), chunk_sweep if sweep else workloads)
     outputs = Outputs(json, junit, files or ())
+    if companies_of(False, False, inject, profiler) != [None]:
+        raise InputError(f"--inject {inject}: bench cannot show it; check can")
     max_calls = None if full else max_chunks
     cases = [
         Case(pattern, one, inject, max_calls, timed=True) for pattern in patterns for one in paths
@@ -57,12 +69,59 @@ def bench(
         for line in crossovers(results) if sweep else ():
             console.print(plain(line))
 
-    with running(
-        backend, paths, Limits(timeout, stall_seconds), report, outputs, print_results
-    ) as run:
+    setup, limits = worker_setup(device, profiler, wrap), Limits(timeout, stall_seconds)
+    with running(backend, paths, limits, setup, report, outputs, print_results) as run:
         benchmark = Benchmark(run.supervisor)
+        for number, case in enumerate(run.track(cases * rounds, len(cases) * rounds)):
+            if number and number % len(cases) == 0:
+                benchmark.begin_round()
+            benchmark.run(case)
+            report.results = benchmark.results()
+
+
+def devices(
+    files: opt.Files = None,
+    devices: Annotated[
+        str, typer.Option(metavar="LIST", help="Their numbers, such as 0,1; or all.")
+    ] = "all",
+    backend: opt.Backend = None,
+    path: opt.Paths = None,
+    only: opt.Only = None,
+    timeout: opt.Timeout = Limits.timeout_seconds,
+    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
+    max_chunks: opt.MaxChunks = DEFAULT_MAX_CHUNKS,
+    full: opt.Full = False,
+    no_skips: opt.NoSkips = False,
+    profiler: opt.Profiler = False,
+    wrap: opt.Wrap = None,
+    json: opt.Json = None,
+    junit: opt.Junit = None,
+) -> None:
+    """Validate and time copies between devices, with peer access off and on, as a matrix."""
+    paths, listed = chosen_paths(path, None), opt.device_list(devices)
+    for one in paths:
+        if one in BUILT_IN and one not in links.PATHS:
+            raise InputError(
+                f"--path {one}: cannot go between devices; {', '.join(links.PATHS)} can"
+            )
+    patterns = select(files or (), only or (), links.link_patterns)
+    outputs, report = Outputs(json, junit, files or ()), Report({}, timed=True, no_skips=no_skips)
+    cases: list[Case] = []
+
+    def print_results(console: Console, results: Sequence[Result]) -> None:
+        print_matrices(console, list(zip(cases, results, strict=False)))
+
+    setup = worker_setup(listed[0] if listed else 0, profiler, wrap, more_devices=listed)
+    limits = Limits(timeout, stall_seconds)
+    with running(backend, paths, limits, setup, report, outputs, print_results) as run:
+        numbers = listed or devices_of(report.environment)
+        for pattern, one in product(patterns, paths):
+            case = Case(pattern, one, None, None if full else max_chunks, timed=True)
+            cases += links.link_cases(case, numbers)
         for case in run.track(cases, len(cases)):
-            report.results += benchmark.run(case)
+            report.results.append(links.run_link(run.supervisor, case))
+        if len(numbers) == 1:
+            report.results += links.lone_device_skips(paths)
 
 
 def explain(files: opt.Files = None, only: opt.Only = None) -> None:

@@ -27,6 +27,15 @@ def measure(sample: Callable[[bool], Sample], hide_submission: bool, scale: floa
     return Timing(statistics.median(seconds), seconds, statistics.median(walls) * scale, scale != 1)
 
 
+def pooled(so_far: Timing, new: Timing) -> Timing:
+    """With one more round."""
+    samples = so_far.samples + new.samples
+    rounds = (*(so_far.round_seconds or [so_far.seconds]), new.seconds)
+    wall_seconds = so_far.wall_seconds + (new.wall_seconds - so_far.wall_seconds) / len(rounds)
+    extrapolated = so_far.extrapolated or new.extrapolated
+    return Timing(statistics.median(samples), samples, wall_seconds, extrapolated, None, rounds)
+
+
 def _enough(seconds: Sequence[float], elapsed_seconds: float) -> bool:
     if len(seconds) < _USUAL:
         return len(seconds) >= _FEWEST and elapsed_seconds > _SLOW_CASE_SECONDS

@@ -41,10 +41,12 @@ struct Board {
   static constexpr double SECONDS_PER_RUN = 50e-6, BYTES_PER_SECOND = 100e6;
 
   i64 step, phase;  // the step number changes whenever a phase begins
+  i64 turn;         // on a thread's first board: the stream that the thread is attending to
   i64 dst_address, dst_bytes, src_address, src_bytes;
   i64 announcements;         // of progress; the stall clock starts with the first
   double allowance_seconds;  // for all the work announced so far
   i64 rows, covered_bytes, last_chunk, cursor, counter, idle_rows;
+  i64 operations, claimed_bytes;  // of the rows that are not empty
   std::array<Breach, size_t(Rule::COUNT)> breaches;
 
   void announce(double bytes, double runs) {
@@ -58,7 +60,7 @@ struct Board {
   }
 
   void clear_ledger() {
-    rows = covered_bytes = idle_rows = 0;
+    rows = covered_bytes = idle_rows = operations = claimed_bytes = 0;
     last_chunk = cursor = counter = ABSENT;
     breaches = {};
   }

@@ -118,6 +118,8 @@ class Engine {
 
     if (!ledger_) {
       board_.announce(row);
+    } else if (last && program_.quirk == Quirk::PHANTOM_ROW) {
+      record_as_two(call, row);
     } else if (!ledger_->record(row, call.value)) {
       return false;
     }
@@ -138,6 +140,26 @@ class Engine {
       case Origin::STAGING: return submitter_.copy(dst, buffers_.staging, row);
       case Origin::VALUE: return submitter_.set(dst, call.value, row);
     }
+  }
+
+  // The ledger is right in itself, and so is the memory. Only a profiler can tell.
+  void record_as_two(const Call& call, Row rest) {
+    Row first = rest;
+    const auto split = [&](i64 Row::* count, i64 taken, i64 dst_step, i64 src_step) {
+      first.*count = taken, rest.*count -= taken, first.total_bytes = ABSENT;
+      rest.dst_offset += dst_step;
+      if (rest.src_offset != ABSENT) rest.src_offset += src_step;
+    };
+    const i64 unit_bytes = larger<i64>(call.value.size(), 1);
+    if (rest.planes > 1) {
+      split(&Row::planes, 1, rest.dst_plane_pitch, rest.src_plane_pitch);
+    } else if (rest.rows > 1) {
+      split(&Row::rows, 1, rest.dst_pitch, rest.src_pitch);
+    } else {
+      split(&Row::bytes, unit_bytes, unit_bytes, unit_bytes);
+    }
+    ledger_->record(first, call.value);
+    ledger_->record(rest, call.value);
   }
 
   void misbehave(const Call& call, Row row) {

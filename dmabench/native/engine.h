@@ -21,7 +21,16 @@ struct Call {
 
 // Planted faults that no list of calls can express. The last four hit the last call, after the
 // ledger has seen it, as a faulty driver would.
-enum class Quirk { NONE, STUCK_CURSOR, WRAP_32, SHORT_CALL, LONG_CALL, TOUCH_SOURCE, WILD_CALL };
+enum class Quirk {
+  NONE,
+  STUCK_CURSOR,
+  WRAP_32,
+  PHANTOM_ROW,
+  SHORT_CALL,
+  LONG_CALL,
+  TOUCH_SOURCE,
+  WILD_CALL
+};
 
 struct Program {
   std::vector<Axis> axes;

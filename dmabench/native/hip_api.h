@@ -15,10 +15,13 @@ enum Error {
   NO_DEVICE = 100,
   INVALID_DEVICE = 101,
   INVALID_IMAGE = 200,
+  PEER_UNSUPPORTED = 217,
   INVALID_HANDLE = 400,
   NOT_FOUND = 500,
   NOT_READY = 600,
   ILLEGAL_ADDRESS = 700,
+  PEER_ALREADY_ENABLED = 704,
+  PEER_NOT_ENABLED = 705,
   ALREADY_REGISTERED = 712,
   NOT_REGISTERED = 713,
   LAUNCH_FAILURE = 719,
@@ -39,10 +42,13 @@ inline const char* error_name(int code) {
     case NO_DEVICE: return "hipErrorNoDevice";
     case INVALID_DEVICE: return "hipErrorInvalidDevice";
     case INVALID_IMAGE: return "hipErrorInvalidImage";
+    case PEER_UNSUPPORTED: return "hipErrorPeerAccessUnsupported";
     case INVALID_HANDLE: return "hipErrorInvalidHandle";
     case NOT_FOUND: return "hipErrorNotFound";
     case NOT_READY: return "hipErrorNotReady";
     case ILLEGAL_ADDRESS: return "hipErrorIllegalAddress";
+    case PEER_ALREADY_ENABLED: return "hipErrorPeerAccessAlreadyEnabled";
+    case PEER_NOT_ENABLED: return "hipErrorPeerAccessNotEnabled";
     case ALREADY_REGISTERED: return "hipErrorHostMemoryAlreadyRegistered";
     case NOT_REGISTERED: return "hipErrorHostMemoryNotRegistered";
     case LAUNCH_FAILURE: return "hipErrorLaunchFailure";

@@ -225,6 +225,8 @@ bool Ledger::record(const Row& given, std::string_view value) {
   }
 
   if (claimed) {
+    ++board_.operations;
+    board_.claimed_bytes = clamped(__int128(board_.claimed_bytes) + claimed);
     board_.cursor = row.dst_offset;
     if (claimed > 2 * payload_bytes_ + HOPELESS_STEPS) {
       breach(Rule::OVERSIZED, ABSENT, row.dst_offset, payload_bytes_, claimed);

@@ -10,9 +10,11 @@
 
 #include <cstring>
 
+#include "activity.h"
 #include "arrays.h"
 #include "cells.h"
 #include "check/memory.h"
+#include "check/neighbour.h"
 #include "engine.h"
 #include "host_fused.h"
 #include "process.h"
@@ -63,6 +65,7 @@ void bind_ledger(nb::module_& module) {
           nb::rv_policy::reference)
       .def_rw("step", &Board::step)
       .def_rw("phase", &Board::phase)
+      .def_rw("turn", &Board::turn)
       .def_rw("dst_address", &Board::dst_address)
       .def_rw("dst_bytes", &Board::dst_bytes)
       .def_rw("src_address", &Board::src_address)
@@ -75,6 +78,8 @@ void bind_ledger(nb::module_& module) {
       .def_ro("cursor", &Board::cursor)
       .def_ro("counter", &Board::counter)
       .def_ro("idle_rows", &Board::idle_rows)
+      .def_ro("operations", &Board::operations)
+      .def_ro("claimed_bytes", &Board::claimed_bytes)
       .def("announce", nb::overload_cast<double, double>(&Board::announce))
       .def("clear_ledger", &Board::clear_ledger)
       .def("breaches", [](const Board& board) {
@@ -234,6 +239,7 @@ void bind_host(nb::module_& module) {
   module.def("write_expected", run_step<MemoryCheck, write_expected>);
   module.def("compare_memory", run_step<MemoryCheck, compare_memory>);
   module.def("judge_tallies", run_step<Audit, judge_tallies>);
+  module.def("be_neighbour", run_step<Neighbour, be_neighbour>);
 }
 
 }  // namespace
@@ -246,6 +252,8 @@ NB_MODULE(_native, module) {
   module.def("read_plain_cells", read_plain_cells);
   module.def("fingerprint", fingerprint);
   module.def("address_of", address_of);
+  module.def("start_activity", start_activity, without_gil());
+  module.def("activity_so_far", activity_so_far, without_gil());
   module.def("die_with_parent", die_with_parent);
   module.def("report_fault_addresses", report_fault_addresses);
 }

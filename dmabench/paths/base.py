@@ -34,7 +34,9 @@ class Path(ABC):
 
     keeps_rows = False  # true even where an empty pattern leaves none
     submits_briefly = False  # so briefly that the timer can hold the stream meanwhile
+    merges_rows = False  # so that the driver sees fewer operations than the ledger
     omitted = Omitted()
+    staged = 0, 0  # the count and bytes of a run's copies that are no part of the transfer
 
     @abstractmethod
     def run(self) -> None:

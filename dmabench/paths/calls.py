@@ -35,6 +35,7 @@ class Naive(Path):
                 task.owner.enter_context(task.backend.allocate(size_bytes, memory)).address
                 for memory in ("device", "pinned")
             )
+            self.staged = 1, size_bytes
         self.limit(self.positions)
 
     def _plan(self) -> Program:
@@ -104,7 +105,7 @@ class Pitched(Naive):
 class Batch(Naive):
     """A batch holds only copies, so every fill goes through the staging block."""
 
-    batched = True
+    batched = merges_rows = True
 
     def _plan(self) -> Program:
         self._task.backend.require(Feature.BATCH)

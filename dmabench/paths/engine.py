@@ -33,6 +33,7 @@ class Job:
         self._ledger: Ledger | None = None
         self._reader = RowReader()
         self._stalled = False
+        self._staged: list[int] = []
 
     def record(self, **cells: Any) -> None:
         """Adds one row to the ledger. It does nothing while the engine is being timed."""
@@ -41,6 +42,11 @@ class Job:
         if self._stalled or not self._ledger.record(*self._reader.from_arguments(cells)):
             self._stalled = True
             raise Stalled
+
+    def staged(self, bytes: int) -> None:
+        """Tells --profiler of one copy or memset that is no part of the transfer."""
+        if self._ledger is not None:
+            self._staged.append(operator.index(bytes))
 
     def skip(self, reason: str) -> NoReturn:
         raise Skip(str(reason).strip() or "the engine gave no reason")
@@ -54,13 +60,14 @@ class Engine(Path):
         self._function(self._job)
 
     def run_recorded(self, ledger: Ledger) -> None:
-        self._job._ledger = ledger
+        self._job._ledger, self._job._staged = ledger, []
         try:
             self.run()
         except Stalled:
             pass  # the board says so
         finally:
             self._job._ledger = None
+        self.staged = len(self._job._staged), sum(self._job._staged)
 
 
 @cache

@@ -81,6 +81,7 @@ class DeviceFused(_Fused):
             self._table = self._allocate(len(self._plan.table))
             self._backend.write(self._table, self._plan.table)
         if self._unaudited:
+            self.staged = 1, len(self._unaudited.packed(0, 0))
             self.prepare_audit()
         else:
             self._timed = self._backend.launch_plan(self._plan)

@@ -11,6 +11,7 @@ from dmabench.plan.transfer import Transfer
 
 _QUIRKS = {
     Fault.WRAP_32: Quirk.WRAP_32,
+    Fault.PHANTOM_ROW: Quirk.PHANTOM_ROW,
     Fault.DROPPED_TAIL: Quirk.SHORT_CALL,
     Fault.OVERRUN: Quirk.LONG_CALL,
     Fault.MODIFIED_SOURCE: Quirk.TOUCH_SOURCE,
@@ -18,7 +19,7 @@ _QUIRKS = {
 }
 
 # As SabotageKind in kernels/fused/sabotage.h.
-_DROP, _SKIP, _TWICE, _OVERRUN, _UNCOUNTED, _WRAP, _TOUCH_SOURCE, _WILD = range(1, 9)
+_DROP, _SKIP, _TWICE, _OVERRUN, _UNCOUNTED, _WRAP, _TOUCH_SOURCE, _WILD, _REWRITE = range(1, 10)
 
 
 def in_transfer(transfer: Transfer, fault: Fault | None) -> Transfer:
@@ -72,6 +73,7 @@ def in_stores(transfer: Transfer, fault: Fault | None) -> tuple[int, int, int] |
         Fault.CHUNK_SKIPPED: (_SKIP, *last_chunk),
         Fault.WRAP_32: (_WRAP, *everything),
         Fault.MODIFIED_SOURCE: (_TOUCH_SOURCE, *last_byte),
+        Fault.GAP_REWRITE: (_REWRITE, *last_byte),
         Fault.CRASH: (_WILD, *last_byte),
     }
     return sabotage.get(fault)

@@ -29,7 +29,7 @@ class PoolRelay(Path):
 
     def run(self) -> None:
         backend, source = self._backend, self._src.allocation
-        size_bytes, home, away = source.size_bytes, backend.stream, backend.second_stream
+        size_bytes, home, (away,) = source.size_bytes, backend.stream, backend.side_streams(1)
         self._task.board.announce(6 * size_bytes, 1)
 
         def zeroed(stream: int) -> int:

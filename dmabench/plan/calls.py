@@ -24,10 +24,11 @@ class Quirk(IntEnum):
     NONE = 0
     STUCK_CURSOR = 1
     WRAP_32 = 2
-    SHORT_CALL = 3
-    LONG_CALL = 4
-    TOUCH_SOURCE = 5
-    WILD_CALL = 6
+    PHANTOM_ROW = 3
+    SHORT_CALL = 4
+    LONG_CALL = 5
+    TOUCH_SOURCE = 6
+    WILD_CALL = 7
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import astuple
 
 from rich import box
 from rich.console import Console, JustifyMethod
@@ -91,6 +92,25 @@ def _print_counts(console: Console, results: Sequence[Result]) -> None:
         rows.append((path, *(f"{number:,}" for number in numbers)))
     headings = ("path", ">passed", ">failed", ">skipped", ">memory only", ">chunks", ">checked")
     print_table(console, headings, rows)
+
+
+def print_activity(console: Console, results: Sequence[Result]) -> None:
+    """What the profiler saw: of every case of a short run, and of each path in a long one."""
+    traced = [result for result in results if result.profiler]
+    groups: dict[tuple[str, str], list[Result]] = {}
+    for result in traced:
+        name = result.pattern if len(traced) <= MAX_LISTED_CASES else "(all)"
+        groups.setdefault((name, result.path), []).append(result)
+    rows = []
+    for case, own in groups.items():
+        seen = zip(*(astuple(one.profiler) for one in own if one.profiler), strict=True)
+        unjudged = sum("profiler" not in one.evidence for one in own)
+        numbers = sum(one.rows for one in own), *map(sum, seen), unjudged
+        rows.append([*case, *(f"{number:,}" for number in numbers)])
+    if rows:
+        console.print("\nwhat the driver saw, staging included:")
+        counts = ("ledger rows", "copies", "memsets", "launches", "bytes", "dropped", "not judged")
+        print_table(console, ("pattern", "path", *(f">{name}" for name in counts)), rows)
 
 
 def print_explanation(console: Console, result: Result) -> None:

@@ -1,8 +1,9 @@
 """Times cases, each beside the contiguous ceiling for its size."""
 
-from collections.abc import Iterator
+import statistics
 from dataclasses import replace
 
+from dmabench.measure.sampling import pooled
 from dmabench.patterns.model import Pattern, Side, payload_bytes, sides
 from dmabench.results import Result
 from dmabench.runner.requests import Case
@@ -25,20 +26,45 @@ def ceiling_of(pattern: Pattern) -> Pattern:
 
 
 class Benchmark:
+    """A case that is run again, in a later round, adds to its samples."""
+
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
         self._ceilings: dict[Pattern, float | None] = {}
+        self._ceiling_seconds: dict[Case, list[float]] = {}
+        self._results: dict[Case | None, Result] = {}  # None is for a worker's exit
 
-    def run(self, case: Case) -> Iterator[Result]:
-        """The case's result; and first the ceiling's, if that went wrong."""
-        ceiling = ceiling_of(case.pattern)
-        if ceiling not in self._ceilings and payload_bytes(ceiling):
-            result = self._supervisor.run(Case(ceiling, "naive", timed=True))
-            self._ceilings[ceiling] = result.timing.seconds if result.timing else None
-            if result.failed:
-                yield result
+    def results(self) -> list[Result]:
+        """Before a case's own comes its ceiling's, if that went wrong."""
+        return list(self._results.values())
+
+    def begin_round(self) -> None:
+        self._ceilings.clear()
+        if trouble := self._supervisor.finish():
+            self._results[None] = trouble
+
+    def run(self, case: Case) -> None:
+        earlier = self._results.get(case)
+        if earlier and not earlier.timing:
+            return
+        ceilings = self._ceiling_seconds.setdefault(case, [])
+        ceilings += filter(None, [self._ceiling(case.pattern)])
         result = self._supervisor.run(case)
         if result.timing:
-            timing = replace(result.timing, ceiling_seconds=self._ceilings.get(ceiling))
-            result = replace(result, timing=timing)
-        yield result
+            timing = (
+                pooled(earlier.timing, result.timing)
+                if earlier and earlier.timing
+                else result.timing
+            )
+            ceiling_seconds = statistics.median(ceilings) if ceilings else None
+            result = replace(result, timing=replace(timing, ceiling_seconds=ceiling_seconds))
+        self._results[case] = result
+
+    def _ceiling(self, pattern: Pattern) -> float | None:
+        ceiling = ceiling_of(pattern)
+        if ceiling not in self._ceilings and payload_bytes(ceiling):
+            result = self._supervisor.run(case := Case(ceiling, "naive", timed=True))
+            self._ceilings[ceiling] = result.timing.seconds if result.timing else None
+            if result.failed:
+                self._results[case] = result
+        return self._ceilings.get(ceiling)

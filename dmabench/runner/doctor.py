@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from dmabench.errors import BackendError
+from dmabench.errors import BackendError, InputError
 from dmabench.patterns.catalogue import catalogue
 from dmabench.results import SCHEMA, Report, Verdict
-from dmabench.runner.requests import Case, Limits
+from dmabench.runner.requests import Case, Limits, Setup
 from dmabench.runner.supervisor import Supervisor
 
 _TRIALS = (
@@ -39,11 +39,11 @@ class Diagnosis:
         }
 
 
-def diagnose(backend: str, limits: Limits) -> Diagnosis:
+def diagnose(backend: str, limits: Limits, setup: Setup) -> Diagnosis:
     by_name = {pattern.name: pattern for pattern in catalogue()}
     report = Report({})
     try:
-        with Supervisor(backend, [], limits) as supervisor:
+        with Supervisor(backend, [], limits, setup) as supervisor:
             report.environment = supervisor.environment
             for name, path in _TRIALS + _GPU_TRIALS * (backend != "cpu"):
                 report.results.append(result := supervisor.run(Case(by_name[name], path)))
@@ -52,6 +52,8 @@ def diagnose(backend: str, limits: Limits) -> Diagnosis:
             report.results += filter(None, [supervisor.finish()])
     except BackendError as error:
         report.environment = report.environment or error.facts
+        return Diagnosis(backend, str(error), report)
+    except InputError as error:  # it has no such device
         return Diagnosis(backend, str(error), report)
     return Diagnosis(backend, None, report)
 

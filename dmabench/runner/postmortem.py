@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from dmabench._native import ABSENT, Board
 from dmabench.results import Result, Verdict
-from dmabench.runner.case import result_of
-from dmabench.runner.requests import Case
+from dmabench.runner.requests import Case, result_of
 from dmabench.runner.watchdog import Alarm
 from dmabench.units import size_text
 from dmabench.verify.oracle import Oracle

@@ -1,6 +1,7 @@
 """The parent's handle on one worker process."""
 
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -8,11 +9,13 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from typing import IO
 
 from dmabench._native import BOARD_BYTES
-from dmabench.runner.requests import STACK_SIGNAL, map_board
+from dmabench.errors import InputError
+from dmabench.runner.handover import Handover
+from dmabench.runner.requests import STACK_SIGNAL, Setup, map_boards
 
 _STACK_WAIT_SECONDS = 0.5
 _KILL_WAIT_SECONDS = 10  # a process inside a stuck driver may not die at all
@@ -20,43 +23,45 @@ _MAX_OUTPUT_BYTES = 1 << 20
 
 
 class WorkerProcess:
-    def __init__(self) -> None:
-        with ExitStack() as owner, ExitStack() as handed_over:
+    def __init__(self, setup: Setup) -> None:
+        with ExitStack() as owner:
             board_file, self._output, self._stacks = (
                 owner.enter_context(tempfile.TemporaryFile("a+b", buffering=0)) for _ in range(3)
             )
-            board_file.write(bytes(BOARD_BYTES))
-            self._mapping, self.board = map_board(board_file.fileno())
-            self.board.clear_ledger()
-            ours, theirs = socket.socketpair()
-            self._connection = owner.enter_context(Connection(ours.detach()))
-            lifeline, held_end = os.pipe()
-            owner.callback(os.close, held_end)
-            handed_over.callback(os.close, lifeline)
-            handed_over.enter_context(theirs)
-            shared = (theirs.fileno(), board_file.fileno(), lifeline, self._stacks.fileno())
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", "dmabench.runner.worker", *map(str, shared)],
-                stdin=subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=self._output,
-                pass_fds=shared,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,  # out of Ctrl-C's reach, and killed with all its children
-            )
-            self.pid = self._process.pid
+            board_file.write(bytes(setup.threads * setup.streams * BOARD_BYTES))
+            self._mapping, self.boards = map_boards(board_file.fileno(), setup)
+            self.boards[0][0].clear_ledger()
+            lifeline, self._lifeline = os.pipe()
+            ours, theirs = zip(*(socket.socketpair() for _ in range(setup.threads)), strict=True)
+            self._connections = [owner.enter_context(Connection(end.detach())) for end in ours]
+            shared = [os.dup(board_file.fileno()), lifeline, os.dup(self._stacks.fileno())]
+            self._handover = Handover(shared + [end.detach() for end in theirs])
+            owner.callback(self._handover.close)
+            owner.callback(self._cut_lifeline)
+            self._process = _spawn(setup, self._handover.name, self._output)
             self._owner = owner.pop_all()
 
-    def send(self, message: object) -> None:
-        with suppress(OSError):  # a dead worker shows when its answer is awaited
-            self._connection.send(message)
+    @property
+    def pid(self) -> int:
+        """The worker's own, once it is known: under a wrapper, that is not our child's."""
+        return self._handover.pid or self._process.pid
 
-    def receive(self, seconds: float) -> object | None:
+    def send(self, thread: int, message: object) -> None:
+        with suppress(OSError):  # a dead worker shows when its answer is awaited
+            self._connections[thread].send(message)
+
+    def receive(self, seconds: float) -> dict[int, object]:
+        """The answers that have come, by thread."""
+        if not self._handover.complete(seconds):
+            return {}
+        answers, ready = {}, wait(self._connections, seconds)
         try:
-            return self._connection.recv() if self._connection.poll(seconds) else None
+            for thread, connection in enumerate(self._connections):
+                if connection in ready:
+                    answers[thread] = connection.recv()
         except (EOFError, OSError):
             self.exit_status(seconds)
-            return None
+        return answers
 
     def exit_status(self, wait_seconds: float = 0) -> int | None:
         with suppress(subprocess.TimeoutExpired):
@@ -69,8 +74,9 @@ class WorkerProcess:
 
     def stack(self) -> str:
         """A signal handler writes it, so it comes even from a worker that is blocked."""
-        if self.exit_status() is None:
-            self._process.send_signal(STACK_SIGNAL)
+        if self.exit_status() is None and self._handover.complete(0):
+            with suppress(OSError):
+                os.kill(self.pid, STACK_SIGNAL)
             deadline = time.monotonic() + _STACK_WAIT_SECONDS
             while not os.fstat(self._stacks.fileno()).st_size and time.monotonic() < deadline:
                 time.sleep(0.01)
@@ -78,13 +84,36 @@ class WorkerProcess:
         return _take(self._stacks).partition("\nExtension modules:")[0].strip()
 
     def kill(self) -> None:
+        self._cut_lifeline()  # for a worker that a wrapper has moved to another group
         with suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
+            os.killpg(self._process.pid, signal.SIGKILL)
         self.exit_status(_KILL_WAIT_SECONDS)
+
+    def _cut_lifeline(self) -> None:
+        if self._lifeline >= 0:
+            os.close(self._lifeline)
+            self._lifeline = -1
 
     def close(self) -> None:
         self.kill()
         self._owner.close()
+
+
+def _spawn(setup: Setup, handover: str, output: IO[bytes]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            [*setup.wrap, sys.executable, "-P", "-u", "-m", "dmabench.runner.worker", handover],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=os.environ | dict(setup.variables) | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,  # out of Ctrl-C's reach, and killed with all its children
+        )
+    except OSError as error:
+        if not setup.wrap:
+            raise
+        command = shlex.join(setup.wrap)
+        raise InputError(f"--wrap {command}: cannot be run: {error.strerror}") from None
 
 
 def _take(file: IO[bytes]) -> str:

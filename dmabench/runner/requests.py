@@ -1,17 +1,20 @@
-"""What the parent asks of a worker, and the phases that a worker reports."""
+"""What the parent asks of a worker, and what a worker answers and reports."""
 
 import ctypes
 import mmap
 import signal
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import Any
 
 from dmabench._native import BOARD_BYTES, Board
 from dmabench.faults import Fault
 from dmabench.patterns.model import Pattern
+from dmabench.results import Result, Verdict
+from dmabench.verify.oracle import Oracle
 
 DEFAULT_MAX_CHUNKS = 5_000_000
+MAX_THREADS = 128  # each has a descriptor, and one message carries them all
 STACK_SIGNAL = signal.SIGUSR1
 
 
@@ -23,12 +26,69 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Setup:
+    """How a worker is started."""
+
+    device: int = 0
+    device_wraps: bool = False  # a rank's local number may be past the devices that it sees
+    profiler: bool = False
+    wrap: tuple[str, ...] = ()  # a command that runs the worker
+    variables: tuple[tuple[str, str], ...] = ()
+    threads: int = 1
+    streams: int = 1  # of each thread
+    more_devices: tuple[int, ...] | None = ()  # opened at the start; None is all there are
+
+
+def devices_of(facts: dict[str, Any]) -> tuple[int, ...]:
+    """All that a worker sees."""
+    return tuple(range(len(facts.get("devices", ["the host"]))))
+
+
+class Company(StrEnum):
+    """What else goes on in a further run of the case."""
+
+    ORDERING = "ordering"
+    NEIGHBOURS = "neighbours"
+
+
+@dataclass(frozen=True)
+class Link:
+    """Of a copy whose source is on another device."""
+
+    src_device: int
+    peer_access: bool
+
+
+@dataclass(frozen=True)
 class Case:
     pattern: Pattern
     path: str
     fault: Fault | None = None
     max_calls: int | None = DEFAULT_MAX_CHUNKS  # None also makes a timed run whole
     timed: bool = False
+    company: Company | None = None
+    device: int | None = None  # by default the worker's own
+    link: Link | None = None
+    round: int | None = None  # of a soak: it gets new buffers, and a failure is looked at twice
+    seed: int = 0  # of the data
+
+    @property
+    def label(self) -> str:
+        """The `path` of its result."""
+        return f"{self.path}+{self.company}" if self.company else self.path
+
+
+def result_of(case: Case, oracle: Oracle, verdict: Verdict, reason: str | None = None) -> Result:
+    size_bytes, chunks = oracle.payload_bytes, oracle.chunks
+    return Result(case.pattern.name, case.label, verdict, reason, bytes=size_bytes, chunks=chunks)
+
+
+@dataclass(frozen=True)
+class Answer:
+    result: Result
+    reading_again: str | None = None
+    running_again: str | None = None
+    free_device_bytes: int | None = None  # after a timed case
 
 
 @dataclass(frozen=True)
@@ -60,7 +120,9 @@ def enter(board: Board, phase: Phase) -> None:
     board.step += 1
 
 
-def map_board(descriptor: int) -> tuple[mmap.mmap, Board]:
-    """The board is valid for as long as the mapping is open."""
-    mapping = mmap.mmap(descriptor, BOARD_BYTES)
-    return mapping, Board.at(ctypes.addressof(ctypes.c_char.from_buffer(mapping)))
+def map_boards(descriptor: int, setup: Setup) -> tuple[mmap.mmap, list[list[Board]]]:
+    """By thread, then by stream. They are valid for as long as the mapping is open."""
+    mapping = mmap.mmap(descriptor, setup.threads * setup.streams * BOARD_BYTES)
+    start = ctypes.addressof(ctypes.c_char.from_buffer(mapping))
+    boards = [Board.at(start + offset) for offset in range(0, len(mapping), BOARD_BYTES)]
+    return mapping, [boards[k : k + setup.streams] for k in range(0, len(boards), setup.streams)]

@@ -1,11 +1,13 @@
 """Plants each fault on a pattern that it affects, and says whether the checks caught it."""
 
 from dataclasses import replace
+from functools import cache
 
 from dmabench.faults import Fault
 from dmabench.patterns.catalogue import catalogue
+from dmabench.patterns.model import Pattern
 from dmabench.results import Result, Verdict
-from dmabench.runner.requests import Case
+from dmabench.runner.requests import Case, Company
 from dmabench.runner.supervisor import Supervisor
 
 _COPY, _FILL = "align-drifting-rows", "fill-planes-8b"
@@ -20,16 +22,30 @@ _VERDICTS = {
     Fault.HANG: Verdict.STALLED,
     Fault.CRASH: Verdict.CRASHED,
 }
+COMPANIES = {Fault.MISSING_WAIT: Company.ORDERING, Fault.GAP_REWRITE: Company.NEIGHBOURS}
+
+
+def witness_of(fault: Fault) -> Pattern:
+    return _catalogue_by_name()[_WITNESSES.get(fault, _COPY)]
+
+
+@cache
+def _catalogue_by_name() -> dict[str, Pattern]:
+    return {pattern.name: pattern for pattern in catalogue()}
 
 
 def selftest_cases(paths: list[str]) -> list[Case]:
-    by_name = {pattern.name: pattern for pattern in catalogue()}
     return [
-        Case(by_name[_WITNESSES.get(fault, _COPY)], path, fault)
+        Case(witness_of(fault), path, fault, company=COMPANIES.get(fault))
         for fault in Fault
         for path in fault.paths
         if path in paths
     ]
+
+
+def can_exist(fault: Fault, backend: str, profiler: bool) -> bool:
+    """A wait needs streams, and a phantom row a witness."""
+    return {Fault.MISSING_WAIT: backend != "cpu", Fault.PHANTOM_ROW: profiler}.get(fault, True)
 
 
 def try_fault(supervisor: Supervisor, case: Case) -> Result:
@@ -39,7 +55,7 @@ def try_fault(supervisor: Supervisor, case: Case) -> Result:
     if control.verdict is not Verdict.PASS:
         reason = f"with nothing planted, {control.pattern} is {control.verdict}"
         reason += f": {control.reason}" if control.reason else ""
-        return replace(control, pattern=case.fault.value, reason=reason)
+        return replace(control, pattern=case.fault.value, path=case.path, reason=reason)
 
     planted = supervisor.run(case)
     wanted = _VERDICTS.get(case.fault, Verdict.FAIL)
@@ -47,11 +63,13 @@ def try_fault(supervisor: Supervisor, case: Case) -> Result:
         verdict, reason = Verdict.PASS, f"{wanted}, caught by {_catchers(planted)}"
     else:
         verdict, reason = Verdict.FAIL, f"survived: its verdict was {planted.verdict}, not {wanted}"
-    return replace(planted, pattern=case.fault.value, verdict=verdict, reason=reason)
+    return replace(
+        planted, pattern=case.fault.value, path=case.path, verdict=verdict, reason=reason
+    )
 
 
 def _catchers(result: Result) -> str:
-    if result.reason:
+    if result.verdict is not Verdict.FAIL and result.reason:
         return "the watchdog"
     kinds: dict[str, dict[str, None]] = {}
     for finding in result.findings:

@@ -1,119 +1,204 @@
 """Runs cases in a worker, watches it from outside, and replaces it when it is lost."""
 
+import shlex
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from dmabench.diagnostics.surroundings import surroundings
 from dmabench.errors import BackendError, InputError
-from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.results import Result, Verdict
 from dmabench.runner.postmortem import death, unfinished
 from dmabench.runner.process import WorkerProcess
-from dmabench.runner.requests import Case, Crash, Limits, Starting
-from dmabench.runner.watchdog import Alarm, Watchdog
+from dmabench.runner.requests import Answer, Case, Crash, Limits, Phase, Setup, Starting, enter
+from dmabench.runner.watchdog import Alarm, Flight, Watchdog
 
 EXIT_CASE = "(worker exit)"
 _POLL_SECONDS = 0.02
 _EXIT_SECONDS = 10
+_HANGS_AND_CRASHES = (Verdict.CRASHED, Verdict.STALLED, Verdict.TIMEOUT)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    thread: int
+    stream: int
+    case: Case
+    answer: Answer
+    bystanders: tuple[Case, ...] = ()  # the others that were in flight when the worker was lost
 
 
 class Supervisor:
     """Making one starts the backend and loads the engines, or raises the reason why not."""
 
-    def __init__(self, backend: str, paths: Sequence[str], limits: Limits) -> None:
+    def __init__(
+        self, backend: str, paths: Sequence[str], limits: Limits, setup: Setup | None = None
+    ) -> None:
         self._backend, self._paths, self.limits = backend, tuple(paths), limits
+        self.setup = setup or Setup()
+        self.flights: dict[int, Flight] = {}  # by thread
         self._worker: WorkerProcess | None = None
-        self._last_path = ""
+        self._last_case: Case | None = None
         self.environment: dict[str, Any] = {}
         try:
             self._start()
         except BaseException:
-            self._discard_worker()
+            self.discard_worker()
             raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._discard_worker()
+        self.discard_worker()
+
+    def another(self, **changes: Any) -> "Supervisor":
+        """With a worker of its own, and these changes to the setup."""
+        return Supervisor(self._backend, self._paths, self.limits, replace(self.setup, **changes))
+
+    @property
+    def worker_pid(self) -> int | None:
+        return self._worker.pid if self._worker else None
 
     def run(self, case: Case) -> Result:
-        worker = self._worker or self._start()
-        self._last_path = case.path
-        worker.board.clear_ledger()
-        worker.send(case)
-        size_bytes = sum(buffer_bytes(case.pattern, side) for side in sides(case.pattern).values())
-        watchdog = Watchdog(worker.board, self.limits, size_bytes, time.monotonic())
-        answer = self._await(worker, watchdog)
-        if isinstance(answer, Result):
-            return answer
-        if isinstance(answer, Crash):
-            alarm, stack = Alarm(Verdict.CRASHED, answer.reason), answer.stack
-        else:
-            assert isinstance(answer, Alarm)
-            alarm, stack = answer, worker.stack()
+        return self.outcome_of(case).answer.result
+
+    def outcome_of(self, case: Case) -> Outcome:
+        self.submit(0, [case])
+        while not (outcomes := self.collect()):
+            pass
+        return outcomes[0]
+
+    def submit(self, thread: int, cases: Sequence[Case]) -> None:
+        """One for each of an idle thread's streams, or fewer."""
+        worker, self._last_case = self._worker or self._start(), cases[-1]
+        for board in worker.boards[thread]:
+            board.clear_ledger()
+            board.turn = 0
+            enter(board, Phase.PREPARING)
+        self.flights[thread] = Flight(cases, worker.boards[thread], self.limits)
+        worker.send(thread, cases)
+
+    def collect(self) -> list[Outcome]:
+        """What has ended within a moment. If the worker is lost, so is every flight."""
+        worker, outcomes = self._worker, []
+        assert worker and self.flights
+        answers = worker.receive(_POLL_SECONDS)
+        for thread, answer in answers.items():
+            if isinstance(answer, list):
+                pairs = enumerate(zip(self.flights.pop(thread).cases, answer, strict=True))
+                outcomes += [Outcome(thread, stream, *pair) for stream, pair in pairs]
+        if trouble := self._trouble(worker, answers):
+            return [*outcomes, self._loss(worker, *trouble)]
+        if outcomes:
+            _forward_output(worker)
+        return outcomes
+
+    def _trouble(
+        self, worker: WorkerProcess, answers: dict[int, object]
+    ) -> tuple[int, Alarm, str] | None:
+        """The thread, what is wrong with it, and the stack."""
+        for thread, answer in answers.items():
+            if isinstance(answer, Crash):
+                return thread, Alarm(Verdict.CRASHED, answer.reason), answer.stack
+        if self.flights and not answers and (status := worker.exit_status()) is not None:
+            thread = max(self.flights, key=lambda k: self.flights[k].board.phase == Phase.RUNNING)
+            symptom = death(status, _forward_output(worker), self.flights[thread].board)
+            return thread, Alarm(Verdict.CRASHED, symptom), worker.stack()
+        for thread, flight in self.flights.items():
+            if alarm := flight.look(time.monotonic()):
+                return thread, alarm, worker.stack()
+        return None
+
+    def _loss(self, worker: WorkerProcess, thread: int, alarm: Alarm, stack: str) -> Outcome:
         worker.kill()
-        result = unfinished(case, worker.board, alarm, watchdog.seconds_of_progress, stack)
-        self._discard_worker()
-        return result
+        _forward_output(worker)
+        flight = self.flights[thread]
+        stream, case = flight.turn, flight.cases[flight.turn]
+        result = unfinished(case, flight.board, alarm, flight.seconds_of_progress, stack)
+        others = [one for own in self.flights.values() for one in own.cases if one is not case]
+        self.discard_worker()
+        return Outcome(thread, stream, case, Answer(self._without_tools(result, case)), (*others,))
 
     def finish(self) -> Result | None:
         """Lets the worker exit. A crash or a hang on its way out is a result of its own."""
         worker = self._worker
         if not worker:
             return None
-        worker.send(None)
-        wait_seconds = min(
-            self.limits.stall_seconds + _EXIT_SECONDS, max(self.limits.timeout_seconds, 5)
-        )
+        for thread in range(self.setup.threads):
+            worker.send(thread, None)
+        limits = self.limits
+        wait_seconds = min(limits.stall_seconds + _EXIT_SECONDS, max(limits.timeout_seconds, 5))
+        if self.setup.wrap:
+            wait_seconds = max(wait_seconds, limits.timeout_seconds)  # to write what it gathered
         status = worker.exit_status(wait_seconds)
         output = _forward_output(worker)
         result = None
         if status != 0:
             verdict, reason = Verdict.TIMEOUT, f"the worker had not exited after {wait_seconds:g} s"
             if status is not None:
-                verdict, reason = Verdict.CRASHED, death(status, output, worker.board)
-            result = Result(
-                EXIT_CASE, self._last_path, verdict, reason, stack=worker.stack() or None
-            )
-        self._discard_worker()
-        return result
+                verdict, reason = Verdict.CRASHED, death(status, output, worker.boards[0][0])
+            path = self._last_case.label if self._last_case else ""
+            result = Result(EXIT_CASE, path, verdict, reason, stack=worker.stack() or None)
+        self.discard_worker()
+        return result and self._without_tools(result, self._last_case)
+
+    def _without_tools(self, result: Result, case: Case | None) -> Result:
+        """Says whether a hang or a crash comes only under a profiler or a wrapper."""
+        tools = ["with tracing on"] * self.setup.profiler
+        tools += [f"under {shlex.join(self.setup.wrap)}"] * bool(self.setup.wrap)
+        if not tools or result.verdict not in _HANGS_AND_CRASHES:
+            return result
+        try:
+            with self.another(profiler=False, wrap=(), threads=1, streams=1) as bare:
+                again = bare.run(case) if case else None
+                if result.pattern == EXIT_CASE:
+                    again = bare.finish()
+        except BackendError as error:
+            return replace(result, reason=f"{result.reason}; a bare worker did not start: {error}")
+        if again and again.failed:
+            return replace(result, reason=f"{result.reason}; with no tool it is {again.verdict}")
+        alone = " and in company" * (self.setup.threads * self.setup.streams > 1)
+        return replace(result, reason=f"only {' and '.join(tools)}{alone}: {result.reason}")
 
     def _start(self) -> WorkerProcess:
-        self._worker = worker = WorkerProcess()
-        worker.send((self._backend, self._paths))
+        self._worker = worker = WorkerProcess(self.setup)
+        worker.send(0, (self._backend, self._paths, self.setup))
         facts: dict[str, Any] = {}
-        step = "starting the driver"
+        step = "starting the driver" + " under --wrap" * bool(self.setup.wrap)
         while True:
-            answer = self._await(worker, Watchdog(worker.board, self.limits, 0, time.monotonic()))
+            answer = self._await_step(worker)
             if not self.environment and (not facts or worker.exit_status() is None):
                 facts |= surroundings(self._backend, worker.pid)
             if not isinstance(answer, Starting):
                 break
             facts, step = answer.facts | facts, answer.next_step
-            worker.send(None)
+            worker.send(0, None)
         if isinstance(answer, dict):
             self.environment = self.environment or answer | facts
             return worker
         if isinstance(answer, Alarm):
             facts["stack"] = worker.stack()
             answer = f"the {self._backend} backend did not start: {answer.symptom}, while {step}"
-        self._discard_worker()
+        self.discard_worker()
         raise answer if isinstance(answer, InputError) else BackendError(str(answer), facts)
 
-    def _await(self, worker: WorkerProcess, watchdog: Watchdog) -> object:
-        """The worker's answer, or an Alarm."""
-        while (answer := worker.receive(_POLL_SECONDS)) is None:
+    def _await_step(self, worker: WorkerProcess) -> object:
+        """A starting worker's answer, or an Alarm."""
+        board = worker.boards[0][0]
+        watchdog = Watchdog(board, self.limits, 0, time.monotonic())
+        while (answer := worker.receive(_POLL_SECONDS).get(0)) is None:
             if (status := worker.exit_status()) is not None:
-                return Alarm(Verdict.CRASHED, death(status, _forward_output(worker), worker.board))
+                return Alarm(Verdict.CRASHED, death(status, _forward_output(worker), board))
             if answer := watchdog.look(time.monotonic()):
                 break
         _forward_output(worker)
         return answer
 
-    def _discard_worker(self) -> None:
+    def discard_worker(self) -> None:
+        self.flights.clear()
         if self._worker:
             self._worker.close()
             self._worker = None

@@ -1,10 +1,12 @@
 """Tells slow from stuck, from what a worker posts on the board."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dmabench._native import Board
+from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.results import Verdict
-from dmabench.runner.requests import Limits, Phase
+from dmabench.runner.requests import Case, Limits, Phase
 
 _CHECKED_BYTES_PER_SECOND = 50e6
 
@@ -57,3 +59,31 @@ class Watchdog:
         if now - self._began > limits.timeout_seconds:
             return Alarm(Verdict.TIMEOUT, f"not finished after {limits.timeout_seconds:g} s")
         return None
+
+
+class Flight:
+    """The cases that one thread has been given. The one whose turn it is, is watched."""
+
+    def __init__(self, cases: Sequence[Case], boards: Sequence[Board], limits: Limits) -> None:
+        self.cases, self._boards, self._limits = cases, boards, limits
+        self._watched: tuple[int, Watchdog] | None = None
+
+    @property
+    def turn(self) -> int:
+        return self._boards[0].turn
+
+    @property
+    def board(self) -> Board:
+        return self._boards[self.turn]
+
+    @property
+    def seconds_of_progress(self) -> float:
+        return self._watched[1].seconds_of_progress if self._watched else 0
+
+    def look(self, now: float) -> Alarm | None:
+        turn = self.turn
+        if not self._watched or self._watched[0] != turn:
+            pattern = self.cases[turn].pattern
+            size_bytes = sum(buffer_bytes(pattern, side) for side in sides(pattern).values())
+            self._watched = turn, Watchdog(self._boards[turn], self._limits, size_bytes, now)
+        return self._watched[1].look(now)

@@ -7,14 +7,14 @@ from typing import Annotated, Any
 import msgspec
 
 from dmabench.errors import InputError
-from dmabench.results import SCHEMA, Finding, Report, Result, Timing, Verdict
+from dmabench.results import SCHEMA, Activity, Finding, Report, Result, Timing, Verdict
 from dmabench.soak_record import SoakRecord
 from dmabench.storage import encoding_of
 
 Seconds = Annotated[float, msgspec.Meta(ge=0)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]
 
-TIMELINE_END = b"\n]}}\n"
+TIMELINE_START, TIMELINE_END = b'"timeline":[\n', b"\n]}}\n"
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -32,6 +32,7 @@ class Entry(msgspec.Struct, gc=False):
     findings: tuple[Finding, ...] = ()
     rows: Count = 0
     stack: str | None = None
+    profiler: Activity | None = None
     seconds: Seconds | msgspec.UnsetType | None = msgspec.UNSET
     samples: tuple[Seconds, ...] = ()
     wall_seconds: Seconds | None = None
@@ -97,7 +98,7 @@ def _decoded(content: bytes) -> Document:
         _require_known(msgspec.json.decode(content, type=_Heading).schema)
         raise
     except msgspec.DecodeError:
-        if b'"timeline":[\n' not in content:
+        if TIMELINE_START not in content:
             raise
         # A running soak adds one line at a time, and may have been killed in the middle of one.
         whole_lines = content.rstrip(b"\0").rpartition(b"}\n")[0] + b"}"

@@ -22,27 +22,38 @@ _PICTURE_WIDTH = 16
 class Workspace:
     """A pattern's buffers with known contents. `owner` releases them."""
 
-    def __init__(self, backend: Backend, oracle: Oracle, owner: ExitStack) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        oracle: Oracle,
+        owner: ExitStack,
+        seed: int = 0,
+        source_backend: Backend | None = None,
+    ) -> None:
         pattern = oracle.pattern
         self._backend, self._oracle, self._layout = backend, oracle, oracle.layout()
-        self.dst = allocate_buffer(backend, pattern, pattern.dst, owner)
-        self.src = allocate_buffer(backend, pattern, pattern.src, owner) if pattern.src else None
-        self._seed = zlib.crc32(self._layout) << 24
+        self.dst, self.src = allocate_buffer(backend, pattern, pattern.dst, owner), None
+        if pattern.src:
+            with (source_backend := source_backend or backend).visited_from(backend):
+                self.src = allocate_buffer(source_backend, pattern, pattern.src, owner)
+        self._seed = zlib.crc32(self._layout) << 24 ^ seed
 
         # Zeros and all-ones are what stray writes usually hold, so no gap may look like them.
         in_value = Counter(byte >> 4 for byte in oracle.period)
         self._gap_nibble = min(range(14, 0, -1), key=in_value.__getitem__)
         self._value_looks_like_gaps = self._gap_nibble in in_value
 
-        # The report, then the value; on the host, and on the device if a buffer is there.
+        # The report, then the value; on the host, and on each device that has a buffer.
         notes = bytes(_REPORT_BYTES) + oracle.period + (oracle.period * 8)[:8]
         self._host_notes = np.frombuffer(bytearray(notes), np.uint8)
-        self._notes = {True: self._host_notes.ctypes.data}
-        if not all(buffer.on_host for buffer in self._buffers()):
-            self._notes[False] = owner.enter_context(backend.allocate(len(notes))).address
-            backend.write(self._notes[False], notes)
+        self._device_notes: dict[Backend, int] = {}
+        for home in {buffer.backend for buffer in self.buffers() if not buffer.on_host}:
+            with home.visited_from(backend):
+                self._device_notes[home] = owner.enter_context(home.allocate(len(notes))).address
+                home.write(self._device_notes[home], notes)
         if self.src:
-            self._run("write_noise", self.src)
+            with self.src.backend.visited_from(backend):
+                self._run("write_noise", self.src)
 
     def reset(self, omitted: Omitted) -> None:
         """Makes every destination byte differ from what it must become."""
@@ -52,27 +63,36 @@ class Workspace:
 
     def findings(self, omitted: Omitted) -> list[Finding]:
         found = []
-        for buffer in self._buffers():
-            report = self._notes[buffer.on_host]
-            if buffer.on_host:
-                self._host_notes[:_REPORT_BYTES] = 0
-            else:
-                self._backend.driver.zero(report, _REPORT_BYTES, self._backend.stream)
-            self._run("compare_memory", buffer, omitted)
-            kinds = ("wrong-data", "stray-write" if buffer is self.dst else "source-modified")
-            content = self._read(buffer, report, _REPORT_BYTES)
-            for kind, (count, offset) in zip(kinds, sightings(content), strict=True):
-                if count:
-                    found.append(self._finding(kind, buffer, offset, count, omitted))
+        for buffer in self.buffers():
+            with buffer.backend.visited_from(self._backend):
+                found += self._findings_in(buffer, omitted)
         return found
 
-    def _buffers(self) -> list[Buffer]:
+    def buffers(self) -> list[Buffer]:
         return [self.dst, self.src] if self.src else [self.dst]
+
+    def _findings_in(self, buffer: Buffer, omitted: Omitted) -> list[Finding]:
+        report = self._notes(buffer, buffer.on_host)
+        if buffer.on_host:
+            self._host_notes[:_REPORT_BYTES] = 0
+        else:
+            buffer.backend.driver.zero(report, _REPORT_BYTES, buffer.backend.stream)
+        self._run("compare_memory", buffer, omitted)
+        kinds = ("wrong-data", "stray-write" if buffer is self.dst else "source-modified")
+        seen = sightings(self._read(buffer, report, _REPORT_BYTES))
+        return [
+            self._finding(kind, buffer, offset, count, omitted)
+            for kind, (count, offset) in zip(kinds, seen, strict=True)
+            if count
+        ]
+
+    def _notes(self, buffer: Buffer, on_host: bool) -> int:
+        return int(self._host_notes.ctypes.data) if on_host else self._device_notes[buffer.backend]
 
     def _read(self, buffer: Buffer, address: int, size_bytes: int) -> bytes:
         if buffer.on_host:
             return ctypes.string_at(address, size_bytes)
-        return self._backend.read(address, size_bytes)
+        return buffer.backend.read(address, size_bytes)
 
     def _run(self, step: str, buffer: Buffer, omitted: Omitted | None = None) -> None:
         begin, end = -GUARD_BYTES, buffer.allocation.size_bytes - GUARD_BYTES
@@ -88,11 +108,11 @@ class Workspace:
         omitted: Omitted | None,
     ) -> None:
         item_bytes = _HOST_ITEM_BYTES if on_host else _DEVICE_ITEM_BYTES
-        notes, omitted = self._notes[on_host], omitted or Omitted()
+        notes, omitted = self._notes(buffer, on_host), omitted or Omitted()
         check = pack(address, offsets.start, offsets.stop, item_bytes, notes, buffer is self.src)
         check += pack(self._seed, self._gap_nibble, notes + _REPORT_BYTES, len(self._oracle.period))
         check += pack(omitted.begin, omitted.end) + self._layout
-        run_step(self._backend, on_host, step, check, -(-len(offsets) // item_bytes))
+        run_step(buffer.backend, on_host, step, check, -(-len(offsets) // item_bytes))
 
     def _finding(
         self, kind: str, buffer: Buffer, offset: int, count: int, omitted: Omitted

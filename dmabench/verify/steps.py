@@ -7,6 +7,14 @@ from dmabench.verify.oracle import pack
 
 _THREADS = 256
 _MAX_BLOCKS = 1 << 16
+_ARGUMENTS = {"judge_tallies": "Audit", "be_neighbour": "Neighbour"}
+
+
+def step_launch(backend: GpuBackend, step: str, arguments: bytes, items: int) -> _native.Launch:
+    defines = {"STEP": step, "ARGUMENTS": _ARGUMENTS.get(step, "MemoryCheck")}
+    blocks = min(-(-items // _THREADS), _MAX_BLOCKS)
+    head = pack(items, backend.receipt_address)
+    return backend.launch("check/check.cu", defines, blocks, _THREADS, 0, head + arguments)
 
 
 def run_step(backend: Backend, on_host: bool, step: str, arguments: bytes, items: int) -> None:
@@ -14,13 +22,9 @@ def run_step(backend: Backend, on_host: bool, step: str, arguments: bytes, items
         getattr(_native, step)(arguments, items)
     elif items:
         assert isinstance(backend, GpuBackend)
-        defines = {"STEP": step, "ARGUMENTS": "Audit" if step == "judge_tallies" else "MemoryCheck"}
-        blocks = min(-(-items // _THREADS), _MAX_BLOCKS)
         receipt = host_bytes(backend.receipt_address, 8)
         receipt[:] = 0
-        head = pack(items, backend.receipt_address)
-        launch = backend.launch("check/check.cu", defines, blocks, _THREADS, 0, head + arguments)
-        launch(backend.stream)
+        step_launch(backend, step, arguments, items)(backend.stream)
         backend.synchronize()
         if receipt.tobytes() != pack(items):
             raise RuntimeError(f"the driver gave no error, but the checker's {step} did not run")

@@ -1,5 +1,6 @@
 // Runs one of the checker's steps, STEP(ARGUMENTS, item), for every item.
 #include "memory.h"
+#include "neighbour.h"
 #include "tally.h"
 
 struct Arguments {

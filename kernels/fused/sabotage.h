@@ -3,19 +3,34 @@
 #include "../check/tally.h"
 
 // dmabench/paths/planting.py has the same numbers. Each hits offsets [begin, end).
-enum SabotageKind { SOUND, DROP, SKIP, TWICE, OVERRUN, UNCOUNTED, WRAP, TOUCH_SOURCE, WILD };
+enum SabotageKind {
+  SOUND,
+  DROP,
+  SKIP,
+  TWICE,
+  OVERRUN,
+  UNCOUNTED,
+  WRAP,
+  TOUCH_SOURCE,
+  WILD,
+  REWRITE
+};
 
 DMA_OUTLINE void sabotaged_store(const Audit& audit, u8* address, u8 byte, i64 origin) {
   const Sabotage& sabotage = audit.sabotage;
   const i64 offset = address - audit.dst;
   const i64 kind = offset >= sabotage.begin && offset < sabotage.end ? sabotage.kind : SOUND;
   if (kind == WRAP) address = audit.dst + u32(offset);
+  // As a store that is wider than its data would, it writes back the byte that follows.
+  volatile u8* const next = address + 1;
+  const u8 seen = kind == REWRITE ? *next : 0;
   const int times = kind == SKIP ? 0 : kind == TWICE ? 2 : 1;
   for (int time = 0; time < times; ++time) {
     if (kind != DROP) *address = byte;
     if (kind != UNCOUNTED) count_bytes(audit, address, 1);
     tally_store<true>(audit, address, 1, [&](i64) { return origin; });
   }
+  if (kind == REWRITE) *next = seen;
   if (kind == OVERRUN) address[1] = byte;
   if (kind == TOUCH_SOURCE && origin > 0) ++*reinterpret_cast<u8*>(origin);
   if (kind == WILD) *static_cast<volatile u8*>(sabotage.unmapped) = byte;

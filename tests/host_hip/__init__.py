@@ -19,7 +19,11 @@ _NATIVE = HERE.parent.parent / "dmabench/native"
 
 @cache
 def root():
-    sources = [*sorted(HERE.glob("*.h")), *sorted(HERE.glob("*.cpp")), _NATIVE / "hip_api.h"]
+    sources = [
+        *sorted(HERE.glob("*.h")),
+        *sorted(HERE.glob("*.cpp")),
+        *sorted(_NATIVE.glob("*_api.h")),
+    ]
     digest = hashlib.sha256(b"".join([bytes(HERE), *map(Path.read_bytes, sources)])).hexdigest()
     folder = cache_folder() / f"host-hip-{digest[:12]}"
     for source, library in (("runtime.cpp", "libamdhip64.so"), ("compiler.cpp", "libhiprtc.so")):
@@ -35,14 +39,15 @@ def _build(source, library, architecture):
         # The architecture's name keys the cache of kernels, so it follows these sources.
         defines = [f'-DFOLDER="{HERE}"', f'-DARCHITECTURE="{architecture}"']
         flags = ["-std=c++17", "-O2", "-Wall", "-shared", "-fPIC", f"-I{_NATIVE}", *defines]
-        subprocess.run(["g++", *flags, source, "-o", draft, "-ldl"], check=True)
+        subprocess.run(["g++", *flags, source, "-o", draft, "-ldl", "-pthread"], check=True)
         draft.replace(library)
 
 
 def environment(**settings):
     """For a command with `--backend hip`."""
     steering = {f"HOST_HIP_{name.upper()}": str(value) for name, value in settings.items()}
-    return os.environ | {"ROCM_PATH": str(root())} | steering
+    libraries = {"ROCM_PATH": str(root()), "DMABENCH_CUPTI": str(root() / "lib/libamdhip64.so")}
+    return os.environ | libraries | steering
 
 
 if __name__ == "__main__":

@@ -10,10 +10,10 @@ from host_hip import root
 class Wave64(HipBackend):
     wavefront = 64
 
-    def __init__(self, device=0):
+    def __init__(self, device=0, wraps=False):
         os.environ["HOST_HIP_WAVEFRONT"] = str(self.wavefront)
         self.root = root()
-        super().__init__(device)
+        super().__init__(device, wraps)
 
     def launch(self, source_name, defines, blocks, threads, shared_bytes, arguments):
         launch = super().launch(source_name, defines, blocks, threads, shared_bytes, arguments)

@@ -1,10 +1,14 @@
-// HIP's runtime calls on host memory, with their documented rules. For one thread.
+// HIP's runtime calls on host memory, with their documented rules. One runs at a time.
 //
 //   HOST_HIP_VERSION         as hipRuntimeGetVersion gives it; a call that is newer aborts
 //   HOST_HIP_DRIVER_VERSION  the same, by default
 //   HOST_HIP_WAVEFRONT       64 or 32
 //   HOST_HIP_WITHOUT         the number of an attribute that the device lacks
 //   HOST_HIP_WIDTHS          "elements", for 2-D memsets as documented; else bytes, as implemented
+//   HOST_HIP_DEVICES         how many there are; 1 by default
+//   HOST_HIP_NO_PEER         a device that no other can reach
+//   HOST_HIP_BAD_LINK        "FROM TO": with peer access on, such a copy has a bit flipped
+//   HOST_HIP_TRACING         what CUPTI does wrong: "drop" a record, "hang", or "abort" at exit
 //   HOST_HIP_FAULT           "FUNCTION ACTION [N]", for every call or only the Nth. The action is
 //                            hang, abort, a code to return in place of doing anything, or
 //                            early, by which hipFreeAsync ignores its stream
@@ -15,12 +19,14 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 #include <sstream>
 #include <string>
 #include <utility>
 
 #include "hip_api.h"
 #include "memory.h"
+#include "tracing.h"
 
 using namespace hip;
 
@@ -29,17 +35,10 @@ namespace {
 constexpr int POOLS_VERSION = 50200000, BATCHES_VERSION = 70100000;
 constexpr size_t MAX_PITCH_BYTES = (1u << 31) - 1, MAX_SHARED_BYTES = 64 << 10;
 
+std::recursive_mutex mutex;
+thread_local int current_device = 0;
 Memory memory;
 std::vector<Stream*> streams;
-
-std::string setting(const char* name) {
-  const char* text = std::getenv(("HOST_HIP_" + std::string(name)).c_str());
-  return text ? text : "";
-}
-
-int number(const char* name, int otherwise) {
-  return setting(name).empty() ? otherwise : std::stoi(setting(name));
-}
 
 int runtime_version() { return number("VERSION", BATCHES_VERSION); }
 int driver_version() { return number("DRIVER_VERSION", runtime_version()); }
@@ -65,7 +64,8 @@ struct Fault {
   }
 } fault;
 
-#define ENTER \
+#define ENTER                        \
+  const std::lock_guard lock(mutex); \
   if (fault.strikes(__func__)) return std::stoi(fault.action)
 
 template <class Value>
@@ -84,10 +84,11 @@ size_t meminfo_bytes(const std::string& label) {
 }
 
 int allocate(char** address, size_t bytes, Kind kind) {
-  return (*address = memory.allocate(bytes, kind)) ? SUCCESS : OUT_OF_MEMORY;
+  return (*address = memory.allocate(bytes, kind, current_device)) ? SUCCESS : OUT_OF_MEMORY;
 }
 
 int release(char* address, Kind kind) {
+  const std::lock_guard lock(mutex);
   if (!memory.starting_at(address, kind)) return INVALID_VALUE;
   for (Stream* stream : streams) stream->finish();
   memory.release(address);
@@ -109,12 +110,19 @@ int copy(const Box& box, Stream* stream) {
     pageable |= reach == Memory::PAGEABLE;
   }
   if (pageable && stream->capture) return CAPTURE_UNSUPPORTED;
+  if (stream->device != current_device) return INVALID_HANDLE;
+  const int from = memory.device_of(start(box.src, 0, 0)),
+            to = memory.device_of(start(box.dst, 0, 0));
+  const bool flips = memory.peers.count({to, from}) &&
+                     setting("BAD_LINK") == std::to_string(from) + " " + std::to_string(to);
   stream->add([=] {
+    trace(cupti::COPY, box.width_bytes * box.rows * box.planes);
     for (size_t plane = 0; plane < box.planes; ++plane) {
       for (size_t row = 0; row < box.rows; ++row) {
         std::memcpy(start(box.dst, plane, row), start(box.src, plane, row), box.width_bytes);
       }
     }
+    if (flips) *start(box.dst, 0, 0) ^= 4;
   });
   if (pageable) stream->finish();
   return SUCCESS;
@@ -144,7 +152,9 @@ int set(char* dst, size_t pitch_bytes, Unit value, size_t bytes, size_t rows, St
       memory.reach(dst, (rows - 1) * pitch_bytes + bytes) != Memory::INSIDE) {
     return INVALID_VALUE;
   }
+  if (stream->device != current_device) return INVALID_HANDLE;
   stream->add([=] {
+    trace(cupti::MEMSET, bytes * rows);
     for (size_t row = 0; row < rows; ++row) {
       std::fill_n(reinterpret_cast<Unit*>(dst + row * pitch_bytes), bytes / sizeof value, value);
     }
@@ -168,6 +178,7 @@ struct Kernel {
   void (*run)(unsigned blocks, unsigned threads, unsigned shared_bytes, unsigned wavefront,
               const void* arguments);
   size_t argument_bytes;
+  int device;
 };
 
 }  // namespace
@@ -179,11 +190,34 @@ size_t argument_bytes(const Kernel* kernel) { return kernel->argument_bytes; }
 const char* hipGetErrorName(int code) { return error_name(code); }
 int hipRuntimeGetVersion(int* version) { return answer(version, runtime_version()); }
 int hipDriverGetVersion(int* version) { return answer(version, driver_version()); }
-int hipSetDevice(int device) { return device ? INVALID_DEVICE : SUCCESS; }
+
+int hipSetDevice(int device) {
+  return device < number("DEVICES", 1) ? answer(&current_device, device) : INVALID_DEVICE;
+}
+
+int hipDeviceGetPCIBusId(char* text, int bytes, int device) {
+  std::snprintf(text, bytes, "FFFF:%02X:00.0", device);
+  return SUCCESS;
+}
+
+int hipDeviceCanAccessPeer(int* can, int device, int peer) {
+  const int cut_off = number("NO_PEER", -1);
+  return answer(can, int(device != peer && device != cut_off && peer != cut_off));
+}
+
+int hipDeviceEnablePeerAccess(int peer, unsigned) {
+  ENTER;
+  return memory.peers.insert({current_device, peer}).second ? SUCCESS : PEER_ALREADY_ENABLED;
+}
+
+int hipDeviceDisablePeerAccess(int peer) {
+  ENTER;
+  return memory.peers.erase({current_device, peer}) ? SUCCESS : PEER_NOT_ENABLED;
+}
 
 int hipGetDeviceCount(int* count) {
   ENTER;
-  return answer(count, 1);
+  return answer(count, number("DEVICES", 1));
 }
 
 int hipDeviceGetAttribute(int* value, int attribute, int) {
@@ -231,7 +265,7 @@ int hipMallocAsync(char** address, size_t bytes, Stream* stream) {
   ENTER;
   introduced_in(POOLS_VERSION);
   for (auto& [start, block] : memory.blocks) {
-    if (block.freed_on && block.bytes == bytes &&
+    if (block.freed_on && block.bytes == bytes && block.device == current_device &&
         (block.freed_on == stream || fault.action == "early")) {
       block.freed_on = nullptr, ++block.uses;
       return answer(address, start);
@@ -260,10 +294,12 @@ int hipHostRegister(char* address, size_t bytes, unsigned) {
 }
 
 int hipHostGetDevicePointer(char** on_device, char* on_host, unsigned) {
+  ENTER;
   return memory.reach(on_host, 1) == Memory::INSIDE ? answer(on_device, on_host) : INVALID_VALUE;
 }
 
 int hipHostUnregister(char* address) {
+  ENTER;
   if (!memory.starting_at(address, Kind::REGISTERED)) return NOT_REGISTERED;
   memory.blocks.erase(address);
   return SUCCESS;
@@ -337,7 +373,8 @@ int hipMemsetD2D32Async(char* dst, size_t pitch, uint32_t value, size_t width, s
 }
 
 int hipStreamCreateWithFlags(Stream** stream, unsigned) {
-  return answer(stream, streams.emplace_back(new Stream));
+  ENTER;
+  return answer(stream, streams.emplace_back(new Stream{current_device}));
 }
 
 int hipStreamSynchronize(Stream* stream) {
@@ -347,9 +384,16 @@ int hipStreamSynchronize(Stream* stream) {
   return SUCCESS;
 }
 
+int hipStreamQuery(Stream* stream) {
+  ENTER;
+  stream->start_in_background();
+  return NOT_READY;
+}
+
 int hipEventCreate(Event** event) { return answer(event, new Event); }
 
 int hipEventRecord(Event* event, Stream* stream) {
+  ENTER;
   stream->add([event] {
     const auto now = std::chrono::steady_clock::now().time_since_epoch();
     event->milliseconds = std::chrono::duration<double, std::milli>(now).count();
@@ -366,6 +410,7 @@ int hipStreamWaitEvent(Stream* stream, const Event* event, unsigned) {
 }
 
 int hipEventElapsedTime(float* milliseconds, const Event* start, const Event* end) {
+  ENTER;
   for (const Event* event : {start, end}) {
     if (!event->stream) return INVALID_HANDLE;
     if (event->stream->finished < event->position) return NOT_READY;
@@ -374,10 +419,12 @@ int hipEventElapsedTime(float* milliseconds, const Event* start, const Event* en
 }
 
 int hipStreamBeginCapture(Stream* stream, int) {
+  ENTER;
   return stream->capture ? INVALID_VALUE : answer(&stream->capture, new Graph);
 }
 
 int hipStreamEndCapture(Stream* stream, Graph** graph) {
+  ENTER;
   return stream->capture ? answer(graph, std::exchange(stream->capture, nullptr)) : INVALID_VALUE;
 }
 
@@ -414,7 +461,7 @@ int hipModuleGetFunction(Kernel** kernel, void* module, const char* name) {
   if (!dlsym(module, name)) return NOT_FOUND;
   const auto run = reinterpret_cast<decltype(Kernel::run)>(dlsym(module, "run"));
   const auto bytes = reinterpret_cast<size_t (*)()>(dlsym(module, "argument_bytes"));
-  return answer(kernel, new Kernel{run, bytes()});
+  return answer(kernel, new Kernel{run, bytes(), current_device});
 }
 
 int hipModuleLaunchKernel(const Kernel* kernel, unsigned blocks, unsigned grid_y, unsigned grid_z,
@@ -426,7 +473,11 @@ int hipModuleLaunchKernel(const Kernel* kernel, unsigned blocks, unsigned grid_y
     return INVALID_CONFIGURATION;
   }
   if (shared_bytes > MAX_SHARED_BYTES) return INVALID_VALUE;
+  if (kernel->device != current_device || stream->device != current_device) return INVALID_HANDLE;
+  while (tracing.enabled && setting("TRACING") == "hang" && shared_bytes) pause();
   stream->add([=, kept = std::string(arguments[0], kernel->argument_bytes)] {
+    trace(cupti::KERNEL, 0);
+    const Memory::OnlyOwn fenced(memory, kernel->device);
     kernel->run(blocks, threads, shared_bytes, number("WAVEFRONT", 64), kept.data());
   });
   return SUCCESS;

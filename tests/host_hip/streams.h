@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <deque>
 #include <functional>
+#include <thread>
+#include <utility>
 #include <vector>
 
 using Work = std::function<void()>;
@@ -42,10 +44,12 @@ struct Stream {
     Stream* other;
   };
 
+  int device;
   std::deque<Work> queue;
   std::deque<Wait> waits;
   size_t finished = 0;
   Graph* capture = nullptr;
+  std::thread background;
 
   size_t queued() const { return finished + queue.size(); }
 
@@ -64,7 +68,17 @@ struct Stream {
     return queued();
   }
 
+  // For a kernel that is meant to run beside other work.
+  void start_in_background() {
+    if (background.joinable() || !waits.empty()) return;
+    finished += queue.size();
+    background = std::thread([taken = std::exchange(queue, {})] {
+      for (const Work& work : taken) work();
+    });
+  }
+
   void run_until(size_t count) {
+    if (background.joinable()) background.join();
     while (!waits.empty() && waits.front().position < count) {
       const Wait wait = waits.front();
       wait.other->run_until(wait.other->next_wait_from(wait.other_position));

@@ -48,6 +48,16 @@ int initialise() {
   return status;
 }
 
+int context_of(int device, void*& context) {
+  static std::atomic<void*> contexts[MAX_DEVICES];
+  if (const int error = initialise()) return error;
+  if (device < 0 || device >= MAX_DEVICES) return hip::INVALID_DEVICE;
+  if ((context = contexts[device])) return hip::SUCCESS;
+  if (const int error = CUDA(cuDevicePrimaryCtxRetain, &context, device)) return error;
+  contexts[device] = context;
+  return hip::SUCCESS;
+}
+
 int cuda_attribute(int attribute) {
   switch (attribute) {
     case hip::L2_CACHE_SIZE: return 38;
@@ -78,15 +88,29 @@ int hipGetDeviceCount(int* count) {
 }
 
 int hipSetDevice(int device) {
-  static std::atomic<void*> contexts[MAX_DEVICES];
-  if (const int error = initialise()) return error;
-  if (device < 0 || device >= MAX_DEVICES) return hip::INVALID_DEVICE;
-  void* context = contexts[device];
-  if (!context) {
-    if (const int error = CUDA(cuDevicePrimaryCtxRetain, &context, device)) return error;
-    contexts[device] = context;
-  }
+  void* context = nullptr;
+  if (const int error = context_of(device, context)) return error;
   return CUDA(cuCtxSetCurrent, context);
+}
+
+int hipDeviceGetPCIBusId(char* text, int bytes, int device) {
+  return CUDA(cuDeviceGetPCIBusId, text, bytes, device);
+}
+
+int hipDeviceCanAccessPeer(int* can, int device, int peer) {
+  return CUDA(cuDeviceCanAccessPeer, can, device, peer);
+}
+
+int hipDeviceEnablePeerAccess(int peer, unsigned flags) {
+  void* context = nullptr;
+  if (const int error = context_of(peer, context)) return error;
+  return CUDA(cuCtxEnablePeerAccess, context, flags);
+}
+
+int hipDeviceDisablePeerAccess(int peer) {
+  void* context = nullptr;
+  if (const int error = context_of(peer, context)) return error;
+  return CUDA(cuCtxDisablePeerAccess, context);
 }
 
 int hipDeviceGetAttribute(int* value, int attribute, int device) {
@@ -201,6 +225,7 @@ int hipStreamWaitEvent(Stream stream, void* event, unsigned flags) {
 }
 
 int hipStreamSynchronize(Stream stream) { return CUDA(cuStreamSynchronize, stream); }
+int hipStreamQuery(Stream stream) { return CUDA(cuStreamQuery, stream); }
 int hipEventCreate(void** event) { return CUDA(cuEventCreate, event, 0u); }
 int hipEventRecord(void* event, Stream stream) { return CUDA(cuEventRecord, event, stream); }
 

@@ -1,0 +1,41 @@
+"""From the options that commands share to how a worker is started, and what it is asked."""
+
+import shlex
+
+from dmabench.errors import InputError
+from dmabench.faults import Fault
+from dmabench.launcher import own_rank
+from dmabench.runner.requests import Company, Setup
+from dmabench.runner.selftest import COMPANIES
+
+
+def worker_setup(
+    device: int | None,
+    profiler: bool = False,
+    wrap: str | None = None,
+    threads: int = 1,
+    streams: int = 1,
+    more_devices: tuple[int, ...] | None = (),
+) -> Setup:
+    """With no device named, a rank of a cluster job takes its local one."""
+    try:
+        words = tuple(shlex.split(wrap or ""))
+    except ValueError as error:
+        raise InputError(f"--wrap {wrap}: {error}") from None
+    if wrap is not None and not words:
+        raise InputError("--wrap: must name a command")
+    rank = own_rank() if device is None else None
+    number = rank.local_rank if rank else device or 0
+    return Setup(number, bool(rank), profiler, words, (), threads, streams, more_devices)
+
+
+def companies_of(
+    ordering: bool, neighbours: bool, fault: Fault | None, profiler: bool
+) -> list[Company | None]:
+    """A fault that shows only in some company brings that with it."""
+    if fault is Fault.PHANTOM_ROW and not profiler:
+        raise InputError(f"--inject {fault}: only --profiler can show it")
+    if fault in COMPANIES:
+        return [COMPANIES[fault]]
+    asked = {Company.ORDERING: ordering, Company.NEIGHBOURS: neighbours}
+    return [company for company in asked if asked[company]] or [None]

@@ -1,0 +1,150 @@
+"""The soak command."""
+
+import math
+import re
+import secrets
+import shlex
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from dmabench.backends import default_backend
+from dmabench.cli import options as opt
+from dmabench.cli.outputs import Outputs, is_replaceable, json_bytes, require_writable, write_file
+from dmabench.cli.run import chosen_paths, progress_bar, running, shared_words
+from dmabench.cli.setups import companies_of, worker_setup
+from dmabench.errors import InputError
+from dmabench.launcher import for_this_rank
+from dmabench.patterns.selection import select
+from dmabench.reporting.soak import print_failure, print_time_line
+from dmabench.results import Report, Result
+from dmabench.runner.requests import MAX_THREADS, Company, Limits, devices_of
+from dmabench.runner.selftest import witness_of
+from dmabench.soak.journal import Journal
+from dmabench.soak.loop import Soak
+from dmabench.soak.rounds import MAX_CHUNKS, Rounds, soak_patterns
+from dmabench.soak_record import SoakRecord
+
+_DEFAULT_SECONDS = 60
+_UNTIL_THE_ROUNDS_END = 30 * 86400
+_MAX_STREAMS = 32
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_AMOUNT = r"(\d+\.?\d*|\.\d+)\s*(s(?:ecs?)?|m(?:ins?)?|h|d)\s*"
+
+
+def soak(
+    files: opt.Files = None,
+    duration: Annotated[
+        str | None, typer.Option(help="Such as 90s, 45m or 1h30m. 60s, unless --rounds is given.")
+    ] = None,
+    threads: Annotated[int, typer.Option(min=1, max=MAX_THREADS, help="In one process.")] = 1,
+    streams: Annotated[
+        int, typer.Option(min=1, max=_MAX_STREAMS, help="Cases in flight on each thread.")
+    ] = 1,
+    devices: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Their numbers, such as 0,1; or all.")
+    ] = None,
+    seed: opt.Seed = None,
+    rounds: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+    first_round: Annotated[int, typer.Option(min=0, help="Start from this one.")] = 0,
+    backend: opt.Backend = None,
+    device: opt.Device = None,
+    path: opt.Paths = None,
+    only: opt.Only = None,
+    ordering: opt.Ordering = False,
+    timeout: opt.Timeout = Limits.timeout_seconds,
+    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
+    max_chunks: opt.MaxChunks = MAX_CHUNKS,
+    full: opt.Full = False,
+    inject: opt.Inject = None,
+    inject_every: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Plant the fault only in every Nth round.")
+    ] = 1,
+    no_skips: opt.NoSkips = False,
+    profiler: opt.Profiler = False,
+    wrap: opt.Wrap = None,
+    json: opt.Json = None,
+    junit: opt.Junit = None,
+) -> None:
+    """Repeat verified cases with new data, under concurrency, and watch the sensors."""
+    seconds = (
+        _seconds(duration) if duration else _UNTIL_THE_ROUNDS_END if rounds else _DEFAULT_SECONDS
+    )
+    backend, paths = backend or default_backend(), chosen_paths(path, inject)
+    patterns = select(files or (), only or (), lambda: soak_patterns(backend))
+    (company,) = companies_of(ordering, False, inject, profiler)
+    if company is Company.NEIGHBOURS:
+        raise InputError(f"--inject {inject}: only check --neighbours can show it")
+    if devices is not None and device is not None:
+        raise InputError("--device and --devices: give one of them")
+    listed = () if devices is None else opt.device_list(devices)
+    setup = worker_setup(listed[0] if listed else device, profiler, wrap, threads, streams, listed)
+    outputs, seed = Outputs(json, junit, files or ()), opt.seed_or_new(seed)
+    journal = Journal(_progress_file(outputs))
+    record = SoakRecord(seconds, threads, streams, ())
+    facts = {"seed": seed} | ({"injected": inject} if inject else {})
+    report = Report(facts, timed=True, no_skips=no_skips, soak=record)
+    started: list[Soak] = []
+
+    def command(first: int, last: int, alone: bool) -> str:
+        words = ["dmabench", "soak", *map(str, files or ()), "--seed", str(seed)]
+        words += ["--first-round", str(first), "--rounds", str(last - first + 1)]
+        words += [word for one in paths for word in ("--path", one)]
+        words += [word for one in only or () for word in ("--only", one)]
+        words += [] if alone else ["--threads", str(threads), "--streams", str(streams)]
+        words += ["--inject-every", str(inject_every)] * (inject_every > 1)
+        words += ["--devices", ",".join(map(str, record.devices))] * (record.devices != (0,))
+        return shlex.join(
+            words + shared_words(run.supervisor, plan.case(first), inject, MAX_CHUNKS)
+        )
+
+    def print_results(console: Console, _: Sequence[Result]) -> None:
+        for one in started:
+            print_time_line(console, record, one.rounds_done, one.bytes_done)
+
+    def print_last(console: Console) -> None:
+        if str(journal.file) != outputs.json:
+            write_file(str(journal.file), json_bytes(report.document()))
+        if record.failure:
+            print_failure(console, record.failure, seed)
+
+    limits = Limits(timeout, stall_seconds)
+    with running(backend, paths, limits, setup, report, outputs, print_results, print_last) as run:
+        own = (report.environment["device_index"],)
+        record.devices = devices_of(report.environment) if listed is None else listed or own
+        witness = witness_of(inject) if inject and not (files or only) else None
+        max_calls = None if full else max_chunks
+        plan = Rounds(
+            seed, patterns, paths, record.devices, max_calls, company, inject, inject_every, witness
+        )
+        numbers = range(first_round, first_round + rounds if rounds else sys.maxsize)
+        started.append(active := Soak(run.supervisor, plan, numbers, report, journal, command))
+        outputs.console.print(f"progress is kept in {journal.file}")
+        with progress_bar(rounds or math.ceil(seconds)) as show:
+            for _ in active.run():
+                done = active.rounds_done if rounds else int(active.seconds)
+                show(done, f"{active.rounds_done:,} rounds")
+
+
+def _seconds(text: str) -> float:
+    words = text.strip().lower()
+    words += "s" * words[-1:].isdigit() if re.fullmatch(r"[\d.]+", words) else ""
+    if re.fullmatch(f"(?:{_AMOUNT})+", words):
+        seconds = sum(float(n) * _UNITS[unit[0]] for n, unit in re.findall(_AMOUNT, words))
+        if 0 < seconds < math.inf:
+            return seconds
+    raise InputError(f"--duration {text}: must be a time above 0, such as 90s, 45m or 1h30m")
+
+
+def _progress_file(outputs: Outputs) -> Path:
+    if outputs.json and is_replaceable(outputs.json):
+        return Path(outputs.json)
+    name = time.strftime(f"soak-%Y%m%d-%H%M%S-{secrets.token_hex(2)}-{{rank}}.json")
+    file = Path(for_this_rank(name))
+    require_writable(f"{file}, for the soak's progress (see --json)", file)
+    return file

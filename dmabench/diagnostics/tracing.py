@@ -1,0 +1,40 @@
+"""CUPTI's activity tracing: what the driver says that it did."""
+
+import os
+from contextlib import suppress
+
+from dmabench import _native
+from dmabench.errors import BackendError, one_line
+from dmabench.results import Activity
+
+_VARIABLE = "DMABENCH_CUPTI"
+
+
+class Tracer:
+    """Records carry no addresses. So work can be told apart only while one case runs `alone`."""
+
+    def __init__(self, backend: str, alone: bool) -> None:
+        self.alone = alone
+        if backend == "cpu" or (backend == "hip" and _VARIABLE not in os.environ):
+            raise BackendError(
+                f"--profiler needs an NVIDIA GPU, and the backend is {backend}; "
+                "--wrap runs the worker under another tool, such as rocprofv3"
+            )
+        try:
+            _native.start_activity(os.environ.get(_VARIABLE) or _library())
+        except RuntimeError as error:
+            raise BackendError(
+                f"--profiler cannot start CUPTI ({one_line(error)}); install the cuda12 or cuda13 "
+                f"extra, or set {_VARIABLE} to libcupti.so, and see that no other profiler is on"
+            ) from None
+
+    def so_far(self) -> Activity:
+        return Activity(*_native.activity_so_far(self.alone))
+
+
+def _library() -> str:
+    with suppress(ImportError, RuntimeError, ValueError):
+        from cuda.pathfinder import load_nvidia_dynamic_lib
+
+        return str(load_nvidia_dynamic_lib("cupti").abs_path)
+    return "libcupti.so"

@@ -1,0 +1,58 @@
+"""Tries a soak's failure again, to tell what it depends on."""
+
+import time
+from collections.abc import Sequence
+
+from dmabench.errors import BackendError
+from dmabench.results import Result, Verdict
+from dmabench.runner.requests import Case
+from dmabench.runner.supervisor import Supervisor
+from dmabench.soak_record import Retry
+
+ALONE, SERIALISED = "alone", "serialised"
+_TRIES, _TRY_SECONDS = 20, 2
+_SERIALISING = (
+    ("CUDA_LAUNCH_BLOCKING", "1"),
+    ("CUDA_DEVICE_MAX_CONNECTIONS", "1"),
+    ("HIP_LAUNCH_BLOCKING", "1"),
+    ("AMD_SERIALIZE_KERNEL", "3"),
+    ("AMD_SERIALIZE_COPY", "3"),
+)
+
+
+def retry(supervisor: Supervisor, how: str, cases: Sequence[Case]) -> tuple[Retry, Case]:
+    """In a new worker with one thread and one stream. Also gives the case that failed, if any."""
+    variables = _SERIALISING if how == SERIALISED else ()
+    try:
+        with supervisor.another(threads=1, streams=1, variables=variables) as quiet:
+            verdicts = []
+            for case in cases:
+                if (result := _worst_of_some_tries(quiet, case)).failed:
+                    return Retry(how, result.verdict), case
+                verdicts.append(result.verdict)
+            return Retry(how, verdicts[0]), cases[0]
+    except BackendError as error:
+        return Retry(how, f"not tried: {error}"), cases[0]
+
+
+def _worst_of_some_tries(supervisor: Supervisor, case: Case) -> Result:
+    result, deadline = supervisor.run(case), time.monotonic() + _TRY_SECONDS
+    for _ in range(_TRIES - 1):
+        if result.verdict is not Verdict.PASS or time.monotonic() > deadline:
+            break
+        result = supervisor.run(case)
+    return result
+
+
+def still_fails(retried: Retry) -> bool:
+    return retried.verdict in set(Verdict) - {Verdict.PASS, Verdict.SKIPPED}
+
+
+def flipped_bits(result: Result) -> str | None:
+    """Of the first wrong byte."""
+    for finding in result.findings:
+        if finding.picture and finding.expected is not None and finding.actual is not None:
+            expected, actual = finding.expected, finding.actual
+            flipped = f"{expected ^ actual:08b}"
+            return f"{flipped} at offset {finding.offset}: {expected:08b} became {actual:08b}"
+    return None

@@ -1,0 +1,63 @@
+"""Takes the moments of a soak's time line."""
+
+import mmap
+import statistics
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from dmabench.diagnostics.sensors import Sensors
+from dmabench.results import Result, Timing
+from dmabench.runner.supervisor import Outcome, Supervisor
+from dmabench.soak.rounds import probe
+from dmabench.soak_record import DeviceMoment, Readings
+
+
+class Monitor:
+    def __init__(self, supervisor: Supervisor, devices: Sequence[int]) -> None:
+        facts = supervisor.environment
+        self._supervisor, backend = supervisor, facts["backend"]
+        cards = facts.get("devices", [{}])
+        self._cards = {k: cards[k] for k in devices}
+        self._sensors = {k: Sensors(backend, card.get("bus_id")) for k, card in self._cards.items()}
+        # With one device the name is the same on every rank, so that `fleet` can compare them.
+        names = {k: f"(probe on device {k})" if devices[1:] else "(probe)" for k in devices}
+        self._probes = {k: probe(backend, k, name) for k, name in names.items()}
+        self._probed: dict[int, list[Result]] = {k: [] for k in devices}
+
+    def readings(self) -> dict[int, Readings]:
+        return {device: sensors.read() for device, sensors in self._sensors.items()}
+
+    def missing(self) -> list[str]:
+        names: dict[str, dict[str, None]] = {}
+        for sensors in self._sensors.values():
+            for name, reason in list(sensors.missing.items()):
+                names.setdefault(reason, {})[name] = None
+        return [f"{', '.join(own)}: {reason}" for reason, own in names.items()]
+
+    def probe(self, device: int, readings: Readings) -> tuple[Outcome, DeviceMoment]:
+        """While no thread is at work, so that neither its time nor the memory is of other cases."""
+        outcome = self._supervisor.outcome_of(self._probes[device])
+        result, free_bytes = outcome.answer.result, outcome.answer.free_device_bytes
+        if result.timing:
+            self._probed[device].append(result)
+        rate = result.bytes / result.timing.seconds if result.timing else None
+        used_bytes = (
+            None if free_bytes is None else self._cards[device]["memory_bytes"] - free_bytes
+        )
+        return outcome, DeviceMoment(device, readings, rate, used_bytes)
+
+    def probe_results(self) -> Iterator[Result]:
+        """Each has a sample for every moment."""
+        for results in filter(None, self._probed.values()):
+            samples = tuple(result.timing.seconds for result in results if result.timing)
+            walls = [result.timing.wall_seconds for result in results if result.timing]
+            timing = Timing(statistics.median(samples), samples, statistics.median(walls), False)
+            yield replace(results[-1], timing=timing)
+
+    def worker_bytes(self) -> int | None:
+        with suppress(OSError, IndexError):
+            pages = Path(f"/proc/{self._supervisor.worker_pid}/statm").read_text().split()[1]
+            return int(pages) * mmap.PAGESIZE
+        return None

@@ -1,0 +1,57 @@
+"""The profiler's evidence: holds what the driver saw against what a path claims."""
+
+from dataclasses import dataclass
+
+from dmabench.results import Activity, Finding
+from dmabench.units import counted
+
+
+@dataclass(frozen=True)
+class Claim:
+    bytes: int
+    operations: int | None  # the ledger's rows that are not empty; None where they cannot be seen
+    staged_operations: int = 0  # copies and memsets that are no part of the transfer
+    staged_bytes: int = 0
+    launches: int | None = None  # for a path that is nothing but its kernels
+
+
+def dropped(seen: Activity) -> list[Finding]:
+    message = f"the profiler dropped {counted(seen.dropped, 'record')}, so it proves nothing"
+    return [Finding("dropped-records", message, "profiler", actual=seen.dropped)] * bool(
+        seen.dropped
+    )
+
+
+def can_judge(seen: Activity, claim: Claim) -> bool:
+    """No record says what a kernel moved."""
+    return claim.launches is not None or claim.operations is not None or not seen.launches
+
+
+def witness_findings(seen: Activity, claim: Claim) -> list[Finding]:
+    if seen.dropped or not can_judge(seen, claim):
+        return dropped(seen)
+    calls = seen.copies + seen.memsets - claim.staged_operations
+    moved_bytes = seen.bytes - claim.staged_bytes
+    if claim.launches is not None:
+        return _counts("kernel launches", claim.launches, seen.launches) + _counts(
+            "copies and memsets", 0, calls
+        )
+
+    findings = []
+    if claim.operations is not None:
+        # A launch may be one of the rows, or only help with them.
+        issued = max(calls, min(calls + seen.launches, claim.operations))
+        findings += _counts("operations", claim.operations, issued)
+    if moved_bytes > claim.bytes or (moved_bytes < claim.bytes and not seen.launches):
+        findings.append(_finding("byte-count", "bytes", claim.bytes, moved_bytes))
+    return findings
+
+
+def _counts(what: str, claimed: int, seen: int) -> list[Finding]:
+    kind = "missing" if seen < claimed else "duplicate"
+    return [_finding(kind, what, claimed, seen)] * (seen != claimed)
+
+
+def _finding(kind: str, what: str, claimed: int, seen: int) -> Finding:
+    message = f"{what}: the path accounts for {claimed:,}, but the driver saw {seen:,}"
+    return Finding(kind, message, "profiler", expected=claimed, actual=seen)
