@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dmabench.cli import comparing, diagnosing, soaking, timing, validating
+from dmabench.cli import comparing, diagnosing, drawing, soaking, timing, validating
 from dmabench.errors import BackendError, InputError
 from dmabench.reporting.terminal import plain
 
@@ -21,6 +21,7 @@ for command in (
     timing.devices,
     comparing.compare,
     comparing.fleet,
+    drawing.report,
     timing.explain,
     diagnosing.doctor,
 ):

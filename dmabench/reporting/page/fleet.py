@@ -1,0 +1,106 @@
+"""A cluster's ranks: their states, and their times against their model's median."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from dmabench.analysis.fleet import Fleet, Member, State
+from dmabench.reporting.fleet import outcome, ranks_text, remarks
+from dmabench.reporting.page.blocks import (
+    Axis,
+    Badge,
+    Block,
+    Card,
+    Facts,
+    LineChart,
+    RankMap,
+    RankRun,
+    Reference,
+    Series,
+    Table,
+    Text,
+    Tone,
+)
+from dmabench.reporting.page.inputs import Inputs
+
+_MAX_LISTED_RANKS, _MAX_NOTES = 500, 20
+_TONES: dict[State, Tone] = {State.PASS: "good", State.SLOW: "warning", State.UNFINISHED: "warning"}
+
+
+def fleet(inputs: Inputs) -> Iterator[Block]:
+    if inputs.fleet:
+        yield Card(outcome(inputs.fleet), list(_blocks(inputs.fleet)))
+
+
+def _blocks(judged: Fleet) -> Iterator[Block]:
+    yield RankMap(judged.expected, _runs(judged))
+    yield Facts(
+        [
+            (state, f"rank {ranks_text(ranks)}")
+            for state in State
+            if state is not State.PASS
+            and (ranks := [one.rank for one in judged.members if one.state is state])
+        ]
+    )
+    notes = remarks(judged)
+    yield from (Text(note, "warning") for note in notes[:_MAX_NOTES])
+    yield from _rest(notes[_MAX_NOTES:], "notes")
+    if timed := [one for one in judged.members if one.relative_time and one.rank is not None]:
+        yield _time_chart(timed)
+
+    listed = judged.members
+    if len(listed) > _MAX_LISTED_RANKS:
+        listed = [one for one in listed if one.state not in (State.PASS, State.MISSING)]
+    listed = sorted(listed, key=lambda one: list(State).index(one.state))
+    if listed:
+        headings = (">rank", "state", "host", "device", ">time / median", "why")
+        yield Table(headings, [_row(one) for one in listed[:_MAX_LISTED_RANKS]], searchable=True)
+    yield from _rest(listed[_MAX_LISTED_RANKS:], "ranks in trouble")
+
+
+def _rest(left_out: Sequence[object], what: str) -> Iterator[Text]:
+    if left_out:
+        yield Text(f"{len(left_out):,} more {what}; dmabench fleet --json has them all.", "quiet")
+
+
+def _runs(judged: Fleet) -> list[RankRun]:
+    """Neighbours that are alike. A rank with several files shows the worst."""
+    best_first = sorted(judged.members, key=lambda one: -list(State).index(one.state))
+    by_rank = {one.rank: (one.state, one.reason) for one in best_first}
+    runs = []
+    for alike, ranks in groupby(range(judged.expected), by_rank.__getitem__):
+        first, *others = ranks
+        runs.append(RankRun(first, 1 + len(others), *alike))
+    return runs
+
+
+def _time_chart(timed: Sequence[Member]) -> LineChart:
+    series = [
+        Series(
+            state,
+            state,
+            [one.relative_time if one.state is state else None for one in timed],
+            [_tip(one) if one.state is state else "" for one in timed],
+        )
+        for state in State
+        if any(one.state is state for one in timed)
+    ]
+    return LineChart(
+        "Time against the median of the same model, on each rank's worst path",
+        Axis("rank", "count"),
+        Axis("time / median"),
+        [one.rank or 0 for one in timed],
+        series,
+        reference=Reference(1, "median"),
+        marks="dots",
+    )
+
+
+def _tip(member: Member) -> str:
+    return f"rank {member.rank} {member.host}\n{member.relative_time:.2f} times the median"
+
+
+def _row(member: Member) -> list[str | Badge]:
+    state = Badge(member.state, _TONES.get(member.state, "bad"))
+    device = member.model if member.device is None else f"{member.device}: {member.model}"
+    time = f"{member.relative_time:.2f}" if member.relative_time else ""
+    return [ranks_text([member.rank]), state, member.host, device, time, member.reason]

@@ -1,0 +1,128 @@
+"""The same cases through HIP and through CUDA."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dmabench.analysis.comparison import CasePair, Comparison, compare
+from dmabench.analysis.pairing import Labelled
+from dmabench.reporting.comparison import case_table, conclusions
+from dmabench.reporting.page.blocks import (
+    Axis,
+    Block,
+    Card,
+    DotChart,
+    Facts,
+    Reference,
+    Series,
+    Table,
+    Text,
+)
+from dmabench.reporting.page.inputs import Inputs
+from dmabench.reporting.page.speed import by_path, ceiling_chart
+from dmabench.reporting.page.wording import fact, hardware, heading, path_styles
+from dmabench.results import Report
+from dmabench.stored.history import StoredRun
+from dmabench.units import counted
+
+_HIP_BACKENDS = ("hip", "hip-on-cuda")
+_WIDEST_LINEAR_RATIO = 4
+
+Pair = tuple[Labelled, Labelled]  # CUDA, then HIP
+
+
+def hip_beside_cuda(inputs: Inputs) -> Iterator[Block]:
+    for cuda, hip in list(_given_pairs(inputs.runs)) or _stored_pairs(inputs.history):
+        title = f"{hardware(hip.report)} beside {hardware(cuda.report)}"
+        yield Card(title, list(_blocks(cuda, hip)))
+
+
+def _shared_cases(a: Report, b: Report) -> set[tuple[str, str]]:
+    ours, theirs = ({(one.pattern, one.path) for one in side.results} for side in (a, b))
+    return ours & theirs
+
+
+def _given_pairs(runs: Sequence[Labelled]) -> Iterator[Pair]:
+    def likeness(pair: Pair) -> tuple[int, ...]:
+        a, b = (run.report for run in pair)
+        same = (fact(a, key) == fact(b, key) for key in ("commit", "device"))
+        return a.timed == b.timed, *same, len(_shared_cases(a, b))
+
+    on_cuda = [run for run in runs if fact(run.report, "backend") == "cuda"]
+    for hip in (run for run in runs if fact(run.report, "backend") in _HIP_BACKENDS):
+        if pairs := [(cuda, hip) for cuda in on_cuda if _shared_cases(cuda.report, hip.report)]:
+            yield max(pairs, key=likeness)
+
+
+def _stored_pairs(history: Sequence[StoredRun]) -> list[Pair]:
+    newest = {run.backend: run for run in history if run.backend in _HIP_BACKENDS}
+    candidates = [*(run for run in reversed(history) if run.backend == "cuda"), *newest.values()]
+    return list(_given_pairs([Labelled(run.label, run.report) for run in candidates]))
+
+
+def _blocks(cuda: Labelled, hip: Labelled) -> Iterator[Block]:
+    shared = _shared_cases(cuda.report, hip.report)
+    a, b = (
+        replace(side, results=[one for one in side.results if (one.pattern, one.path) in shared])
+        for side in (cuda.report, hip.report)
+    )
+    comparison, backend = compare(a, b), fact(b, "backend")
+    if backend == "hip-on-cuda":
+        yield Text("Both ran on NVIDIA hardware. This says nothing about an AMD GPU.", "warning")
+    yield Facts([("A", heading(cuda)), ("B", heading(hip))])
+    for case in comparison.cases:
+        if case.a and case.b and case.a.verdict is not case.b.verdict:
+            verdicts = f"{case.a.verdict} on cuda, {case.b.verdict} on {backend}"
+            yield Text(f"{case.pattern} on {case.path}: {verdicts}", "bad")
+    if timed := [case for case in comparison.cases if case.ratio]:
+        yield _ratio_chart(timed, backend)
+    yield from (Text(line, "quiet") for line in conclusions(comparison))
+    if alone := len(cuda.report.results + hip.report.results) - len(a.results + b.results):
+        yield Text(f"left out: {counted(alone, 'case')} that only one side has", "quiet")
+    yield from _details(comparison, backend)
+
+
+def _ratio_chart(cases: Sequence[CasePair], backend: str) -> DotChart:
+    patterns = list(dict.fromkeys(case.pattern for case in cases))
+    series = []
+    for path, style in path_styles(case.path for case in cases).items():
+        own = {case.pattern: case for case in cases if case.path == path}
+        series.append(_ratios(path, style, [own.get(name) for name in patterns]))
+    is_wide = any(
+        max(one.ratio, 1 / one.ratio) > _WIDEST_LINEAR_RATIO for one in cases if one.ratio
+    )
+    return DotChart(
+        f"Time on {backend} over time on cuda, with its uncertainty",
+        patterns,
+        Axis(f"above 1, {backend} is slower", log=is_wide),
+        series,
+        Reference(1, "equal"),
+    )
+
+
+def _ratios(path: str, style: int, cases: Sequence[CasePair | None]) -> Series:
+    ratios = [case.ratio if case else None for case in cases]
+    errors = [(case.ratio or 0) * (case.uncertainty or 0) if case else 0 for case in cases]
+    tips = [
+        f"{case.pattern} on {path}\n{case.ratio:.3f} ± {error:.3f}" if case else ""
+        for case, error in zip(cases, errors, strict=True)
+    ]
+    extrapolated = [
+        bool(
+            case and any(one and one.timing and one.timing.extrapolated for one in (case.a, case.b))
+        )
+        for case in cases
+    ]
+    return Series(path, style, ratios, tips, extrapolated, errors)
+
+
+def _details(comparison: Comparison, backend: str) -> Iterator[Block]:
+    ours, theirs = (by_path(side.results).get("fused") for side in (comparison.a, comparison.b))
+    if ours and theirs:
+        chart = ceiling_chart({"cuda": ours, backend: theirs})
+        alike = fact(comparison.a, "device") == fact(comparison.b, "device")
+        yield Card("Fused against each device's own ceiling", [chart], folded=alike)
+    headings, rows = case_table(comparison)
+    if rows:
+        yield Card("The figures", [Table(headings, rows, searchable=True)], folded=True)
+    differences = Table(("differs", "A", "B"), comparison.differences())
+    yield Card("What differs between them", [differences], folded=True)

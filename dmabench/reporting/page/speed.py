@@ -1,0 +1,158 @@
+"""The charts of a bench: throughput, naive against fused, and the chunk-size sweep."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from dmabench.reporting.page.blocks import (
+    Axis,
+    Block,
+    Card,
+    DotChart,
+    LineChart,
+    Reference,
+    Series,
+    Table,
+    Text,
+)
+from dmabench.reporting.page.inputs import Inputs
+from dmabench.reporting.page.wording import duration, heading, path_styles, speed
+from dmabench.reporting.speed import crossovers, rate_text, share_text
+from dmabench.results import Report, Result, Timing
+
+_SWEEP_NAME = re.compile(r"chunk-([1-9][0-9]{0,17})")
+_MAX_OPEN_ROWS = 100
+
+Measure = Callable[[Result, Timing], float | None]
+ByPattern = Mapping[str, Result]
+
+
+def share_of_ceiling(_: Result, timing: Timing) -> float | None:
+    return timing.ceiling_seconds / timing.seconds if timing.ceiling_seconds else None
+
+
+def gigabytes_per_second(result: Result, timing: Timing) -> float:
+    return result.bytes / timing.seconds / 1e9
+
+
+def seconds(_: Result, timing: Timing) -> float:
+    return timing.seconds
+
+
+def series_of(name: str, style: int, results: Sequence[Result | None], measure: Measure) -> Series:
+    return Series(
+        name,
+        style,
+        [measure(one, one.timing) if one and one.timing else None for one in results],
+        [f"{one.pattern} on {one.path}\n{speed(one)}" if one else "" for one in results],
+        [bool(one and one.timing and one.timing.extrapolated) for one in results],
+    )
+
+
+def by_path(results: Sequence[Result]) -> dict[str, ByPattern]:
+    """Those that were timed moving bytes."""
+    paths: dict[str, dict[str, Result]] = {}
+    for result in results:
+        if result.timing and result.bytes:
+            paths.setdefault(result.path, {})[result.pattern] = result
+    return dict(paths)
+
+
+def _each_series(
+    paths: Mapping[str, ByPattern], patterns: Sequence[str], measure: Measure
+) -> list[Series]:
+    return [
+        series_of(path, style, [paths[path].get(name) for name in patterns], measure)
+        for path, style in path_styles(paths).items()
+    ]
+
+
+def _chunk_sizes(report: Report) -> dict[str, int]:
+    """Of a sweep's patterns, smallest first. One size alone is no sweep."""
+    matches = (_SWEEP_NAME.fullmatch(one.pattern) for one in report.results if one.timing)
+    sizes = sorted({(int(match[1]), match[0]) for match in matches if match})
+    return {name: size for size, name in sizes} if len(sizes) > 1 else {}
+
+
+def _workloads(report: Report) -> list[Result]:
+    sweep = _chunk_sizes(report)
+    return [one for one in report.results if one.timing and one.pattern not in sweep]
+
+
+def ceiling_chart(paths: Mapping[str, ByPattern]) -> DotChart:
+    patterns = list(dict.fromkeys(name for own in paths.values() for name in own))
+    shares = _each_series(paths, patterns, share_of_ceiling)
+    if not any(any(series.values) for series in shares):
+        rates = _each_series(paths, patterns, gigabytes_per_second)
+        return DotChart(
+            "Throughput; no ceiling was measured", patterns, Axis("GB/s", zero=True), rates
+        )
+    fused = paths.get("fused", {})
+    return DotChart(
+        "Throughput as a share of the ceiling: a contiguous copy or memset of as many bytes",
+        patterns,
+        Axis("share of the ceiling", zero=True),
+        shares,
+        Reference(1, "ceiling"),
+        "fused, GB/s",
+        [rate_text(fused[name]) if name in fused else "" for name in patterns] if fused else (),
+    )
+
+
+def throughput(inputs: Inputs) -> Iterator[Block]:
+    for run in inputs.runs:
+        if paths := by_path(results := _workloads(run.report)):
+            chart = ceiling_chart(paths)
+            folded = len(chart.rows) > _MAX_OPEN_ROWS
+            yield Card(heading(run), [chart, _figures(results)], folded=folded)
+
+
+def _figures(results: Sequence[Result]) -> Card:
+    rows = []
+    for one in results:
+        if one.timing:
+            time = "~" * one.timing.extrapolated + duration(one.timing.seconds)
+            rate = rate_text(one) if one.bytes else ""
+            rows.append([one.pattern, one.path, time, rate, share_text(one)])
+    headings = ("pattern", "path", ">time", ">GB/s", ">of ceiling")
+    return Card("The figures", [Table(headings, rows, searchable=True)], folded=True)
+
+
+def naive_against_fused(inputs: Inputs) -> Iterator[Block]:
+    for run in inputs.runs:
+        paths = by_path(_workloads(run.report))
+        naive, fused = paths.get("naive", {}), paths.get("fused", {})
+        if patterns := [name for name in fused if name in naive]:
+            chart = DotChart(
+                "Time of one call for each chunk, and of one kernel or pass",
+                patterns,
+                Axis("time, on a log scale", "seconds", log=True),
+                _each_series({"fused": fused, "naive": naive}, patterns, seconds),
+                margin_heading="speed-up",
+                margin=[_speed_up(naive[name], fused[name]) for name in patterns],
+                linked=True,
+            )
+            yield Card(heading(run), [chart], folded=len(patterns) > _MAX_OPEN_ROWS)
+
+
+def _speed_up(naive: Result, fused: Result) -> str:
+    assert naive.timing and fused.timing
+    ratio = naive.timing.seconds / fused.timing.seconds
+    rough = "~" * (naive.timing.extrapolated or fused.timing.extrapolated)
+    return rough + (f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x")
+
+
+def sweep(inputs: Inputs) -> Iterator[Block]:
+    for run in inputs.runs:
+        sizes = _chunk_sizes(run.report)
+        results = [one for one in run.report.results if one.pattern in sizes]
+        results.sort(key=lambda one: sizes[one.pattern])
+        if paths := by_path(results):
+            chart = LineChart(
+                "Throughput by chunk size, on log scales",
+                Axis("chunk size", "bytes", log=True),
+                Axis("GB/s", log=True),
+                list(sizes.values()),
+                _each_series(paths, list(sizes), gigabytes_per_second),
+            )
+            notes = [Text(line, "quiet") for line in crossovers(results)]
+            yield Card(heading(run), [chart, *notes, _figures(results)])

@@ -1,0 +1,68 @@
+"""What each input came to, at a glance."""
+
+from collections.abc import Iterator
+
+from dmabench.analysis.fleet import Fleet
+from dmabench.analysis.pairing import Labelled
+from dmabench.reporting.fleet import outcome
+from dmabench.reporting.page.blocks import Badge, Block, Card, Gallery, Text
+from dmabench.reporting.page.inputs import Inputs
+from dmabench.reporting.page.wording import as_text, fact, hardware
+from dmabench.reporting.terminal import verdict_counts
+from dmabench.results import Report, Verdict
+from dmabench.units import counted
+
+
+def summary(inputs: Inputs) -> Iterator[Block]:
+    fleets = [_fleet_card(inputs.fleet)] if inputs.fleet else []
+    yield Gallery([*fleets, *map(_run_card, inputs.runs)])
+
+
+def _fleet_card(fleet: Fleet) -> Card:
+    badge = Badge("passed", "good") if fleet.passed else Badge("failed", "bad")
+    models = ", ".join(dict.fromkeys(member.model for member in fleet.members if member.model))
+    return Card("Fleet", [Text(line) for line in (models, outcome(fleet)) if line], badge)
+
+
+def _run_card(run: Labelled) -> Card:
+    report = run.report
+    blocks = [Text(hardware(report))]
+    if report.results:
+        cases = counted(len(report.results), "case")
+        blocks.append(Text(f"{cases}: {verdict_counts(report.results)}"))
+    return Card(run.label, [*blocks, *_caveats(report)], _outcome(report))
+
+
+def _outcome(report: Report) -> Badge:
+    if report.exit_status() == 1 or (report.soak and report.soak.failure):
+        return Badge("failed", "bad")
+    if report.environment.get("error"):
+        return Badge("error", "bad")
+    if report.interrupted:
+        return Badge("unfinished", "warning")
+    if report.exit_status():
+        return Badge("nothing ran", "warning")
+    if any(result.verdict is Verdict.SKIPPED for result in report.results):
+        return Badge("passed, with skips", "warning")
+    return Badge("passed", "good")
+
+
+def _caveats(report: Report) -> Iterator[Text]:
+    if report.environment.get("error"):
+        yield Text(f"Error: {fact(report, 'error')}", "bad")
+    if report.interrupted and report.soak and not report.results:
+        yield Text("This soak was killed, or is still running.", "warning")
+    elif report.interrupted:
+        yield Text("Interrupted before the end: the other cases did not run.", "warning")
+    if report.no_skips and any(one.verdict is Verdict.SKIPPED for one in report.results):
+        yield Text("A skip is a failure under --no-skips.", "bad")
+    if partial := sum(result.partial for result in report.results):
+        yield Text(f"{counted(partial, 'case')} checked only in part.", "quiet")
+    if fault := fact(report, "injected"):
+        yield Text(f"A fault was planted on purpose: {fault}.", "warning")
+    for key in ("mismatches", "warnings"):
+        if warnings := report.environment.get(key):
+            listed = warnings if isinstance(warnings, list) else [warnings]
+            yield from (Text(as_text(warning), "warning") for warning in listed)
+    if report.soak:
+        yield from (Text(warning, "warning") for warning in report.soak.warnings)

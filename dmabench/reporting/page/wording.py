@@ -1,0 +1,70 @@
+"""Words that several sections use. Any fact of an environment may be absent, or of any type."""
+
+import json
+from collections.abc import Iterable
+
+from dmabench.analysis.pairing import Labelled
+from dmabench.reporting.page.blocks import Badge, Tone
+from dmabench.reporting.speed import rate_text, share_text
+from dmabench.results import Report, Result, Verdict
+from dmabench.units import time_text
+
+_PATHS = ("fused", "naive", "pitched", "cupy", "torch", "torch-compile", "numpy", "batch", "graph")
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def fact(report: Report, key: str) -> str:
+    value = report.environment.get(key)
+    return "" if value is None else as_text(value)
+
+
+def hardware(report: Report) -> str:
+    backend = fact(report, "backend") or "an unknown backend"
+    text = f"{backend} on {fact(report, 'device') or 'an unknown device'}"
+    return text + " (HIP's interface on an NVIDIA GPU)" * (backend == "hip-on-cuda")
+
+
+def heading(run: Labelled) -> str:
+    return f"{run.label} · {hardware(run.report)}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return time_text(seconds).replace("us", "µs")
+    return f"{seconds / 60:,.1f} min"
+
+
+def speed(result: Result) -> str:
+    """One line for each figure; an untimed case has its verdict."""
+    if not result.timing:
+        return result.verdict
+    lines = [duration(result.timing.seconds) + ", extrapolated" * result.timing.extrapolated]
+    if result.bytes:
+        lines.append(f"{rate_text(result)} GB/s")
+    if share := share_text(result):
+        lines.append(f"{share} of the ceiling")
+    return "\n".join(lines)
+
+
+def verdict_badge(report: Report, result: Result) -> Badge:
+    limits = ["partial"] * result.partial + ["memory only"] * (result.evidence == ("memory",))
+    tone: Tone = "good" if result.verdict is Verdict.PASS else "quiet"
+    if report.counts_as_failure(result):
+        tone = "bad"
+    elif result.partial and tone == "good":
+        tone = "warning"
+    return Badge(", ".join([result.verdict, *limits]), tone, "".join(result.explanation()[:1]))
+
+
+def path_styles(paths: Iterable[str]) -> dict[str, int]:
+    """A built-in path looks the same in every chart, and a user's takes a style that is free."""
+    names = list(dict.fromkeys(paths))
+    styles = {path: number for number, path in enumerate(_PATHS) if path in names}
+    free = (number for number in range(2, len(names) + 2) if number not in styles.values())
+    for path in names:
+        if path not in styles:
+            styles[path] = next(free)
+    return styles
