@@ -20,6 +20,12 @@ function rowLayout(names, width, margins) {
   return [{ ...margins, marginLeft, height, y }, labels];
 }
 
+// Of two, the lower is larger, so that a tie shows both. Among more, the first must stand out.
+function radiusOf(one, series) {
+  if (series.length === 2) return one === series[0] ? 3.5 : 4.8;
+  return one === series[0] ? 4.5 : 3.2;
+}
+
 function drawDotChart(chart) {
   const { rows, axis, series, reference, margin } = chart;
   const points = series.flatMap(pointsOf);
@@ -45,14 +51,14 @@ function drawDotChart(chart) {
       ],
       chart.linked &&
         Plot.ruleY(points, Plot.groupY({ x1: "min", x2: "max" }, { x: "value", y: "at" })),
-      // The first series lies on top, and is smaller, so that a tie shows both.
+      // The first series is drawn last, to lie on top.
       series
         .toReversed()
         .map((one) => [
           one.errors.length
             ? Plot.ruleY(pointsOf(one), { x1: low, x2: high, y: "at", stroke: colourOf(one) })
             : null,
-          dotsOf(one, { x: "value", y: "at", r: one === series[0] ? 3.5 : 4.8 }),
+          dotsOf(one, { x: "value", y: "at", r: radiusOf(one, series) }),
         ]),
       margin.length > 0 && [
         Plot.text(margin, {
