@@ -140,9 +140,11 @@ DMA_OUTLINE void book_store(const Audit& audit, u8* address, int bytes, const Wo
 }
 #endif
 
-// A tile's strips may be short, and its neighbour wants the rest of each 256 bytes next.
-#if FETCH_AHEAD && __CUDA_ARCH__ >= 800
+// A tile's strips may be short, and its neighbour wants the rest of each FETCH_BYTES next.
+#if FETCH_BYTES == 256 && __CUDA_ARCH__ >= 800
 #define LOAD "ld.global.L2::256B"
+#elif FETCH_BYTES == 128 && __CUDA_ARCH__ >= 800
+#define LOAD "ld.global.L2::128B"
 #else
 #define LOAD "ld.global"
 #endif

@@ -1,15 +1,20 @@
 """How a tile lies in shared memory, so that its stores there meet few bank conflicts."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from dmabench.plan.device.launch import SECTOR_BYTES
 from dmabench.plan.device.tile_shapes import Tile
 
 _NO_SKEW = 31
 _BANKS = 32
+_SAMPLED_STORES = 8
+
+Numbers = NDArray[np.int64]
 
 
 class SharedLayout(NamedTuple):
@@ -18,7 +23,7 @@ class SharedLayout(NamedTuple):
     pitch: int
     skew_shift: int
 
-    def start(self, run: int) -> int:
+    def start(self, run: Any) -> Any:
         return run * self.pitch + (run >> self.skew_shift) * 16
 
 
@@ -35,33 +40,39 @@ def element_axes_of(tile: Tile) -> list[tuple[int, int, int, int]]:
     return axes
 
 
-def _sums(axes: Sequence[Sequence[int]], number: int) -> list[int]:
-    sums = [0, 0, 0]
+def _sums(axes: Sequence[Sequence[int]], numbers: Numbers) -> list[Numbers]:
+    sums = [np.zeros_like(numbers)] * 3
     for length, *strides in axes:
-        number, index = divmod(number, length)
-        sums = [total + index * stride for total, stride in zip(sums, strides, strict=True)]
+        numbers, indices = np.divmod(numbers, length)
+        sums = [total + indices * stride for total, stride in zip(sums, strides, strict=True)]
     return sums
 
 
-def _first_place(tile: Tile, thread: int) -> tuple[int, int]:
-    """The run to which a thread first stores, and the offset in it."""
-    element = tile.lattice.element
-    strip, lane = divmod(thread, tile.lanes)
-    run, run_dst, start = _sums(element_axes_of(tile), lane * 16 // element)
-    lead = (tile.lattice.dst_origin + run_dst) % SECTOR_BYTES
-    return run, lead + start + _sums(tile.strip_axes, strip)[1]
+def _sampled_places(tile: Tile, width: int) -> tuple[Numbers, Numbers]:
+    """The runs, and the offsets in them, of some stores by `width` threads each."""
+    element, threads = tile.lattice.element, tile.strips * tile.lanes
+    samples = np.arange(_SAMPLED_STORES)[:, None]
+    first_threads = samples * (threads // width) // _SAMPLED_STORES * width
+    strips, lanes = np.divmod(np.minimum(first_threads + np.arange(width), threads - 1), tile.lanes)
+    per_lane = 16 // element
+    elements = np.minimum(
+        lanes * per_lane + samples * 3 % per_lane, tile.strip_bytes // element - 1
+    )
+    runs, run_dst, starts = _sums(element_axes_of(tile), elements)
+    leads = (tile.lattice.dst_origin + run_dst) % SECTOR_BYTES
+    return runs, leads + starts + _sums(tile.strip_axes, strips)[1]
 
 
-def shared_layout(tile: Tile) -> tuple[int, SharedLayout]:
-    """The fewest conflicts in the first warp's stores, and the layout that gives them."""
+def shared_layout(tile: Tile) -> tuple[float, SharedLayout]:
+    """The fewest turns that a store takes on average, and the layout that gives them."""
     bank_bytes, pitch = max(tile.lattice.element, 4), tile.run_slots * 16
-    choices = product((pitch, pitch + 16), (_NO_SKEW, 4, 3, 2, 1))
+    layouts = list(map(SharedLayout._make, product((pitch, pitch + 16), (_NO_SKEW, 4, 3, 2, 1))))
     banks = _BANKS * 4 // bank_bytes
-    places = [_first_place(tile, thread) for thread in range(banks)]
-
-    def conflicts(layout: SharedLayout) -> int:
-        words = {(layout.start(run) + offset) // bank_bytes for run, offset in places}
-        return max(Counter(word % banks for word in words).values())
-
-    best = min(map(SharedLayout._make, choices), key=conflicts)
-    return conflicts(best), best
+    runs, offsets = _sampled_places(tile, banks)
+    pitches, shifts = np.array(layouts).T[..., None, None]
+    words = np.sort((SharedLayout(pitches, shifts).start(runs) + offsets) // bank_bytes)
+    is_new = np.diff(words, prepend=-1) > 0  # threads that store to one word take one turn
+    stores = np.arange(words.size // banks).reshape(*words.shape[:2], 1)
+    in_bank = np.bincount((stores * banks + words % banks)[is_new], minlength=words.size)
+    turns = in_bank.reshape(words.shape).max(2).mean(1)
+    return float(turns.min()), layouts[turns.argmin()]

@@ -10,31 +10,32 @@ from dmabench.plan.device.tile_shapes import Lattice, Tile, tiles_of
 
 # Fitted on an H200. Only their ratios matter.
 WEIGHTS = {
-    "slots": 0.12,
-    "places": 0.5,
-    "blocks": 0.01,
-    "idle_threads": 0.3,
-    "narrow_idle_threads": 0.072,
-    "few_blocks": 0.086,
-    "narrow_few_blocks": 0.135,
-    "crowded_l1": 0.137,
-    "short_strips": 0.013,
-    "src_stretches": 0.049,
-    "misaligned_src_stretches": 0.05,
-    "distant_src_runs": 0.079,
-    "narrow_dst_runs": 0.041,
-    "dst_stretches": 0.018,
-    "split_sectors": 0.431,
-    "overlap": 0.076,
-    "narrow_overlap": 0.136,
-    "bulk_stores": 0.097,
-    "conflicts": 0.009,
-    "conflicts_beside_stores": 0.037,
+    "slots": 0.004,
+    "narrow_slots": 0.073,
+    "shifted_slots": 0.039,
+    "idle_threads": 0.138,
+    "few_blocks": 0.14,
+    "few_rounds": 0.042,
+    "crowded_l1": 0.1,
+    "src_lines": 0.037,
+    "short_strips": 0.003,
+    "src_stretches": 0.085,
+    "distant_src_stretches": 0.045,
+    "dst_stretches": 0.042,
+    "misaligned_dst_stretches": 0.022,
+    "run_ends": 0.487,
+    "split_sectors": 0.574,
+    "narrow_split_sectors": 0.135,
+    "overlap": 0.162,
+    "short_bulk_stores": 0.04,
+    "conflicts": 0.018,
+    "conflicts_beside_stores": 0.028,
 }
 _SHORTLIST = 12  # counting bank conflicts is slow, so only these have it done
 _LINE_BYTES = 128
+_LONG_BULK_BYTES = 1024
 # Of one multiprocessor. Shared memory is taken from L1, which loads in flight need too.
-_SHARED_BYTES, _CROWDED_SHARED_BYTES, _RESERVED_BYTES_PER_BLOCK = 228 << 10, 196 << 10, 1 << 10
+_SHARED_BYTES, _ROOMY_SHARED_BYTES, _RESERVED_BYTES_PER_BLOCK = 228 << 10, 160 << 10, 1 << 10
 
 
 def burdens(tile: Tile) -> dict[str, float]:
@@ -46,57 +47,59 @@ def _block_burdens(tile: Tile) -> dict[str, float]:
     lattice, narrowness = tile.lattice, 1 / tile.lattice.element
     payload_bytes = math.prod(axis.length for axis in lattice.axes) * lattice.element
     mean_bytes = payload_bytes / math.prod(axis.length for axis in tile.grid)
+    slots = tile.threads * tile.rounds * IN_FLIGHT * 16 / mean_bytes
     shared_bytes = tile.dst_runs * (tile.run_slots + 1) * 16 + tile.lanes * 64 // lattice.element
     shared_bytes += _RESERVED_BYTES_PER_BLOCK
     room_for_threads = 1024 if lattice.max_rounds > 1 else 1280  # as their registers allow
     resident = min(room_for_threads // tile.threads, _SHARED_BYTES // shared_bytes)
-    idle = 1 - resident * tile.threads / room_for_threads
     return {
-        "slots": tile.threads * tile.rounds * IN_FLIGHT * 16 / mean_bytes,
-        "places": tile.strip_bytes * narrowness / mean_bytes,
-        "blocks": 1024 / mean_bytes,
-        "idle_threads": idle**2,
-        "narrow_idle_threads": idle * narrowness,
-        "few_blocks": 1 / resident,
-        "narrow_few_blocks": narrowness / resident,
-        "crowded_l1": resident * shared_bytes > _CROWDED_SHARED_BYTES,
+        "slots": slots,
+        "narrow_slots": slots * narrowness,
+        "shifted_slots": slots * narrowness * (tile.src_alignment < 16),
+        "idle_threads": (1 - resident * tile.threads / room_for_threads) * narrowness,
+        "few_blocks": 1 / resident**2,
+        "few_rounds": narrowness / tile.rounds,
+        "crowded_l1": max(resident * shared_bytes / _ROOMY_SHARED_BYTES - 1, 0) ** 0.5,
     }
 
 
 def _source_burdens(tile: Tile) -> dict[str, float]:
     element, first = tile.lattice.element, leading_axes(tile)[0]
+    strips, stretches = 64 / tile.strip_bytes, 64 / tile.stretch_bytes(tile.lattice.src_chain)
     loads = 1 if tile.src_alignment >= 16 else 2 if element < 4 else 16 / element
-    stretches = 64 / tile.stretch_bytes(tile.lattice.src_chain)
-    distance = 0 if first in tile.src_run else min(sweep_bytes(tile, first) / LONG_SWEEP_BYTES, 1)
+    lines = (tile.strip_bytes + _LINE_BYTES - tile.src_alignment) / _LINE_BYTES
+    distance = 0 if first in tile.src_run else min(sweep_bytes(tile, first) / LONG_SWEEP_BYTES, 4)
     return {
-        "short_strips": loads * 64 / tile.strip_bytes,
+        "src_lines": strips * (math.ceil(lines) if tile.src_alignment == _LINE_BYTES else lines),
+        "short_strips": loads * strips**2,
         "src_stretches": stretches,
-        "misaligned_src_stretches": stretches * (tile.src_alignment < _LINE_BYTES),
-        "distant_src_runs": distance * 64 / tile.bytes_of(tile.src_run),
+        "distant_src_stretches": stretches * distance,
     }
 
 
 def _destination_burdens(tile: Tile) -> dict[str, float]:
-    narrowness, cut = 1 / tile.lattice.element, tile.dst_run[-1]
-    runs, overlap = 64 / tile.bytes_of(tile.dst_run), tile.overlap / tile.step(cut)
-    split_sectors = runs * (tile.dst_alignment < SECTOR_BYTES)
+    cut, run_bytes = tile.dst_run[-1], tile.bytes_of(tile.dst_run)
+    stretches = 64 / tile.stretch_bytes(tile.lattice.dst_chain)
+    ragged = 1 / tile.grid[cut].length if tile.overlap else 1  # the share of tiles with such ends
+    split_sectors = stretches * ragged * (tile.dst_alignment < SECTOR_BYTES)
     return {
-        "narrow_dst_runs": runs * narrowness,
-        "dst_stretches": 64 / tile.stretch_bytes(tile.lattice.dst_chain),
-        "split_sectors": split_sectors / (tile.grid[cut].length if tile.overlap else 1),
-        "overlap": overlap,
-        "narrow_overlap": overlap * narrowness,
-        "bulk_stores": tile.in_bulk * runs**0.5,
+        "dst_stretches": stretches,
+        "misaligned_dst_stretches": stretches * (tile.dst_alignment < _LINE_BYTES),
+        "run_ends": 64 / run_bytes * ragged * (tile.dst_alignment < 16),
+        "split_sectors": split_sectors**2,
+        "narrow_split_sectors": split_sectors / tile.lattice.element,
+        "overlap": tile.overlap / tile.step(cut),
+        "short_bulk_stores": tile.in_bulk * min(_LONG_BULK_BYTES / run_bytes, 1),
     }
 
 
 def variant_burdens(shape: Tile) -> dict[Tile, dict[str, float]]:
     """Bulk stores leave the pipe to shared memory free, so that conflicts there matter less."""
-    ways = shared_layout(shape)[0]
-    conflicts = ways / shape.lattice.element
+    turns = shared_layout(shape)[0] / shape.lattice.element
+    conflicts = (turns * shape.lanes * 16 / shape.strip_bytes) ** 2
     return {
         tile: burdens(tile)
-        | {"conflicts": conflicts * ways, "conflicts_beside_stores": conflicts * (not tile.in_bulk)}
+        | {"conflicts": conflicts, "conflicts_beside_stores": turns * (not tile.in_bulk)}
         for tile in shape.variants()
     }
 

@@ -63,7 +63,7 @@ def plan_tiles(transfer: Transfer, tile: Tile) -> KernelPlan:
             "ELEMENT": element,
             "SRC_GRAIN": src_grain,
             "DST_GRAIN": 16 if tile.dst_alignment >= 16 else element,
-            "FETCH_AHEAD": int(not transfer.src_on_host),
+            "FETCH_BYTES": 0 if transfer.src_on_host else 128 if src_grain < 4 else 256,
             "IN_ROUNDS": int(lattice.max_rounds > 1),
             "WIDE": int(fields.wide),
             "THREADS": MAX_THREADS,
