@@ -43,6 +43,7 @@ def setup() -> None:
     descriptor, os.environ["DMABENCH_ASV_NOTES"] = tempfile.mkstemp(prefix="dmabench-asv-")
     os.close(descriptor)
     atexit.register(os.unlink, os.environ["DMABENCH_ASV_NOTES"])
+    ExistingEnvironment.python = property(lambda self: _version_of(self._executable))
     ExistingEnvironment.name = property(lambda self: f"existing-py{self.python}")
     Machine.load = _load_machine
     Run.run = functools.partial(_run, Run.run)
@@ -74,6 +75,13 @@ def _gpu(root: Path) -> str:
         with suppress(OSError):
             return f"AMD {(card / 'device').read_text().strip()}"
     return ""
+
+
+@functools.cache
+def _version_of(python: str) -> str:
+    """In place of its path, which would differ from node to node, and end up in results/."""
+    script = "import sys; print(*sys.version_info[:2], sep='.', end='')"
+    return subprocess.check_output([python, "-c", script], text=True)
 
 
 def _load_machine(machine_name: str | None = None, **_: object) -> Machine:

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from dmabench.backends import default_backend
+from dmabench._native import Board
+from dmabench.backends import default_backend, open_backend
 from dmabench.patterns.catalogue import catalogue, workloads
 from dmabench.patterns.files import parse
+from dmabench.runner.lane import Lane
 
 ROOT = Path(__file__).parent.parent
 BUILT_IN = {pattern.name: pattern for pattern in catalogue() + workloads()}
@@ -28,6 +30,16 @@ def require_backend(name):
     return _EMULATED.get(name, name)
 
 
+def run_here(backend, case):
+    """In this process, so that a test can patch what it uses."""
+    (board := Board()).clear_ledger()
+    lane = Lane(open_backend(require_backend(backend)), [board], None)
+    try:
+        return lane.run([case])[0].result
+    finally:
+        lane.release()
+
+
 def pattern(**keys):
     table = {"name": "case", "op": "copy", "itemsize": 1, **keys}
     return parse(json.dumps({"pattern": [table]}).encode())[0]
@@ -42,7 +54,28 @@ def dmabench(*arguments, cwd=None, env=None):
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=env, timeout=240)
 
 
-def results_of(*arguments, status=0):
-    finished = dmabench(*arguments, "--backend", "cpu", "--json", "-")
+def document_of(*arguments, status=0, **where):
+    finished = dmabench(*arguments, "--json", "-", **where)
     assert finished.returncode == status, finished.stderr
-    return json.loads(finished.stdout, parse_constant=pytest.fail)["results"]
+    return json.loads(finished.stdout, parse_constant=pytest.fail)
+
+
+def results_of(*arguments, status=0):
+    return document_of(*arguments, "--backend", "cpu", status=status)["results"]
+
+
+def entry(pattern="halo", path="fused", seconds=None, verdict="pass", **more):
+    """Of a result file, with samples that scatter by half a percent."""
+    timing = (
+        {"seconds": seconds, "samples": [seconds * (1 + k / 1000) for k in range(-5, 6)]}
+        if seconds
+        else {}
+    )
+    return {"pattern": pattern, "path": path, "verdict": verdict, "bytes": 10**9} | timing | more
+
+
+def result_file(file, entries, interrupted=False, **facts):
+    environment = {"backend": "cuda", "device": "card"} | facts
+    document = {"schema": 1, "environment": environment, "interrupted": interrupted}
+    file.write_text(json.dumps(document | {"results": entries}))
+    return file

@@ -1,6 +1,7 @@
 """Holds one report against another, case by case."""
 
 import json
+import math
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from dmabench.analysis.noise import ratio_uncertainty
+from dmabench.analysis.noise import uncertainty
 from dmabench.results import Report, Result, Verdict
 
 DEFAULT_THRESHOLD = 0.05
@@ -84,7 +85,7 @@ def compare(a: Report, b: Report, threshold: float = DEFAULT_THRESHOLD) -> Compa
         )
         if first and second and first.timing and second.timing and change is Change.NONE:
             ratio = second.timing.seconds / first.timing.seconds
-            noise = ratio_uncertainty(first, second, str(a.environment.get("backend")))
+            noise = math.hypot(uncertainty(first), uncertainty(second))
             bound = 1 + max(threshold, noise)
             change = (
                 Change.SLOWER if ratio > bound else Change.FASTER if 1 / ratio > bound else change

@@ -139,7 +139,7 @@ def _digest(file: Path) -> _Digest:
         document.soak.warnings if document.soak else (),
         {key: str(facts[key]) for key in VERSIONS if key in facts},
         {
-            (one.pattern, one.path, one.bytes): (one.timing.seconds, uncertainty(one.timing))
+            (one.pattern, one.path, one.bytes): (one.timing.seconds, uncertainty(one))
             for one in timed
             if one.timing
         },

@@ -1,14 +1,16 @@
-"""How far a median may move between two runs of the same code."""
+"""How far a time may move between two runs of the same code. docs/tracking.md has the reasons."""
 
 import math
 import statistics
 from collections.abc import Sequence
 
-from dmabench.results import Result, Timing
+from dmabench.results import Result
 
-_SIGMAS = 3
 _SIGMA_PER_DEVIATION = 1.4826  # the median absolute one, of a normal distribution
-_MEDIAN_INEFFICIENCY = math.sqrt(math.pi / 2)
+_SAMPLE_SIGMAS, _ROUND_SIGMAS = 2, 4
+_FEWEST_ROUNDS = 3
+_MANY_CALLS = 32
+_MANY_CALLS_UNCERTAINTY = 0.18
 
 
 def spread(values: Sequence[float]) -> float:
@@ -18,16 +20,18 @@ def spread(values: Sequence[float]) -> float:
     return _SIGMA_PER_DEVIATION * deviation / median if median else 0
 
 
-def uncertainty(timing: Timing) -> float:
-    """As a share of the median. Rounds show what one process's samples cannot."""
-    samples, rounds = timing.samples, timing.round_seconds
-    within = _SIGMAS * _MEDIAN_INEFFICIENCY * spread(samples) / math.sqrt(len(samples))
-    if len(rounds) < 2:
-        return within
-    between = _SIGMAS * statistics.stdev(rounds) / timing.seconds / math.sqrt(len(rounds) - 1)
-    return max(within, between)
+def has_rounds(result: Result) -> bool:
+    return bool(result.timing and len(result.timing.round_seconds) >= _FEWEST_ROUNDS)
 
 
-def ratio_uncertainty(a: Result, b: Result, backend: str) -> float:
-    assert a.timing and b.timing
-    return math.hypot(uncertainty(a.timing), uncertainty(b.timing))
+def uncertainty(result: Result) -> float:
+    """As a share of the time. One process's samples move together, so their count earns nothing."""
+    timing = result.timing
+    assert timing
+    of_one_sample = _SAMPLE_SIGMAS * spread(timing.samples)
+    if has_rounds(result):
+        rounds = timing.round_seconds
+        of_one_round = _ROUND_SIGMAS * statistics.stdev(rounds) / timing.seconds
+        return max(of_one_sample, of_one_round) / math.sqrt(len(rounds) - 1)
+    issued_by_the_host = timing.extrapolated or result.rows > _MANY_CALLS
+    return max(of_one_sample, _MANY_CALLS_UNCERTAINTY * issued_by_the_host)

@@ -30,7 +30,7 @@ _PUBLIC_FACTS = (
     *("backend", "device", "driver", "runtime", "compiler", "system", "cores", "wavefront"),
     *("python", "numpy", "cupy", "hip-python"),
 )
-_NOTED = ("pattern", "path", "verdict", "bytes", "extrapolated", "ceiling_seconds")
+_NOTED = ("pattern", "path", "verdict", "bytes", "rows", "extrapolated", "ceiling_seconds")
 
 
 @dataclass

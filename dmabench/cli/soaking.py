@@ -120,7 +120,16 @@ def soak(
         witness = witness_of(inject) if inject and not (files or only) else None
         max_calls = None if full else max_chunks
         plan = Rounds(
-            seed, patterns, paths, record.devices, max_calls, company, inject, inject_every, witness
+            seed,
+            patterns,
+            paths,
+            record.devices,
+            max_calls,
+            backend != "cpu",
+            company,
+            inject,
+            inject_every,
+            witness,
         )
         numbers = range(first_round, first_round + rounds if rounds else sys.maxsize)
         started.append(active := Soak(run.supervisor, plan, numbers, report, journal, command))

@@ -9,6 +9,7 @@ from typing import Any
 from rich.console import Console
 
 from dmabench.analysis.comparison import CasePair, Change, Comparison
+from dmabench.analysis.noise import has_rounds
 from dmabench.reporting.speed import rate_text, share_text
 from dmabench.reporting.terminal import MAX_LISTED_CASES, plain, print_table
 from dmabench.results import Result, Verdict
@@ -83,6 +84,11 @@ def conclusions(comparison: Comparison) -> list[str]:
         lines.append(f"a slowdown counts past both {comparison.threshold * 100:g}% and the ± shown")
     else:
         lines.append("the backends or devices differ, so speed is shown and only verdicts gate")
+    on_cpu = comparison.a.environment.get("backend") == "cpu"
+    if on_cpu and any(
+        one.ratio and one.b and not has_rounds(one.b) for one in comparison.regressions
+    ):
+        lines.append("a shared processor drifts between runs; bench --rounds 5 measures how far")
     outcome = f"{counted(len(cases), 'case')}: {counted(len(comparison.regressions), 'regression')}"
     if failing := sum(case.change is Change.FAILS_IN_BOTH for case in cases):
         outcome += f"; {failing:,} failing in both"

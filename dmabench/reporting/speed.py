@@ -53,10 +53,11 @@ def rate_text(result: Result) -> str:
 def share_text(result: Result) -> str:
     """Of the device's own ceiling."""
     timing = result.timing
-    if not timing or not timing.ceiling_seconds:
-        return ""
-    share = timing.ceiling_seconds / timing.seconds
-    return f"{share:.2f}" if share >= 0.01 else f"{share:.1g}"
+    return (
+        f"{timing.ceiling_seconds / timing.seconds:.2f}"
+        if timing and timing.ceiling_seconds
+        else ""
+    )
 
 
 def _row(result: Result, naive_seconds: float | None) -> list[str | Text]:

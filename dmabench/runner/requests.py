@@ -71,6 +71,7 @@ class Case:
     link: Link | None = None
     round: int | None = None  # of a soak: it gets new buffers, and a failure is looked at twice
     seed: int = 0  # of the data
+    repeats: int = 0  # further runs, each checked on memory
 
     @property
     def label(self) -> str:

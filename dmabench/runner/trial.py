@@ -22,10 +22,9 @@ from dmabench.verify.ordering import Ordering
 from dmabench.verify.rows import has_stalled, idle_rows_finding, ledger_findings, open_ledger
 
 _PARTIAL_RUN_SECONDS = 0.05
-_LATER_RUNS = {
+_IN_COMPANY = {
     Company.ORDERING: "it was right alone, but not between streams joined by events",
     Company.NEIGHBOURS: "it was right alone, but not beside another writer",
-    None: "the checked run was right, but a timed one was not",
 }
 
 
@@ -80,7 +79,10 @@ class Trial:
         timing, reason = None, None
         if not findings:
             timing, findings = self._later_runs()
-            reason = _LATER_RUNS[case.company] if findings else None
+            later = (
+                f"the checked run was right, but a {'timed' if case.timed else 'later'} one was not"
+            )
+            reason = (_IN_COMPANY[case.company] if case.company else later) if findings else None
         verdict = (
             Verdict.STALLED if has_stalled(board) else Verdict.FAIL if findings else Verdict.PASS
         )
@@ -182,7 +184,8 @@ class Trial:
             self._workspace.reset(path.omitted)
             undone = self._neighbour.findings(lambda: self._run(path.run))
             return None, undone or self._memory_findings()
-        return None, []
+        repeated = (self._findings_of(path.run) for _ in range(self._case.repeats))
+        return None, next(filter(None, repeated), [])
 
     def _findings_of(self, work: Work) -> list[Finding]:
         self._workspace.reset(self._path.omitted)

@@ -1,5 +1,6 @@
 """Tells slow from stuck, from what a worker posts on the board."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -66,7 +67,7 @@ class Flight:
 
     def __init__(self, cases: Sequence[Case], boards: Sequence[Board], limits: Limits) -> None:
         self.cases, self._boards, self._limits = cases, boards, limits
-        self._watched: tuple[int, Watchdog] | None = None
+        self._watch(0, time.monotonic())
 
     @property
     def turn(self) -> int:
@@ -78,12 +79,15 @@ class Flight:
 
     @property
     def seconds_of_progress(self) -> float:
-        return self._watched[1].seconds_of_progress if self._watched else 0
+        return self._watchdog.seconds_of_progress
 
     def look(self, now: float) -> Alarm | None:
-        turn = self.turn
-        if not self._watched or self._watched[0] != turn:
-            pattern = self.cases[turn].pattern
-            size_bytes = sum(buffer_bytes(pattern, side) for side in sides(pattern).values())
-            self._watched = turn, Watchdog(self._boards[turn], self._limits, size_bytes, now)
-        return self._watched[1].look(now)
+        if (turn := self.turn) != self._watched_turn:
+            self._watch(turn, now)
+        return self._watchdog.look(now)
+
+    def _watch(self, turn: int, now: float) -> None:
+        pattern = self.cases[turn].pattern
+        size_bytes = sum(buffer_bytes(pattern, side) for side in sides(pattern).values())
+        self._watched_turn = turn
+        self._watchdog = Watchdog(self._boards[turn], self._limits, size_bytes, now)

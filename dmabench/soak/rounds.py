@@ -6,12 +6,13 @@ from random import Random
 
 from dmabench.faults import Fault
 from dmabench.patterns.catalogue import catalogue, workloads
-from dmabench.patterns.model import Pattern, Side, buffer_bytes, default_value, sides
+from dmabench.patterns.model import Pattern, Side, buffer_bytes, default_value, payload_bytes, sides
 from dmabench.runner.requests import Case, Company
 
 MAX_CHUNKS = 2000  # so that no round of separate calls holds its thread for long
 _SMALL_BYTES = 16 << 20
 _HEAVY_BYTES = 1200 << 20
+_REPEATS = 48  # of a large case, or a GPU would mostly wait for the host and stay cool
 _PROBE_BYTES = {"cpu": 32 << 20, "gpu": 256 << 20}
 
 
@@ -45,6 +46,7 @@ class Rounds:
     paths: Sequence[str]
     devices: Sequence[int]
     max_calls: int | None
+    on_gpu: bool
     company: Company | None = None
     fault: Fault | None = None
     fault_every: int = 1
@@ -65,6 +67,7 @@ class Rounds:
             device=self.devices[number % len(self.devices)],
             round=number,
             seed=chance.getrandbits(62),
+            repeats=_REPEATS * (self.on_gpu and payload_bytes(pattern) > _SMALL_BYTES),
         )
 
 

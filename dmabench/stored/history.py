@@ -45,6 +45,7 @@ class _Case(msgspec.Struct):
     path: str = ""
     verdict: Verdict = Verdict.FAIL
     bytes: int | None = None
+    rows: int = 0
     extrapolated: bool = False
     ceiling_seconds: float | None = None
 
@@ -120,7 +121,14 @@ def _result(case: tuple[str, str], notes: _Notes, seconds: Any, samples: Any) ->
         return Result(*case, Verdict.SKIPPED, "asv recorded a skip", bytes=size_bytes)
     taken = tuple(samples or [seconds])
     timing = Timing(seconds, taken, seconds, noted.extrapolated, noted.ceiling_seconds)
-    return Result(*case, Verdict.PASS, bytes=size_bytes, timing=timing)
+    return Result(
+        *case,
+        Verdict.PASS,
+        bytes=size_bytes,
+        partial=noted.extrapolated,
+        rows=noted.rows,
+        timing=timing,
+    )
 
 
 @cache

@@ -1,17 +1,19 @@
 """Reads the files that `--json` writes, in this release or an earlier one."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import msgspec
 
 from dmabench.errors import InputError
 from dmabench.results import SCHEMA, Activity, Finding, Report, Result, Timing, Verdict
 from dmabench.soak_record import SoakRecord
-from dmabench.storage import encoding_of
 
-Seconds = Annotated[float, msgspec.Meta(ge=0)]
+_SHORTEST_SECONDS = 1e-15  # so that every ratio of two times is a number
+
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=1 / _SHORTEST_SECONDS)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]
 
 TIMELINE_START, TIMELINE_END = b'"timeline":[\n', b"\n]}}\n"
@@ -43,9 +45,9 @@ class Entry(msgspec.Struct, gc=False):
     def result(self) -> Result:
         fields = msgspec.structs.asdict(self)
         timed = {name: fields.pop(name) for name in Timing.__dataclass_fields__}
-        if self.verdict is not Verdict.PASS or not self.seconds:
+        if self.verdict is not Verdict.PASS or (self.seconds or 0) < _SHORTEST_SECONDS:
             return Result(**fields)
-        timed["samples"] = self.samples or (self.seconds,)
+        timed["samples"] = self.samples or (timed["seconds"],)
         timed["wall_seconds"] = self.wall_seconds or self.seconds
         return Result(**fields, timing=Timing(**timed))
 
@@ -77,34 +79,41 @@ def read_report(file: Path) -> Report:
 def read_document(file: Path) -> Document:
     """Raises InputError, which names the file."""
     try:
-        content = file.read_bytes()
-        if not content.startswith(b'{"') and not content.startswith(b"{\n"):
-            content = content.decode(encoding_of(content)).encode()
-        return _decoded(content)
+        return _decoded(file.read_bytes())
     except OSError as error:
         raise InputError(f"{file}: cannot be read: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     except msgspec.ValidationError as error:
         raise InputError(f"{file}: is not a dmabench result file: {error}") from None
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{file}: is cut off, or is not JSON: {error}") from None
 
 
 def _decoded(content: bytes) -> Document:
     try:
         document = msgspec.json.decode(content, type=Document)
-    except msgspec.ValidationError:
-        _require_known(msgspec.json.decode(content, type=_Heading).schema)
-        raise
-    except msgspec.DecodeError:
-        if TIMELINE_START not in content:
-            raise
-        # A running soak adds one line at a time, and may have been killed in the middle of one.
-        whole_lines = content.rstrip(b"\0").rpartition(b"}\n")[0] + b"}"
-        document = msgspec.json.decode(whole_lines + TIMELINE_END, type=Document)
+    except (msgspec.DecodeError, UnicodeError):
+        # The slow way. It also takes UTF-16, a byte order mark and lone surrogates.
+        parsed = _parsed(content)
+        _require_known(msgspec.convert(parsed, _Heading).schema)
+        return msgspec.convert(parsed, Document)
     _require_known(document.schema)
     return document
+
+
+def _parsed(content: bytes) -> object:
+    try:
+        return json.loads(content, parse_constant=_refuse)
+    except json.JSONDecodeError:
+        if TIMELINE_START not in content:
+            raise
+    # A running soak adds one line at a time, and may have been killed in the middle of one.
+    return json.loads(content.rpartition(b"}\n")[0] + b"}" + TIMELINE_END, parse_constant=_refuse)
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is no number")
 
 
 def _require_known(schema: int) -> None:

@@ -22,6 +22,8 @@ from dmabench.plan.transfer import transfer_of
 from dmabench.verify.audit import blind_window
 from dmabench.verify.oracle import Oracle
 
+pytestmark = pytest.mark.slow
+
 WAVEFRONTS = {"gfx90a": 64, "gfx942": 64, "gfx1100": 32, "gfx1201": 32}
 # For a pattern of each family: whether its loads, and its stores, must be 16 bytes wide.
 WIDE_ACCESSES = {
@@ -61,6 +63,8 @@ def kernels():
         yield step, Kernel(source, MEMORY_CHECK_BYTES, 256)
     source = kernel_source("check/check.cu", {"STEP": "judge_tallies", "ARGUMENTS": "Audit"})
     yield "judge_tallies", Kernel(source, 16 + len(blind_window().packed(0, 0)), 256)
+    source = kernel_source("check/check.cu", {"STEP": "be_neighbour", "ARGUMENTS": "Neighbour"})
+    yield "be_neighbour", Kernel(source, 16 + 6 * 8, 256)
     yield "gate", Kernel(kernel_source("gate.cu", {}), 16, 1)
 
 

@@ -1,13 +1,11 @@
 """The audit itself, on the real kernel source: it must see what a wrong kernel really does."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
-from support import BUILT_IN, kinds, pattern, require_backend
+from support import BUILT_IN, kinds, pattern, run_here
 
-from dmabench._native import Board
-from dmabench.backends import gpu, open_backend
+from dmabench.backends import gpu
 from dmabench.faults import Fault
 from dmabench.paths import fused
 from dmabench.plan.device import launch, tile_order
@@ -15,17 +13,12 @@ from dmabench.plan.device.many import plan_many
 from dmabench.plan.device.tile_shapes import lattice_of, tiles_of
 from dmabench.plan.device.tiles import plan_tiles
 from dmabench.plan.transfer import transfer_of
-from dmabench.runner.case import CaseRunner
 from dmabench.runner.requests import Case
 from dmabench.verify import audit
 
 
 def run(backend, one, fault=None):
-    runner = CaseRunner(open_backend(require_backend(backend)), board := Board())
-    board.clear_ledger()
-    with ExitStack() as owner:
-        owner.callback(runner.release)
-        return runner.run(Case(one, "fused", fault))
+    return run_here(backend, Case(one, "fused", fault))
 
 
 @pytest.mark.parametrize("backend", ["cpu", "emulated", "cuda"])

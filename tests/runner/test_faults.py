@@ -8,7 +8,7 @@ from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.patterns.randomised import random_pattern
 from dmabench.runner.reduction import smallest_failure
 from dmabench.runner.requests import Case, Limits
-from dmabench.runner.selftest import selftest_cases, try_fault
+from dmabench.runner.selftest import can_exist, selftest_cases, try_fault
 
 CASES = selftest_cases(["naive", "pitched", "fused"])
 LEDGER_ONLY = {
@@ -19,6 +19,8 @@ LEDGER_ONLY = {
 MEMORY_ONLY = {
     "dropped-tail": "wrong-data",
     "overrun": "stray-write",
+    "gap-rewrite": "stray-write",
+    "missing-wait": "wrong-data",
     "modified-source": "source-modified",
 }
 BOTH = {
@@ -34,6 +36,7 @@ BOTH = {
         pytest.param(backend, case, id=f"{backend}-{case.path}-{case.fault}")
         for backend in ("cpu", "emulated", *GPUS)
         for case in CASES
+        if can_exist(case.fault, backend, profiler=False)
         if backend != "emulated" or case.fault != "wrap-32"  # .ci/run has time for that
     ],
 )
@@ -84,7 +87,11 @@ def first_failure(supervisor, path, fault):
 
 @pytest.mark.parametrize(
     "case",
-    [case for case in CASES if case.fault not in ("hang", "crash")],
+    [
+        case
+        for case in CASES
+        if case.fault not in ("hang", "crash", "phantom-row") and not case.company
+    ],
     ids=lambda case: f"{case.path}-{case.fault}",
 )
 def test_fuzzing_finds_each_fault(cpu, case):

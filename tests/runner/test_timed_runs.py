@@ -1,15 +1,44 @@
-from support import BUILT_IN
+from support import BUILT_IN, results_of, run_here
 
-from dmabench._native import Board
-from dmabench.backends import open_backend
-from dmabench.runner import case
+from dmabench.runner import trial
+from dmabench.runner.requests import Case
 
 
 def test_a_long_run_of_calls_is_timed_in_part_and_scaled(monkeypatch):
-    monkeypatch.setattr(case, "_PARTIAL_RUN_SECONDS", 1e-4)  # no host makes 262,144 calls in this
-    runner = case.CaseRunner(open_backend("cpu"), board := Board())
-    board.clear_ledger()
-    result = runner.run(case.Case(BUILT_IN["halo-x-pack"], "naive", timed=True))
-    runner.release()
+    monkeypatch.setattr(trial, "_PARTIAL_RUN_SECONDS", 1e-4)  # no host makes 262,144 calls in this
+    result = run_here("cpu", Case(BUILT_IN["halo-x-pack"], "naive", timed=True))
     assert result.verdict == "pass" and result.partial and result.timing.extrapolated
     assert 0 < result.chunks_checked < result.chunks == 262_144
+
+
+ENGINE = """
+import os, pathlib
+seen = pathlib.Path(__file__).with_suffix(".pids")
+
+def run(job):
+    pids = {*seen.read_text().split(), str(os.getpid())}
+    seen.write_text(" ".join(pids))
+    if len(pids) != %d:
+        job.dst[:] = job.src
+"""
+
+
+def bench_in_rounds(folder, wrong_round, status):
+    (engine := folder / "engine.py").write_text(ENGINE % wrong_round)
+    (folder / "engine.pids").write_text("")
+    (file := folder / "flat.toml").write_text(
+        '[[pattern]]\nname="a"\nop="copy"\nshape=[64]\nitemsize=1'
+    )
+    (result,) = results_of("bench", file, f"--path={engine}:run", "--rounds=3", status=status)
+    return result, (folder / "engine.pids").read_text().split()
+
+
+def test_rounds_pool_the_samples_of_several_processes(tmp_path):
+    result, pids = bench_in_rounds(tmp_path, wrong_round=0, status=0)
+    assert len(pids) == len(result["round_seconds"]) == 3 and len(result["samples"]) >= 33
+    assert min(result["round_seconds"]) <= result["seconds"] <= max(result["round_seconds"])
+
+
+def test_a_failure_in_one_round_does_not_vanish(tmp_path):
+    result, _ = bench_in_rounds(tmp_path, wrong_round=2, status=1)
+    assert (result["verdict"], result["seconds"]) == ("fail", None)

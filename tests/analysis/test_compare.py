@@ -1,0 +1,132 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+from support import ROOT, dmabench, document_of, entry, result_file
+
+from dmabench.analysis.comparison import compare
+from dmabench.reporting.comparison import Titled, markdown
+from dmabench.stored.result_files import read_report
+
+
+@pytest.fixture
+def judged(tmp_path):
+    def judge(before, after, threshold=0.05, **facts):
+        a, b = result_file(tmp_path / "a", before), result_file(tmp_path / "b", after, **facts)
+        return compare(read_report(a), read_report(b), threshold)
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    ("ratio", "threshold", "change"),
+    [
+        (1.04, 0.05, ""),
+        (1.06, 0.05, "slower"),
+        (1.1, 0.2, ""),
+        (0.5, 0.05, "faster"),
+        (1.01, 0, ""),
+    ],
+)
+def test_a_slowdown_must_pass_the_threshold_and_the_noise(judged, ratio, threshold, change):
+    (case,) = judged([entry(seconds=1)], [entry(seconds=ratio)], threshold).cases
+    assert (case.change, case.regressed) == (change, change == "slower")
+    assert case.ratio == pytest.approx(ratio) and case.uncertainty == pytest.approx(
+        0.0126, abs=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("more", "regressed"),
+    [
+        ({"samples": [0.9, 1.0, 1.1, 1.2, 1.3]}, False),
+        ({"rows": 1000}, False),
+        ({"extrapolated": True}, False),
+        ({"round_seconds": [0.95, 1.1, 1.25]}, False),
+        ({"rows": 1000, "round_seconds": [1.09, 1.1, 1.11]}, True),
+    ],
+)
+def test_noise_comes_from_samples_rounds_and_a_busy_host(judged, more, regressed):
+    assert bool(judged([entry(seconds=1)], [entry(seconds=1.1, **more)]).regressions) == regressed
+
+
+@pytest.mark.parametrize("facts", [{}, {"backend": "hip"}])
+@pytest.mark.parametrize("verdict", ["fail", "crashed", "stalled", "timeout", "skipped", None])
+def test_a_pass_that_became_anything_else_gates(judged, verdict, facts):
+    after = [entry(verdict=verdict)] if verdict else []
+    (case,) = judged([entry(seconds=1)], after, **facts).regressions
+    assert case.change == "no longer passes"
+
+
+def test_only_a_new_failure_gates_among_the_other_changes(judged):
+    before = [
+        entry("old", verdict="fail"),
+        entry("mended", verdict="fail"),
+        entry("grown", seconds=1),
+    ]
+    after = [entry("old", verdict="fail"), entry("mended"), entry("grown", seconds=2, bytes=5)]
+    after += [entry("new"), entry("(worker exit)", verdict="crashed")]
+    assert [(case.change, case.regressed) for case in judged(before, after).cases] == [
+        ("fails in both", False),
+        ("now passes", False),
+        ("not the same pattern", False),
+        ("only in B", False),
+        ("fails in B alone", True),
+    ]
+
+
+@pytest.mark.parametrize("facts", [{"backend": "hip"}, {"device": "older card"}])
+def test_unlike_devices_show_speed_and_the_odd_pattern_out(judged, facts):
+    before = [entry(name, seconds=1) for name in "abcde"]
+    after = [entry(name, seconds=s) for name, s in zip("abcde", (2, 2, 2, 6, 1), strict=True)]
+    comparison = judged(before, after, **facts)
+    assert not comparison.regressions
+    assert [case.unusually_slow_in for case in comparison.cases] == [None, None, None, "B", "A"]
+    assert [key for key, *_ in comparison.differences()] == [*facts]
+
+
+def test_names_stay_text_in_markdown(judged):
+    name = "a|b <img src=x> [c](d) @team #1 `e`"
+    text = markdown(Titled("a", "b", judged([entry(name, seconds=1)], [entry(name, seconds=2)])))
+    assert r"| a\|b \<img src=x\> \[c\](d) @&#8203;team #&#8203;1 \`e\` | fused |" in text
+    assert text.startswith("### dmabench: 1 case: 1 regression\n")
+
+
+def test_the_command_shows_rates_and_shares_and_writes_each_format(tmp_path):
+    a = result_file(tmp_path / "a.json", [entry(seconds=0.5, ceiling_seconds=0.4)], driver="1")
+    b = result_file(tmp_path / "b.json", [entry(seconds=1, ceiling_seconds=0.3)], driver="2")
+    finished = dmabench("compare", a, b, "--junit=j.xml", "--json=c.json", cwd=tmp_path)
+    rows = [" ".join(line.split()) for line in finished.stdout.splitlines()]
+    assert finished.returncode == 1 and "driver 1 2" in rows
+    assert "halo fused pass pass 2 1 2.000 ± 0.025 0.80 0.30 REGRESSION: slower" in rows
+    assert ElementTree.parse(tmp_path / "j.xml").find("testsuite").get("failures") == "1"
+    assert json.loads((tmp_path / "c.json").read_text())["comparisons"][0]["cases"][0]["ratio"] == 2
+    assert dmabench("compare", a, b, "--threshold", "150%").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ("good.json cut.json", "cut.json: is cut off"),
+        ("newer.json good.json", "has schema 2"),
+        ("skips.json skips.json", "has no case that passed"),
+        ("good.json good.json --markdown good.json", "already an input"),
+        ("good.json good.json --threshold fast", "must be a percentage"),
+        ("cuda hip", "holds no asv results"),
+    ],
+)
+def test_what_cannot_be_compared_is_exit_2(tmp_path, words, complaint):
+    good = result_file(tmp_path / "good.json", [entry()]).read_text()
+    result_file(tmp_path / "skips.json", [entry(verdict="skipped")])
+    (tmp_path / "cut.json").write_text(good[:-9])
+    (tmp_path / "newer.json").write_text('{"schema": 2, "results": "elsewhere"}')
+    finished = dmabench("compare", *words.split(), cwd=tmp_path)
+    assert finished.returncode == 2 and complaint in finished.stderr
+    assert finished.stderr.count("\n") == 1 and (tmp_path / "good.json").read_text() == good
+
+
+def test_the_committed_results_show_cuda_beside_hip_on_cuda():
+    (found,) = document_of("compare", "cuda", "hip-on-cuda", cwd=ROOT)["comparisons"]
+    assert found["a"].removeprefix("cuda") == found["b"].removeprefix("hip-on-cuda")
+    assert not found["gates_speed"] and len(found["cases"]) == 22
+    assert all(case["ratio"] and case["b"]["ceiling_seconds"] for case in found["cases"])

@@ -1,0 +1,173 @@
+"""The real asv, with this repository's suite and plugin, on a stand-in for the product."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import zlib
+
+import pytest
+from support import BUILT_IN, ROOT
+
+from dmabench.benchmarks import measuring, suite
+from dmabench.patterns.catalogue import workloads
+from dmabench.patterns.files import as_toml
+from dmabench.plan.device.choice import plan_kernel
+from dmabench.plan.transfer import transfer_of
+from dmabench.stored.history import read_history
+
+pytest.importorskip("asv")
+
+INSTALL = (
+    "import shutil, sys, sysconfig; "
+    "shutil.copytree(sys.argv[1] + '/dmabench', sysconfig.get_path('purelib') + '/dmabench', "
+    "dirs_exist_ok=True)"
+)
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder / "project"
+        shutil.copytree(ROOT / "dmabench/benchmarks", self.folder / "dmabench/benchmarks")
+        shutil.copy(ROOT / "asv_plugin.py", self.folder)
+        (self.folder / "dmabench/benchmarks/one_call.py").write_text(
+            "if __name__ == '__main__': print(*[1e-6] * 11)"
+        )
+        with (self.folder / "dmabench/benchmarks/measuring.py").open("a") as measuring_file:
+            measuring_file.write('WORKLOADS, BACKENDS = ("small-box",), ("cpu", "hip")\n')
+        (self.folder / "dmabench/kernels").mkdir()
+        for name in ("dmabench/__init__.py", "dmabench/kernels/__init__.py"):
+            (self.folder / name).touch()
+        settings = json.loads((ROOT / "asv.conf.json").read_text())
+        settings |= {"build_command": [], "uninstall_command": []}
+        settings["install_command"] = [f'python -c "{INSTALL}" {{build_dir}}']
+        (self.folder / "asv.conf.json").write_text(json.dumps(settings))
+        self.variables = os.environ | {"STAND_IN_MARK": str(folder / "mark")}
+        self.variables["PYTHONDONTWRITEBYTECODE"] = "1"
+        self._git("init", "-q")
+
+    def _git(self, *words):
+        who = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        subprocess.run(["git", *who, *words], cwd=self.folder, check=True)
+
+    def commit(self, behaviour):
+        text = (ROOT / "tests/benchmarks/stand_in.py").read_text()
+        (self.folder / "dmabench/__main__.py").write_text(text.replace("steady", behaviour, 1))
+        self._git("add", "dmabench")
+        self._git("commit", "-q", "--allow-empty", "-m", behaviour)
+
+    def asv(self, *words, **variables):
+        command = [sys.executable, "-P", "-m", "asv", *words]
+        where = {"cwd": self.folder, "env": self.variables | variables}
+        return subprocess.run(command, capture_output=True, text=True, timeout=240, **where)
+
+    def newest(self):
+        return [run for run in read_history(self.folder / "results") if run.ran][-1]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("asv"))
+
+
+def test_the_suite_covers_every_kernel_family():
+    def families(patterns):
+        return {plan_kernel(transfer_of(pattern)).family for pattern in patterns}
+
+    assert families(map(BUILT_IN.get, measuring.WORKLOADS)) == families(workloads())
+
+
+def test_a_changed_workload_needs_a_new_version():
+    text = "".join(as_toml(BUILT_IN[name]) for name in measuring.WORKLOADS)
+    assert (suite.Workloads.version, suite.Workloads.unit) == ("1", "seconds")
+    assert zlib.crc32(text.encode()) == 0x17370219
+
+
+def test_importing_the_suite_touches_no_driver():
+    probe = "import sys, benchmarks.suite, benchmarks.one_call; print(*sys.modules)"
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", probe], cwd=ROOT / "dmabench", text=True
+    )
+    assert not {"dmabench", "cupy", "rocm"} & set(loaded.split())
+
+
+def test_the_suite_gives_asv_the_samples_of_bench(monkeypatch):
+    monkeypatch.setenv("DMABENCH_ASV_ONLY", "small-box")
+    monkeypatch.setenv("DMABENCH_BACKENDS", "cpu")
+    benchmarks = suite.Workloads()
+    found = benchmarks.setup_cache()
+    tracked = benchmarks.track_seconds(found, "small-box", "fused", "cpu")
+    assert tracked["samples"] == found["cpu"].entries["small-box", "fused"]["samples"]
+    assert min(len(tracked["samples"]), len(benchmarks.track_one_call(found, "cpu")["samples"])) > 9
+    with pytest.raises(NotImplementedError):
+        benchmarks.setup(found, "small-box", "fused", "hip")
+
+
+@pytest.mark.slow
+def test_a_run_stores_samples_under_the_hardware_and_nothing_private(project):
+    project.commit("steady")
+    assert project.asv("run").returncode == 0
+    run = project.newest()
+    assert {len(result.timing.samples) for result in run.report.results} == {11}
+    assert run.report.results[0].timing.ceiling_seconds == 5e-4 and run.backend == "cpu"
+    stored = "".join(
+        file.read_text() for file in (project.folder / "results" / run.machine).iterdir()
+    )
+    assert "NaN" in stored and socket.gethostname() not in stored and "/" not in stored
+    assert project.asv("publish").returncode == 0
+
+
+@pytest.mark.slow
+def test_continuous_is_red_on_a_slowdown_that_comes_again(project):
+    project.commit("steady")
+    for behaviour, status in (("slow", 1), ("steady", 0), ("slow once", 0)):
+        project.commit(behaviour)
+        finished = project.asv("continuous", "HEAD^", "HEAD")
+        assert finished.returncode == status, finished.stdout
+    (project.folder / "results/other").mkdir()
+    (project.folder / "results/other/machine.json").write_text('{"machine": "other", "version": 1}')
+    assert "2.00" in project.asv("compare", "HEAD~3", "HEAD~2").stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("behaviour", "words", "variables"),
+    [
+        ("skipping", [], {}),
+        ("crashing at exit", [], {}),
+        ("steady", [], {"DMABENCH_BACKENDS": "cpu,hip"}),
+        ("wrong once", ["--interleave-rounds", "--attribute=rounds=2"], {}),
+    ],
+)
+def test_a_run_is_red_and_stores_no_number(project, behaviour, words, variables, tmp_path):
+    project.commit(behaviour)
+    assert (
+        project.asv("run", *words, STAND_IN_MARK=str(tmp_path / "mark"), **variables).returncode
+        == 2
+    )
+    results = project.newest().report.results
+    (result,) = (one for one in results if (one.pattern, one.path) == ("small-box", "fused"))
+    assert result.failed and not result.timing
+
+
+@pytest.mark.slow
+def test_an_existing_environment_must_hold_the_commit_and_has_no_path_in_its_name(project):
+    project.commit("slow")
+    project.commit("steady")
+    assert project.asv("run").returncode == 0
+    (python,) = project.folder.glob(".asv/env/*/bin/python")
+    refused = project.asv("run", f"--environment=existing:{python}", "--set-commit-hash=HEAD^")
+    assert refused.returncode == 1 and "dmabench/__main__.py differs" in refused.stdout
+    saved = project.asv("run", f"--environment=existing:{python}", "--set-commit-hash=HEAD")
+    assert saved.returncode == 0, saved.stdout
+    (file,) = project.folder.glob("results/*/*-existing-py3.*.json")
+    assert "/" not in file.read_text()
+
+
+def test_the_committed_history_names_no_folder_and_reaches_back():
+    runs = [run for run in read_history(ROOT / "results") if run.ran and run.backend == "cuda"]
+    assert len({run.commit for run in runs}) >= 3
+    assert all(result.timing for run in runs for result in run.report.results)
+    assert not any("/" in file.read_text() for file in ROOT.glob("results/*/*.json"))

@@ -1,0 +1,79 @@
+"""Cases that run between other streams, and beside another writer."""
+
+import pytest
+from host_hip import environment
+from support import BUILT_IN, GPUS, document_of, kinds, pattern, require_backend
+
+from dmabench.runner.requests import Case, Company
+from dmabench.verify.neighbour import watched_offsets
+from dmabench.verify.oracle import Oracle
+
+ENGINES = """
+def rewrites_gaps(job):
+    whole = job.dst.copy()
+    for row in range(3):
+        whole[96 * row + 5 : 96 * row + 89] = job.src[112 * row + 3 : 112 * row + 87]
+    job.dst[:] = whole
+
+def own_stream(job):
+    import cupy
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        job.dst[:] = job.src
+        stream.synchronize()
+"""
+
+
+@pytest.fixture
+def engines(tmp_path):
+    (tmp_path / "engines.py").write_text(ENGINES)
+    return tmp_path / "engines.py"
+
+
+@pytest.mark.parametrize("backend", ["cpu", "emulated", *GPUS])
+@pytest.mark.parametrize("company", Company)
+@pytest.mark.parametrize("path", ["naive", "pitched", "fused"])
+@pytest.mark.parametrize("name", ["align-copy-3-5", "fill-rows-3b", "download-pinned-rows"])
+def test_right_paths_pass_in_company(supervisors, backend, company, path, name):
+    result = supervisors(backend).run(Case(BUILT_IN[name], path, company=company))
+    assert result.path == f"{path}+{company}"
+    if (backend, company) == ("cpu", "ordering"):
+        assert result.verdict == "skipped"
+    elif result.verdict == "skipped" and company == "neighbours":
+        pytest.skip(result.reason)
+    else:
+        assert result.verdict == "pass", result.explanation()
+
+
+@pytest.mark.parametrize("backend", ["cpu", "cuda"])
+def test_an_engine_that_rewrites_gaps_is_right_alone_and_caught_by_a_neighbour(
+    supervisors, backend, engines
+):
+    one, path = BUILT_IN["align-copy-3-5"], f"{engines}:rewrites_gaps"
+    assert supervisors(backend).run(Case(one, path)).verdict == "pass"
+    result = supervisors(backend).run(Case(one, path, company=Company.NEIGHBOURS))
+    if result.verdict == "skipped":
+        pytest.skip(result.reason)
+    assert kinds(result) == {"stray-write"} and "beside another writer" in result.reason
+
+
+def test_an_engine_that_ignores_its_stream_is_caught(supervisors, engines):
+    one, path = BUILT_IN["size-copy-4096"], f"{engines}:own_stream"
+    assert supervisors("cuda").run(Case(one, path)).verdict == "pass"
+    assert supervisors("cuda").run(Case(one, path, company=Company.ORDERING)).verdict == "fail"
+
+
+@pytest.mark.parametrize("wait", [1, 2])
+@pytest.mark.parametrize("name", ["align-copy-3-5", "fill-rows-4b"])
+def test_a_driver_that_loses_either_wait_is_caught(wait, name):
+    require_backend("emulated")
+    variables = environment(fault=f"hipStreamWaitEvent 0 {wait}")
+    words = ["check", "--backend=hip", "--ordering", "--path=naive", f"--only={name}"]
+    (result,) = document_of(*words, status=1, env=variables)["results"]
+    assert result["verdict"] == "fail" and "joined by events" in result["reason"]
+
+
+def test_the_neighbour_owns_just_the_bytes_that_touch_chunks():
+    touching = pattern(shape=[2, 2], itemsize=4, dst={"strides": [12, 8], "offset": 1})
+    assert sorted(watched_offsets(Oracle(touching))) == [0, 5, 8, 17, 20, 25]
+    many = watched_offsets(Oracle(pattern(shape=[10**6, 3], dst={"strides": [5, 1]})))
+    assert 200 < len(many) <= 256 and all(offset % 5 >= 3 for offset in many)
