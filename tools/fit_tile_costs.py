@@ -27,6 +27,7 @@ SEED = 100  # not one that the published permutations use
 BUFFER_BYTES = 1 << 30
 TIMED_SHAPES = 45
 WORKLOAD_IMPORTANCE = 8
+WORST_COUNTED = 1.3  # or one disturbed timing would steer the whole fit
 
 Group = tuple[float, np.ndarray, np.ndarray]  # a pattern's importance, burdens and relative times
 
@@ -85,7 +86,7 @@ class Timer:
             event.record()
         self.backend.synchronize()
         times = [*map(cupy.cuda.get_elapsed_time, events, events[1:])]
-        return [np.mean(times[k :: len(plans)]) / 1e3 for k in range(len(plans))]
+        return [min(times[k :: len(plans)]) / 1e3 for k in range(len(plans))]
 
 
 def least_squares(groups: list[Group]) -> np.ndarray:
@@ -107,7 +108,7 @@ def regret(groups: list[Group], weights: np.ndarray) -> float:
     for importance, amounts, times in groups:
         costs = amounts @ weights
         odds = np.exp((costs.min() - costs) / (0.003 * weights.sum()))
-        total += importance * (odds @ times**6 / odds.sum() - 1)
+        total += importance * (odds @ times.clip(max=WORST_COUNTED) ** 6 / odds.sum() - 1)
     return total
 
 
