@@ -62,7 +62,7 @@ class Failure:
 
 @dataclass
 class SoakRecord:
-    duration_seconds: float
+    duration_seconds: float | None  # None where a number of rounds was asked for
     threads: int
     streams: int
     devices: tuple[int, ...]

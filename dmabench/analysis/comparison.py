@@ -1,7 +1,6 @@
 """Holds one report against another, case by case."""
 
 import json
-import math
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from dmabench.analysis.noise import uncertainty
+from dmabench.analysis.noise import ratio_uncertainty
 from dmabench.results import Report, Result, Verdict
 
 DEFAULT_THRESHOLD = 0.05
@@ -79,13 +78,15 @@ def compare(a: Report, b: Report, threshold: float = DEFAULT_THRESHOLD) -> Compa
     cases = []
     for key in ours | theirs:
         first, second = ours.get(key), theirs.get(key)
+        if b.soak and not second:
+            continue  # a soak picks its cases at random
         change = _change_of_verdict(first, second)
         case = CasePair(
             *key[:2], first, second, change, change in (Change.LOST, Change.NEW_FAILURE)
         )
         if first and second and first.timing and second.timing and change is Change.NONE:
             ratio = second.timing.seconds / first.timing.seconds
-            noise = math.hypot(uncertainty(first), uncertainty(second))
+            noise = ratio_uncertainty(first, second)
             bound = 1 + max(threshold, noise)
             change = (
                 Change.SLOWER if ratio > bound else Change.FASTER if 1 / ratio > bound else change

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
@@ -16,15 +17,16 @@ import msgspec
 from dmabench.analysis.noise import spread, uncertainty
 from dmabench.errors import InputError
 from dmabench.launcher import Rank
-from dmabench.results import Verdict
+from dmabench.results import Report, Verdict
 from dmabench.stored.result_files import Document, read_document
 
 DEFAULT_SLOW = 0.1
 MAX_RANKS = 1_000_000
-VERSIONS = ("driver", "system", "runtime", "dmabench")
+VERSIONS = ("backend", "driver", "system", "runtime", "dmabench")
 _SIGMAS, _FEWEST_FOR_SCATTER = 4, 16  # a large fleet has far-out ranks by chance
 _FILES_PER_PROCESS = 250
 _MAX_PROCESSES = 16
+_SAME_JOB_SECONDS = 3600  # between starts, where the launcher names no job
 
 Case = tuple[str, str, int]  # a pattern, a path and the payload's bytes
 
@@ -67,8 +69,8 @@ class _Digest:
 
     member: Member
     place: Rank | None = None
-    started: str = ""
-    bus_id: str | None = None
+    started: float = 0  # in seconds since 1970
+    bus_id: str = ""
     passes: int = 0
     warnings: Sequence[str] = ()
     versions: dict[str, str] = field(default_factory=dict)
@@ -92,12 +94,11 @@ def _is_summary(file: Path) -> bool:
 
 
 def judge_fleet(files: Sequence[Path], expected: int | None, slow: float = DEFAULT_SLOW) -> Fleet:
-    digests = _digests(files)
+    digests, notes = _of_the_newest_job(_digests(files))
     expected = expected or max((one.place.ranks or 0 for one in digests if one.place), default=0)
     if not 0 < expected <= MAX_RANKS:
         raise InputError("no file says how many ranks there were; give --expect")
-    digests, notes = _of_the_newest_job(digests)
-    _mark_doubles(digests)
+    _mark_untested_gpus(digests)
     notes += _mark_slow(digests, slow)
     notes += _oddities(digests, expected)
     members = [one.member for one in digests]
@@ -122,6 +123,7 @@ def _digest(file: Path) -> _Digest:
         document = read_document(file)
         facts = document.environment
         place = msgspec.convert(facts.get("launcher"), Rank | None)
+        started = msgspec.convert(facts.get("started"), datetime | None)
         device = msgspec.convert(facts.get("device_index"), int | None)
     except (InputError, msgspec.ValidationError) as error:
         return _Digest(replace(member, reason=str(error)))
@@ -133,8 +135,8 @@ def _digest(file: Path) -> _Digest:
     return _Digest(
         replace(member, rank=place.rank, host=place.host) if place else member,
         place,
-        str(facts.get("started", "")),
-        facts.get("bus_id") and str(facts["bus_id"]),
+        started.timestamp() if started else 0,
+        str(facts.get("bus_id") or ""),
         0 if document.soak else len(passed),  # a soak picks its cases at random
         document.soak.warnings if document.soak else (),
         {key: str(facts[key]) for key in VERSIONS if key in facts},
@@ -147,14 +149,11 @@ def _digest(file: Path) -> _Digest:
 
 
 def _state(document: Document, passes: int) -> tuple[State, str]:
-    no_skips = document.environment.get("no_skips")
-    wrong = [
-        entry
-        for entry in document.results
-        if entry.verdict is not Verdict.PASS and (no_skips or entry.verdict is not Verdict.SKIPPED)
-    ]
+    report = Report({}, no_skips=bool(document.environment.get("no_skips")))
+    unusual = (entry.result() for entry in document.results if entry.verdict is not Verdict.PASS)
+    wrong = list(filter(report.counts_as_failure, unusual))
     if wrong:
-        first = wrong[0].result()
+        first = wrong[0]
         words = [f"{first.pattern} on {first.path}", first.verdict, *first.explanation()[:1]]
         return State.FAILED, ": ".join(words) + f" (and {len(wrong) - 1:,} more)" * (len(wrong) > 1)
     if error := document.environment.get("error"):
@@ -166,15 +165,22 @@ def _state(document: Document, passes: int) -> tuple[State, str]:
 
 def _of_the_newest_job(digests: list[_Digest]) -> tuple[list[_Digest], list[str]]:
     """Or a node that is dead today would pass on the file that it wrote last week."""
-    jobs = [(one.started, one.place.job) for one in digests if one.place and one.place.job]
-    newest = max(jobs, default=("", None))[1]
-    kept = [one for one in digests if not one.place or one.place.job in (None, newest)]
+    ranked = [(one.started, one.place.job or "") for one in digests if one.place]
+    started, job = max(ranked, default=(0, ""))
+
+    def is_current(one: _Digest) -> bool:
+        if one.place and job and one.place.job:
+            return one.place.job == job
+        return not one.place or started - one.started < _SAME_JOB_SECONDS
+
+    kept = list(filter(is_current, digests))
     stale = len(digests) - len(kept)
-    return kept, [f"passed over {stale:,} of the files, from jobs before {newest}"] * bool(stale)
+    return kept, [f"passed over {stale:,} of the files, which are of earlier jobs"] * bool(stale)
 
 
-def _mark_doubles(digests: Sequence[_Digest]) -> None:
-    """Two ranks on one GPU mean that another GPU was not tested."""
+def _mark_untested_gpus(digests: Sequence[_Digest]) -> None:
+    """A rank may pass on another's GPU; or on the processor, if its own GPU has vanished."""
+    has_gpus = any(one.versions.get("backend", "cpu") != "cpu" for one in digests)
     ranks = Counter(one.member.rank for one in digests)
     gpus = Counter((one.member.host, one.bus_id) for one in digests)
     for one in digests:
@@ -182,6 +188,8 @@ def _mark_doubles(digests: Sequence[_Digest]) -> None:
             continue
         if one.member.rank is not None and ranks[one.member.rank] > 1:
             reason = "several files are of this rank; give each run a folder of its own"
+        elif has_gpus and one.versions.get("backend") == "cpu":
+            reason = "it ran on the cpu backend, and other ranks on a GPU"
         elif one.place and one.bus_id and gpus[one.member.host, one.bus_id] > 1:
             reason = f"it shared the GPU at {one.bus_id} with another rank"
         else:

@@ -67,6 +67,11 @@ def compare(
     baselines = (case.a for one in found for case in one.comparison.cases)
     if not any(result and result.verdict is Verdict.PASS for result in baselines):
         raise InputError(f"{a}: has no case that passed, so nothing was held against it")
+    for judged in (one.comparison for one in found):
+        if judged.b.interrupted:
+            raise InputError(f"{b}: is of a run that did not finish")
+        if judged.gates_speed and judged.a.timed and not judged.b.timed:
+            raise InputError(f"{b}: has no times to hold against those of {a}; use bench")
 
 
 def fleet(

@@ -10,9 +10,9 @@ from pathlib import Path
 from rich.console import Console
 
 from dmabench.errors import InputError
-from dmabench.launcher import for_this_rank
+from dmabench.launcher import for_this_rank, own_rank
 from dmabench.reporting.junit import junit_xml
-from dmabench.reporting.terminal import open_console
+from dmabench.reporting.terminal import open_console, plain
 from dmabench.results import Report
 from dmabench.storage import is_special, write_atomically
 
@@ -46,6 +46,11 @@ class Outputs:
     ) -> None:
         self.json, self.junit = (name and for_this_rank(name) for name in (json_file, junit_file))
         self.console = claim_outputs({"--json": self.json, "--junit": self.junit}, inputs)
+        if (rank := own_rank()) and (rank.ranks or 1) > 1:
+            for name in filter(None, (json_file, junit_file)):
+                if "{rank}" not in name and str(rank.rank) not in name and is_replaceable(name):
+                    warning = f"warning: {name} has no {{rank}}, so ranks may write over each other"
+                    self.console.print(plain(warning, "yellow"))
 
     def write(self, report: Report) -> None:
         if self.json:

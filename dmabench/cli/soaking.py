@@ -15,13 +15,15 @@ from rich.console import Console
 
 from dmabench.backends import default_backend
 from dmabench.cli import options as opt
-from dmabench.cli.outputs import Outputs, is_replaceable, json_bytes, require_writable, write_file
+from dmabench.cli.outputs import Outputs, is_replaceable, require_writable
 from dmabench.cli.run import chosen_paths, progress_bar, running, shared_words
 from dmabench.cli.setups import companies_of, worker_setup
 from dmabench.errors import InputError
+from dmabench.faults import Fault
 from dmabench.launcher import for_this_rank
 from dmabench.patterns.selection import select
 from dmabench.reporting.soak import print_failure, print_time_line
+from dmabench.reporting.terminal import plain
 from dmabench.results import Report, Result
 from dmabench.runner.requests import MAX_THREADS, Company, Limits, devices_of
 from dmabench.runner.selftest import witness_of
@@ -31,8 +33,8 @@ from dmabench.soak.rounds import MAX_CHUNKS, Rounds, soak_patterns
 from dmabench.soak_record import SoakRecord
 
 _DEFAULT_SECONDS = 60
-_UNTIL_THE_ROUNDS_END = 30 * 86400
 _MAX_STREAMS = 32
+_NO_WITNESS = "with several threads or streams, tracing is on but no ledger is held against it"
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+\.?\d*|\.\d+)\s*(s(?:ecs?)?|m(?:ins?)?|h|d)\s*"
 
@@ -72,14 +74,17 @@ def soak(
     junit: opt.Junit = None,
 ) -> None:
     """Repeat verified cases with new data, under concurrency, and watch the sensors."""
-    seconds = (
-        _seconds(duration) if duration else _UNTIL_THE_ROUNDS_END if rounds else _DEFAULT_SECONDS
-    )
+    seconds = _seconds(duration) if duration is not None else None if rounds else _DEFAULT_SECONDS
     backend, paths = backend or default_backend(), chosen_paths(path, inject)
     patterns = select(files or (), only or (), lambda: soak_patterns(backend))
     (company,) = companies_of(ordering, False, inject, profiler)
     if company is Company.NEIGHBOURS:
         raise InputError(f"--inject {inject}: only check --neighbours can show it")
+    if inject_every > 1 and not inject:
+        raise InputError("--inject-every: needs --inject")
+    unwitnessed = profiler and threads * streams > 1
+    if unwitnessed and inject is Fault.PHANTOM_ROW:
+        raise InputError(f"--inject {inject}: {_NO_WITNESS}")
     if devices is not None and device is not None:
         raise InputError("--device and --devices: give one of them")
     listed = () if devices is None else opt.device_list(devices)
@@ -105,13 +110,13 @@ def soak(
 
     def print_results(console: Console, _: Sequence[Result]) -> None:
         for one in started:
-            print_time_line(console, record, one.rounds_done, one.bytes_done)
+            print_time_line(console, record, one.tally.rounds, one.tally.bytes)
 
     def print_last(console: Console) -> None:
-        if str(journal.file) != outputs.json:
-            write_file(str(journal.file), json_bytes(report.document()))
         if record.failure:
             print_failure(console, record.failure, seed)
+        if str(journal.file) != outputs.json:
+            journal.rewrite(report, report.interrupted)
 
     limits = Limits(timeout, stall_seconds)
     with running(backend, paths, limits, setup, report, outputs, print_results, print_last) as run:
@@ -133,16 +138,18 @@ def soak(
         )
         numbers = range(first_round, first_round + rounds if rounds else sys.maxsize)
         started.append(active := Soak(run.supervisor, plan, numbers, report, journal, command))
-        outputs.console.print(f"progress is kept in {journal.file}")
-        with progress_bar(rounds or math.ceil(seconds)) as show:
+        if unwitnessed:
+            outputs.console.print(f"warning: {_NO_WITNESS}", style="yellow")
+        outputs.console.print(plain(f"progress is kept in {journal.file}"))
+        with progress_bar(rounds or math.ceil(seconds or 0)) as show:
             for _ in active.run():
-                done = active.rounds_done if rounds else int(active.seconds)
-                show(done, f"{active.rounds_done:,} rounds")
+                done = active.tally.rounds if rounds else int(active.seconds)
+                show(done, f"{active.tally.rounds:,} rounds")
 
 
 def _seconds(text: str) -> float:
     words = text.strip().lower()
-    words += "s" * words[-1:].isdigit() if re.fullmatch(r"[\d.]+", words) else ""
+    words += "s" if re.fullmatch(r"[\d.]+", words) else ""
     if re.fullmatch(f"(?:{_AMOUNT})+", words):
         seconds = sum(float(n) * _UNITS[unit[0]] for n, unit in re.findall(_AMOUNT, words))
         if 0 < seconds < math.inf:

@@ -12,6 +12,7 @@ from dmabench.cli.outputs import Outputs
 from dmabench.cli.run import chosen_paths, running
 from dmabench.cli.setups import companies_of, worker_setup
 from dmabench.errors import InputError
+from dmabench.faults import Fault
 from dmabench.paths import BUILT_IN, DEFAULT_PATHS
 from dmabench.patterns.catalogue import catalogue, chunk_sweep, workloads
 from dmabench.patterns.selection import select
@@ -25,6 +26,17 @@ from dmabench.runner.benchmark import Benchmark
 from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits, devices_of
 
 _SWEEP_PATHS = ("naive", "pitched", "fused")
+
+
+def _timed_paths(
+    given: Sequence[str] | None,
+    fault: Fault | None,
+    profiler: bool,
+    default: Sequence[str] = DEFAULT_PATHS,
+) -> list[str]:
+    if companies_of(False, False, fault, profiler) != [None]:
+        raise InputError(f"--inject {fault}: a timed run cannot show it; check can")
+    return chosen_paths(given, fault, default)
 
 
 def bench(
@@ -47,17 +59,16 @@ def bench(
         bool, typer.Option("--sweep", help="Vary the chunk size at a fixed payload.")
     ] = False,
     rounds: Annotated[
-        int, typer.Option(min=1, help="Run it all this often, each time in a new process.")
+        int,
+        typer.Option(min=1, max=1000, help="Run it all this often, each time in a new process."),
     ] = 1,
 ) -> None:
     """Validate patterns, then time them; with no file, the reference workloads that fit."""
     if sweep and files:
         raise InputError("--sweep makes its own patterns, so it takes no file")
-    paths = chosen_paths(path, inject, _SWEEP_PATHS if sweep else DEFAULT_PATHS)
+    paths = _timed_paths(path, inject, profiler, _SWEEP_PATHS if sweep else DEFAULT_PATHS)
     patterns = select(files or (), only or (), chunk_sweep if sweep else workloads)
     outputs = Outputs(json, junit, files or ())
-    if companies_of(False, False, inject, profiler) != [None]:
-        raise InputError(f"--inject {inject}: bench cannot show it; check can")
     max_calls = None if full else max_chunks
     cases = [
         Case(pattern, one, inject, max_calls, timed=True) for pattern in patterns for one in paths
@@ -84,6 +95,9 @@ def devices(
     devices: Annotated[
         str, typer.Option(metavar="LIST", help="Their numbers, such as 0,1; or all.")
     ] = "all",
+    device: Annotated[
+        int | None, typer.Option(min=0, help="Just the copies to and from this one.")
+    ] = None,
     backend: opt.Backend = None,
     path: opt.Paths = None,
     only: opt.Only = None,
@@ -91,6 +105,7 @@ def devices(
     stall_seconds: opt.StallSeconds = Limits.stall_seconds,
     max_chunks: opt.MaxChunks = DEFAULT_MAX_CHUNKS,
     full: opt.Full = False,
+    inject: opt.Inject = None,
     no_skips: opt.NoSkips = False,
     profiler: opt.Profiler = False,
     wrap: opt.Wrap = None,
@@ -98,26 +113,29 @@ def devices(
     junit: opt.Junit = None,
 ) -> None:
     """Validate and time copies between devices, with peer access off and on, as a matrix."""
-    paths, listed = chosen_paths(path, None), opt.device_list(devices)
+    paths, listed = _timed_paths(path, inject, profiler), opt.device_list(devices)
     for one in paths:
         if one in BUILT_IN and one not in links.PATHS:
             raise InputError(
                 f"--path {one}: cannot go between devices; {', '.join(links.PATHS)} can"
             )
     patterns = select(files or (), only or (), links.link_patterns)
-    outputs, report = Outputs(json, junit, files or ()), Report({}, timed=True, no_skips=no_skips)
+    outputs = Outputs(json, junit, files or ())
+    report = Report({"injected": inject} if inject else {}, timed=True, no_skips=no_skips)
+    if listed and device is not None and device not in listed:
+        raise InputError(f"--device {device}: is not among --devices")
     cases: list[Case] = []
 
     def print_results(console: Console, results: Sequence[Result]) -> None:
         print_matrices(console, list(zip(cases, results, strict=False)))
 
-    setup = worker_setup(listed[0] if listed else 0, profiler, wrap, more_devices=listed)
+    setup = worker_setup(device or (listed or [0])[0], profiler, wrap, more_devices=listed)
     limits = Limits(timeout, stall_seconds)
     with running(backend, paths, limits, setup, report, outputs, print_results) as run:
         numbers = listed or devices_of(report.environment)
         for pattern, one in product(patterns, paths):
-            case = Case(pattern, one, None, None if full else max_chunks, timed=True)
-            cases += links.link_cases(case, numbers)
+            case = Case(pattern, one, inject, None if full else max_chunks, timed=True)
+            cases += links.link_cases(case, numbers, device)
         for case in run.track(cases, len(cases)):
             report.results.append(links.run_link(run.supervisor, case))
         if len(numbers) == 1:

@@ -12,7 +12,7 @@ from dmabench.runner.requests import Case
 
 
 def print_matrices(console: Console, outcomes: Sequence[tuple[Case, Result]]) -> None:
-    devices = list(dict.fromkeys(case.device for case, _ in outcomes))
+    devices = sorted({case.device or 0 for case, _ in outcomes})
     for path in dict.fromkeys(case.path for case, _ in outcomes):
         for access in (False, True) if devices[1:] else (False,):
             cells: dict[tuple[int | None, int | None], list[Result]] = {}

@@ -30,7 +30,7 @@ def print_time_line(console: Console, record: SoakRecord, rounds: int, size_byte
     if len(record.timeline) < FEWEST_MOMENTS:
         console.print("too short to show throughput that sags or memory that grows")
     elif not record.warnings:
-        console.print("throughput did not sag, and memory did not grow")
+        console.print("none of these figures sagged or grew")
     crew = f"{counted(record.threads, 'thread')} with {counted(record.streams, 'stream')} each"
     console.print(f"{counted(rounds, 'round')} on {crew}, {size_text(size_bytes)} verified")
 

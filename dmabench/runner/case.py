@@ -12,7 +12,7 @@ from dmabench.errors import Skip
 from dmabench.paths import make_path
 from dmabench.paths.base import Task
 from dmabench.results import Verdict
-from dmabench.runner.requests import Answer, Case, Company, Phase, enter, result_of
+from dmabench.runner.requests import Answer, Case, Phase, enter, result_of
 from dmabench.runner.trial import Trial
 from dmabench.verify.audit import tally_bytes
 from dmabench.verify.buffers import require_room
@@ -69,12 +69,9 @@ class CaseRunner:
             backend.adopt_thread()
             if case.link.peer_access:
                 owner.enter_context(peer_access(backend, source_backend))
-        # Its order is tested on copies of the buffers.
-        copies = 3 if case.company is Company.ORDERING else 1
         try:
-            if not self._held or copies > 1:
-                require_room(backend, case.pattern, tally_bytes(oracle), copies)
             if not self._held:
+                require_room(backend, case.pattern, tally_bytes(oracle))
                 self._held = (
                     oracle,
                     Workspace(backend, oracle, self._buffers_owner, case.seed, source_backend),

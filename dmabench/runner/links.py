@@ -21,9 +21,11 @@ def link_patterns() -> list[Pattern]:
     return [flat, *(pattern for pattern in catalogue() if pattern.name in _AWKWARD)]
 
 
-def link_cases(case: Case, devices: Sequence[int]) -> Iterator[Case]:
+def link_cases(case: Case, devices: Sequence[int], involving: int | None) -> Iterator[Case]:
     """A device to itself comes too, as the measure of the others."""
     for src, dst in product(devices, repeat=2):
+        if involving not in (None, src, dst):
+            continue
         for link in [Link(src, False), Link(src, True)] if src != dst else [None]:
             way = (
                 f"{src} to {dst}, peer access {'on' if link.peer_access else 'off'}" if link else ""
@@ -44,5 +46,5 @@ def run_link(supervisor: Supervisor, case: Case) -> Result:
 
 
 def lone_device_skips(paths: Sequence[str]) -> list[Result]:
-    reason = "copies between devices need two, and there is one"
+    reason = "copies between devices need two, and there is only one to use"
     return [Result("(between devices)", path, Verdict.SKIPPED, reason) for path in paths]

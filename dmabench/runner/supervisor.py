@@ -3,8 +3,8 @@
 import shlex
 import sys
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from dmabench.diagnostics.surroundings import surroundings
@@ -27,7 +27,8 @@ class Outcome:
     stream: int
     case: Case
     answer: Answer
-    bystanders: tuple[Case, ...] = ()  # the others that were in flight when the worker was lost
+    # The others that were in flight when the worker was lost, each with its thread and stream.
+    bystanders: dict[Case, tuple[int, int]] = field(default_factory=dict)
 
 
 class Supervisor:
@@ -39,8 +40,9 @@ class Supervisor:
         self._backend, self._paths, self.limits = backend, tuple(paths), limits
         self.setup = setup or Setup()
         self.flights: dict[int, Flight] = {}  # by thread
+        self.before_loss: Callable[[], object] = lambda: None
         self._worker: WorkerProcess | None = None
-        self._last_case: Case | None = None
+        self._last_cases: Sequence[Case] = ()
         self.environment: dict[str, Any] = {}
         try:
             self._start()
@@ -73,7 +75,7 @@ class Supervisor:
 
     def submit(self, thread: int, cases: Sequence[Case]) -> None:
         """One for each of an idle thread's streams, or fewer."""
-        worker, self._last_case = self._worker or self._start(), cases[-1]
+        worker, self._last_cases = self._worker or self._start(), cases
         for board in worker.boards[thread]:
             board.clear_ledger()
             board.turn = 0
@@ -113,14 +115,21 @@ class Supervisor:
         return None
 
     def _loss(self, worker: WorkerProcess, thread: int, alarm: Alarm, stack: str) -> Outcome:
+        self.before_loss()
         worker.kill()
         _forward_output(worker)
         flight = self.flights[thread]
         stream, case = flight.turn, flight.cases[flight.turn]
         result = unfinished(case, flight.board, alarm, flight.seconds_of_progress, stack)
-        others = [one for own in self.flights.values() for one in own.cases if one is not case]
+        others = {
+            one: (number, place)
+            for number, own in self.flights.items()
+            for place, one in enumerate(own.cases)
+            if one is not case
+        }
         self.discard_worker()
-        return Outcome(thread, stream, case, Answer(self._without_tools(result, case)), (*others,))
+        answer = Answer(self._without_tools(result, [case, *others]))
+        return Outcome(thread, stream, case, answer, others)
 
     def finish(self) -> Result | None:
         """Lets the worker exit. A crash or a hang on its way out is a result of its own."""
@@ -135,17 +144,19 @@ class Supervisor:
             wait_seconds = max(wait_seconds, limits.timeout_seconds)  # to write what it gathered
         status = worker.exit_status(wait_seconds)
         output = _forward_output(worker)
-        result = None
-        if status != 0:
+        result, stack = None, worker.stack()
+        if status != 0 or stack:
             verdict, reason = Verdict.TIMEOUT, f"the worker had not exited after {wait_seconds:g} s"
-            if status is not None:
+            if status == 0:
+                verdict, reason = Verdict.CRASHED, "the worker crashed, though its wrapper exited 0"
+            elif status is not None:
                 verdict, reason = Verdict.CRASHED, death(status, output, worker.boards[0][0])
-            path = self._last_case.label if self._last_case else ""
-            result = Result(EXIT_CASE, path, verdict, reason, stack=worker.stack() or None)
+            path = self._last_cases[-1].label if self._last_cases else ""
+            result = Result(EXIT_CASE, path, verdict, reason, stack=stack or None)
         self.discard_worker()
-        return result and self._without_tools(result, self._last_case)
+        return result and self._without_tools(result, self._last_cases)
 
-    def _without_tools(self, result: Result, case: Case | None) -> Result:
+    def _without_tools(self, result: Result, cases: Sequence[Case]) -> Result:
         """Says whether a hang or a crash comes only under a profiler or a wrapper."""
         tools = ["with tracing on"] * self.setup.profiler
         tools += [f"under {shlex.join(self.setup.wrap)}"] * bool(self.setup.wrap)
@@ -153,12 +164,12 @@ class Supervisor:
             return result
         try:
             with self.another(profiler=False, wrap=(), threads=1, streams=1) as bare:
-                again = bare.run(case) if case else None
+                again = next((one for one in map(bare.run, cases) if one.failed), None)
                 if result.pattern == EXIT_CASE:
-                    again = bare.finish()
+                    again = again or bare.finish()
         except BackendError as error:
             return replace(result, reason=f"{result.reason}; a bare worker did not start: {error}")
-        if again and again.failed:
+        if again:
             return replace(result, reason=f"{result.reason}; with no tool it is {again.verdict}")
         alone = " and in company" * (self.setup.threads * self.setup.streams > 1)
         return replace(result, reason=f"only {' and '.join(tools)}{alone}: {result.reason}")

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import replace
 
 from dmabench._native import Ledger
 from dmabench.backends.base import Sample, Work
 from dmabench.diagnostics.tracing import Tracer
+from dmabench.errors import Skip
 from dmabench.faults import Fault
 from dmabench.measure.sampling import measure
 from dmabench.paths.base import AuditedPath, Path, Task
@@ -29,7 +31,7 @@ _IN_COMPANY = {
 
 
 class Trial:
-    """Making one allocates and compiles all that it needs."""
+    """Making one allocates and compiles what its first run needs."""
 
     def __init__(
         self,
@@ -43,14 +45,10 @@ class Trial:
         self._case, self._oracle, self._workspace, self._path = case, oracle, workspace, path
         self._backend, self._board, self._tracer = task.backend, task.board, tracer
         self._reading_again: str | None = None
-        self._auditor = self._ordering = self._neighbour = None
+        self._owner, self._auditor = task.owner, None
         if isinstance(path, AuditedPath):
             path.prepare_audit()
             self._auditor = Auditor(task.backend, oracle, task.owner)
-        if case.company is Company.ORDERING:
-            self._ordering = Ordering(task.backend, workspace.buffers(), task.owner)
-        if case.company is Company.NEIGHBOURS:
-            self._neighbour = Neighbour(task.backend, oracle, task.dst, task.owner)
 
     def steps(self) -> Generator[None, None, Answer]:
         case, path, oracle, board = self._case, self._path, self._oracle, self._board
@@ -172,31 +170,43 @@ class Trial:
         return witness.Claim(board.claimed_bytes, operations, *path.staged)
 
     def _later_runs(self) -> tuple[Timing | None, list[Finding]]:
-        path, ordering = self._path, self._ordering
-        if self._case.timed:
+        case, path = self._case, self._path
+        if case.timed:
             timing = self._timing()
             # A path that stopped working while it was timed has left an earlier run's right bytes.
             return timing, self._memory_findings() or self._findings_of(path.run)
-        if ordering:
-            omit_wait = self._case.fault is Fault.MISSING_WAIT
-            return None, self._findings_of(lambda: ordering.run(path.run, omit_wait))
-        if self._neighbour:
-            self._workspace.reset(path.omitted)
-            undone = self._neighbour.findings(lambda: self._run(path.run))
-            return None, undone or self._memory_findings()
+        if case.company:
+            return None, self._findings_in_company()
         repeated = (self._findings_of(path.run) for _ in range(self._case.repeats))
         return None, next(filter(None, repeated), [])
+
+    def _findings_in_company(self) -> list[Finding]:
+        """It is set up only now, so that a skip here cannot hide a failure of the plain run."""
+        backend, path, workspace = self._backend, self._path, self._workspace
+        enter(self._board, Phase.PREPARING)
+        if self._case.company is Company.ORDERING:
+            ordering = Ordering(backend, workspace.buffers(), self._owner)
+            omit_wait = self._case.fault is Fault.MISSING_WAIT
+            return self._findings_of(lambda: ordering.run(path.run, omit_wait))
+        neighbour = Neighbour(backend, self._oracle, workspace.dst, self._owner)
+        workspace.reset(path.omitted)
+        return neighbour.findings(lambda: self._run(path.run)) or self._memory_findings()
 
     def _findings_of(self, work: Work) -> list[Finding]:
         self._workspace.reset(self._path.omitted)
         self._run(work)
         return self._memory_findings()
 
-    def _running_again(self, first: list[Finding]) -> str:
-        """In the same buffers, with the same data."""
+    def _running_again(self, first: list[Finding]) -> str | None:
+        """In the same buffers, with the same data. The profiler is not asked again."""
+        first = [finding for finding in first if finding.evidence != "profiler"]
+        if not first:
+            return None
         self._run_recorded(ledger := self._ready_for_a_recorded_run())
-        again = self._evidence_of_the_run(ledger) or self._later_runs()[1]
-        return _likeness(again, [finding for finding in first if finding.evidence != "profiler"])
+        again = self._evidence_of_the_run(ledger)
+        with suppress(Skip):  # which must not take the place of the failure
+            again = again or self._later_runs()[1]
+        return _likeness(again, first)
 
     def _timing(self) -> Timing:
         path, chunks = self._path, self._oracle.chunks

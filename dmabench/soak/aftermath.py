@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dmabench.errors import BackendError
 from dmabench.results import Result, Verdict
 from dmabench.runner.requests import Case
-from dmabench.runner.supervisor import Supervisor
+from dmabench.runner.supervisor import Outcome, Supervisor
 from dmabench.soak_record import Retry
 
 ALONE, SERIALISED = "alone", "serialised"
@@ -20,32 +20,29 @@ _SERIALISING = (
 )
 
 
-def retry(supervisor: Supervisor, how: str, cases: Sequence[Case]) -> tuple[Retry, Case]:
-    """In a new worker with one thread and one stream. Also gives the case that failed, if any."""
+def retry(supervisor: Supervisor, how: str, cases: Sequence[Case]) -> tuple[Retry, Outcome | None]:
+    """In a new worker with one thread and one stream. Also gives the failure, if there was one."""
     variables = _SERIALISING if how == SERIALISED else ()
     try:
         with supervisor.another(threads=1, streams=1, variables=variables) as quiet:
             verdicts = []
             for case in cases:
-                if (result := _worst_of_some_tries(quiet, case)).failed:
-                    return Retry(how, result.verdict), case
-                verdicts.append(result.verdict)
-            return Retry(how, verdicts[0]), cases[0]
+                outcome = _worst_of_some_tries(quiet, case)
+                verdicts.append(outcome.answer.result.verdict)
+                if outcome.answer.result.failed:
+                    return Retry(how, verdicts[-1]), outcome
+            return Retry(how, verdicts[0]), None
     except BackendError as error:
-        return Retry(how, f"not tried: {error}"), cases[0]
+        return Retry(how, f"not tried: {error}"), None
 
 
-def _worst_of_some_tries(supervisor: Supervisor, case: Case) -> Result:
-    result, deadline = supervisor.run(case), time.monotonic() + _TRY_SECONDS
+def _worst_of_some_tries(supervisor: Supervisor, case: Case) -> Outcome:
+    outcome, deadline = supervisor.outcome_of(case), time.monotonic() + _TRY_SECONDS
     for _ in range(_TRIES - 1):
-        if result.verdict is not Verdict.PASS or time.monotonic() > deadline:
+        if outcome.answer.result.verdict is not Verdict.PASS or time.monotonic() > deadline:
             break
-        result = supervisor.run(case)
-    return result
-
-
-def still_fails(retried: Retry) -> bool:
-    return retried.verdict in set(Verdict) - {Verdict.PASS, Verdict.SKIPPED}
+        outcome = supervisor.outcome_of(case)
+    return outcome
 
 
 def flipped_bits(result: Result) -> str | None:

@@ -2,6 +2,9 @@
 
 import json
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -16,19 +19,35 @@ class Journal:
 
     def __init__(self, file: Path) -> None:
         self.file = file
+        self.is_whole = True
 
-    def rewrite(self, report: Report) -> None:
-        """As it would stand if the soak were killed now. Its time line may not be empty."""
-        document = replace(report, interrupted=True).document()
+    def rewrite(self, report: Report, interrupted: bool = True) -> None:
+        """By default, as it would stand if the soak were killed now."""
+        document = replace(report, interrupted=interrupted).document()
         lines = b"\n,".join(map(_compact, document["soak"].pop("timeline")))
         head = _compact(document).removesuffix(b"}}")
-        write_atomically(self.file, head + b"," + TIMELINE_START + lines + TIMELINE_END)
+        with self._writing():
+            write_atomically(self.file, head + b"," + TIMELINE_START + lines + TIMELINE_END)
 
     def append(self, moment: Moment) -> None:
-        with self.file.open("r+b", buffering=0) as file:
+        with self._writing(), self.file.open("r+b") as file:
             file.seek(-len(TIMELINE_END), os.SEEK_END)
             file.write(b"\n," + _compact(asdict(moment)) + TIMELINE_END)
+            file.flush()
             os.fsync(file.fileno())
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """A full disk must not end hours of soaking, nor cost a failure its diagnosis."""
+        try:
+            yield
+            self.is_whole = True
+        except OSError as error:
+            if self.is_whole:
+                print(
+                    f"dmabench: {self.file}: cannot be written: {error.strerror}", file=sys.stderr
+                )
+            self.is_whole = False
 
 
 def _compact(value: object) -> bytes:

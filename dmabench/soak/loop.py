@@ -1,22 +1,24 @@
 """Keeps every thread of a worker busy with rounds, until the time is up or one fails."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 
-from dmabench.results import Report, Result, Verdict
-from dmabench.runner.requests import Case
+from dmabench.results import Report, Verdict
 from dmabench.runner.supervisor import Outcome, Supervisor
 from dmabench.soak import aftermath, trends
 from dmabench.soak.journal import Journal
 from dmabench.soak.monitor import Monitor
 from dmabench.soak.rounds import Rounds
+from dmabench.soak.tally import Tally
 from dmabench.soak_record import Failure, Moment, Readings, SoakRecord
 
 _MOMENTS = 100
-_SHORTEST_INTERVAL_SECONDS, _LONGEST_INTERVAL_SECONDS = 3, 60
+_SHORTEST_INTERVAL_SECONDS, _LONGEST_INTERVAL_SECONDS = 3.0, 60.0
+_MOMENTS_PER_REWRITE = 10  # which brings the results and the warnings up to date
 
 # Gives the command that runs the rounds from the first to the last: alone, or as in this soak.
 Command = Callable[[int, int, bool], str]
@@ -38,10 +40,11 @@ class Soak:
         self._record: SoakRecord = report.soak
         self._monitor = Monitor(supervisor, rounds.devices)
         self._upcoming = iter(numbers)
-        self._latest: dict[tuple[str, str], Result] = {}
         self._failed: Outcome | None = None
         self._start, self._newest_round = time.monotonic(), numbers.start
-        self.rounds_done = self.bytes_done = 0
+        self._at_the_loss: tuple[datetime, float, dict[int, Readings]] | None = None
+        self.tally = Tally()
+        supervisor.before_loss = self._note_loss
 
     @property
     def seconds(self) -> float:
@@ -49,13 +52,14 @@ class Soak:
 
     def run(self) -> Iterator[None]:
         """Yields often. The report is brought up to date however it ends."""
-        duration = self._record.duration_seconds
-        interval = min(duration / _MOMENTS, _LONGEST_INTERVAL_SECONDS)
+        duration, interval = self._record.duration_seconds or math.inf, _SHORTEST_INTERVAL_SECONDS
+        if duration < math.inf:
+            interval = min(max(duration / _MOMENTS, interval), _LONGEST_INTERVAL_SECONDS)
         try:
             self._take_moment(self._monitor.readings())
-            self._start, more = time.monotonic() - self._record.timeline[0].seconds, True
+            self._start, more = time.monotonic(), True
             while more and not self._failed:
-                pause = min(self.seconds + max(interval, _SHORTEST_INTERVAL_SECONDS), duration)
+                pause = min(self.seconds + interval, duration)
                 while more and self.seconds < pause and not self._failed:
                     more = self._keep_threads_busy()
                     self._collect()
@@ -73,7 +77,7 @@ class Soak:
     def _keep_threads_busy(self) -> bool:
         """False once there is no round left that could run."""
         cases = len(self._rounds.patterns) * len(self._rounds.paths)
-        if not self.rounds_done and len(self._latest) >= cases:
+        if not self.tally.rounds and len(self.tally.results()) >= cases:
             return False  # every one was skipped
         for thread in range(self._record.threads):
             if thread not in self._supervisor.flights:
@@ -86,17 +90,8 @@ class Soak:
 
     def _collect(self) -> None:
         for outcome in self._supervisor.collect() if self._supervisor.flights else ():
-            result = outcome.answer.result
-            known = self._latest.setdefault((result.pattern, result.path), result)
-            if result.verdict is not Verdict.SKIPPED:
-                self.rounds_done += 1
-                self.bytes_done += (
-                    result.bytes * (result.chunks_checked or result.chunks) // max(result.chunks, 1)
-                )
-                if not known.failed:
-                    self._latest[result.pattern, result.path] = result
-            if result.failed:
-                self._note_failure(outcome)
+            self.tally.add_round(outcome.answer.result)
+            self._note_if_failed(outcome)
 
     def _take_moment(self, readings: dict[int, Readings]) -> None:
         moments = []
@@ -105,52 +100,66 @@ class Soak:
                 return
             outcome, moment = self._monitor.probe(device, own)
             moments.append(moment)
-            if (result := outcome.answer.result).failed:
-                self._latest[result.pattern, result.path] = result
-                self._note_failure(outcome)
-        timeline, host_bytes = self._record.timeline, self._monitor.worker_bytes()
-        seconds = round(self.seconds, 3) if timeline else 0
-        timeline.append(Moment(seconds, self.rounds_done, self.bytes_done, host_bytes, (*moments,)))
-        if len(timeline) == 1:
+            if outcome.answer.result.verdict is not Verdict.PASS:
+                self.tally.add(outcome.answer.result)
+                self._note_if_failed(outcome)
+        timeline, tally = self._record.timeline, self.tally
+        seconds, host_bytes = (
+            round(self.seconds, 3) if timeline else 0,
+            self._monitor.worker_bytes(),
+        )
+        timeline.append(Moment(seconds, tally.rounds, tally.bytes, host_bytes, tuple(moments)))
+        if len(timeline) % _MOMENTS_PER_REWRITE in (1, 2) or not self._journal.is_whole:
             self._save()
         else:
             self._journal.append(timeline[-1])
 
-    def _note_failure(self, outcome: Outcome) -> None:
-        if self._failed:
+    def _note_loss(self) -> None:
+        """While the worker still lives: afterwards the readings would be of an idle device."""
+        self._at_the_loss = datetime.now(UTC), self.seconds, self._monitor.readings()
+
+    def _note_if_failed(self, outcome: Outcome) -> None:
+        if self._failed or not outcome.answer.result.failed:
             return
-        self._failed, case, answer = outcome, outcome.case, outcome.answer
-        assert case.round is not None and case.device is not None
-        self._record.failure = Failure(
-            datetime.now(UTC).isoformat(timespec="seconds"),
-            round(self.seconds, 3),
+        if not self._at_the_loss:
+            self._note_loss()
+        self._failed = outcome
+        self._record.failure = self._failure_of(outcome)
+        self._save()
+
+    def _failure_of(self, outcome: Outcome) -> Failure:
+        case, answer = outcome.case, outcome.answer
+        assert self._at_the_loss and case.round is not None and case.device is not None
+        when, seconds, readings = self._at_the_loss
+        return Failure(
+            when.isoformat(timespec="seconds"),
+            round(seconds, 3),
             case.round,
             answer.result.pattern,
             answer.result.path,
             case.device,
             outcome.thread,
             outcome.stream,
-            self._monitor.readings()[case.device],
+            readings[case.device],
             aftermath.flipped_bits(answer.result),
             answer.reading_again,
             answer.running_again,
             command=self._command(self._numbers.start, self._newest_round, False),
         )
-        self._save()
 
     def _investigate(self, failed: Outcome) -> None:
         """A lost worker takes every case in flight with it, and any of them may be the cause."""
         self._supervisor.discard_worker()
-        failure = self._record.failure
-        assert failure
-        suspects = [failed.case, *failed.bystanders]
-        alone, culprit = aftermath.retry(self._supervisor, aftermath.ALONE, suspects)
-        serialised, _ = aftermath.retry(self._supervisor, aftermath.SERIALISED, [culprit])
-        if culprit is not failed.case:
-            alone = replace(alone, how=f"{alone.how}, {_named(culprit)}, which was in flight too")
-        failure = replace(failure, retries=(alone, serialised))
-        if aftermath.still_fails(alone) and culprit.round is not None and culprit.round >= 0:
-            failure = replace(failure, command=self._command(culprit.round, culprit.round, True))
+        suspects = {failed.case: (failed.thread, failed.stream), **failed.bystanders}
+        alone, again = aftermath.retry(self._supervisor, aftermath.ALONE, [*suspects])
+        if again and again.case != failed.case:
+            self.tally.remove(failed.answer.result)
+            self.tally.add(again.answer.result)
+            failed = Outcome(*suspects[again.case], again.case, again.answer)
+        serialised, _ = aftermath.retry(self._supervisor, aftermath.SERIALISED, [failed.case])
+        failure = replace(self._failure_of(failed), retries=(alone, serialised))
+        if again and failure.round >= 0:
+            failure = replace(failure, command=self._command(failure.round, failure.round, True))
         self._record.failure = failure
 
     def _save(self) -> None:
@@ -158,14 +167,8 @@ class Soak:
         self._journal.rewrite(self._report)
 
     def _sum_up(self) -> None:
-        results = sorted(self._latest.values(), key=lambda result: not result.failed)
-        probes = self._monitor.probe_results() if self.rounds_done else ()
-        self._report.results = results + [
-            one for one in probes if (one.pattern, one.path) not in self._latest
-        ]
+        timeline = self._record.timeline
+        probes = self._monitor.probe_results() if self.tally.rounds else ()
+        self._report.results = [*trends.ecc_failures(timeline), *self.tally.results(), *probes]
         self._record.missing = self._monitor.missing()
-        self._record.warnings = trends.warnings_of(self._record.timeline)
-
-
-def _named(case: Case) -> str:
-    return f"round {case.round} ({case.pattern.name} on {case.label})"
+        self._record.warnings = trends.warnings_of(timeline) + self.tally.warnings()

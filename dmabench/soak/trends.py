@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from dmabench.analysis.noise import spread
+from dmabench.results import Result, Verdict
 from dmabench.soak_record import DeviceMoment, Moment
 from dmabench.units import size_text
 
@@ -57,7 +58,18 @@ def _complaints(name: str, moments: Sequence[DeviceMoment]) -> Iterator[str]:
     if throttled := [one.throttling for one in readings if one.throttling]:
         causes = "; ".join(dict.fromkeys(cause for causes in throttled for cause in causes))
         yield f"{name} was throttled at {len(throttled)} of {len(readings)} readings ({causes})"
-    for kind in ("corrected", "uncorrected"):
-        counts = [count for one in readings if (count := getattr(one, f"ecc_{kind}")) is not None]
-        if counts and counts[-1] > counts[0]:
-            yield f"{name}'s count of {kind} ECC errors rose by {counts[-1] - counts[0]:,}"
+    if rise := _rise([one.ecc_corrected for one in readings]):
+        yield f"{name}'s count of corrected ECC errors rose by {rise:,}"
+
+
+def ecc_failures(timeline: Sequence[Moment]) -> Iterator[Result]:
+    """An error that could not be corrected is wrong data, even if no case happened to read it."""
+    for own in zip(*(moment.devices for moment in timeline), strict=True):
+        if rise := _rise([one.readings.ecc_uncorrected for one in own]):
+            reason = f"the count of uncorrected ECC errors rose by {rise:,}"
+            yield Result("(ECC)", f"device {own[0].device}", Verdict.FAIL, reason)
+
+
+def _rise(counts: Sequence[int | None]) -> int:
+    known = [count for count in counts if count is not None]
+    return max(known) - known[0] if known else 0

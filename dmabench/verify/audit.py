@@ -64,6 +64,7 @@ class Auditor:
 
     def findings(self, run: Callable[[Window], None]) -> list[Finding]:
         """`run` does the whole transfer, and waits for it, once for each window."""
+        self._found, self._total_bytes = {}, 0
         for window in self._windows():
             run(window)
             self._judge(window)

@@ -40,17 +40,20 @@ def allocate_buffer(backend: Backend, pattern: Pattern, side: Side, owner: ExitS
     return Buffer(backend, owner.enter_context(allocation), size_bytes, side.memory)
 
 
-def require_room(backend: Backend, pattern: Pattern, checker_bytes: int, copies: int = 1) -> None:
+def require_room(backend: Backend, pattern: Pattern, checker_bytes: int) -> None:
     """Asking first keeps the host from swapping, and managed memory from being overcommitted."""
     needed = {backend.is_on_host("device"): checker_bytes}
     for side in sides(pattern).values():
         on_host = backend.is_on_host(side.memory)
         needed[on_host] = needed.get(on_host, 0) + buffer_bytes(pattern, side)
-        needed[backend.is_on_host("device")] += (copies - 1) * buffer_bytes(pattern, side)
     for on_host, size_bytes in needed.items():
-        size_bytes += min(size_bytes, _WORKING_BYTES)
-        if size_bytes > (free_bytes := backend.free_bytes(on_host)):
-            raise Skip(
-                f"needs {size_text(size_bytes)} of {'host' if on_host else 'device'} memory, "
-                f"and {size_text(free_bytes)} is free"
-            )
+        require_free(backend, on_host, size_bytes)
+
+
+def require_free(backend: Backend, on_host: bool, size_bytes: int) -> None:
+    size_bytes += min(size_bytes, _WORKING_BYTES)
+    if size_bytes > (free_bytes := backend.free_bytes(on_host)):
+        raise Skip(
+            f"needs {size_text(size_bytes)} of {'host' if on_host else 'device'} memory, "
+            f"and {size_text(free_bytes)} is free"
+        )

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dmabench.backends.base import Backend, Work
 from dmabench.backends.gpu import GpuBackend
 from dmabench.errors import Skip
-from dmabench.verify.buffers import Buffer
+from dmabench.verify.buffers import Buffer, require_free
 
 
 class Ordering:
@@ -18,10 +18,9 @@ class Ordering:
         if any(buffer.memory == "pageable" for buffer in buffers):
             raise Skip("a copy of pageable memory waits on the host, so it has no order to test")
         self._backend, self._live = backend, [buffer.allocation for buffer in buffers]
-        self._read_back, *self._contents = (
-            owner.enter_context(backend.allocate(one.size_bytes))
-            for one in (self._live[0], *self._live)
-        )
+        sizes = [one.size_bytes for one in (self._live[0], *self._live)]
+        require_free(backend, False, sum(sizes))
+        self._read_back, *self._contents = (owner.enter_context(backend.allocate(n)) for n in sizes)
 
     def run(self, work: Work, omit_wait: bool) -> None:
         """Takes buffers that are ready for a run. The destination is left as it was read back."""

@@ -50,6 +50,11 @@ def test_noise_comes_from_samples_rounds_and_a_busy_host(judged, more, regressed
     assert bool(judged([entry(seconds=1)], [entry(seconds=1.1, **more)]).regressions) == regressed
 
 
+def test_one_very_slow_round_hides_nothing(judged):
+    before, after = entry(seconds=1, round_seconds=[1] * 3), entry(seconds=1.5)
+    assert judged([before], [after | {"round_seconds": [1.5, 1.5, 2.2]}]).regressions
+
+
 @pytest.mark.parametrize("facts", [{}, {"backend": "hip"}])
 @pytest.mark.parametrize("verdict", ["fail", "crashed", "stalled", "timeout", "skipped", None])
 def test_a_pass_that_became_anything_else_gates(judged, verdict, facts):
@@ -112,12 +117,16 @@ def test_the_command_shows_rates_and_shares_and_writes_each_format(tmp_path):
         ("skips.json skips.json", "has no case that passed"),
         ("good.json good.json --markdown good.json", "already an input"),
         ("good.json good.json --threshold fast", "must be a percentage"),
+        ("good.json stopped.json", "did not finish"),
+        ("timed.json good.json", "has no times"),
         ("cuda hip", "holds no asv results"),
     ],
 )
 def test_what_cannot_be_compared_is_exit_2(tmp_path, words, complaint):
     good = result_file(tmp_path / "good.json", [entry()]).read_text()
     result_file(tmp_path / "skips.json", [entry(verdict="skipped")])
+    result_file(tmp_path / "stopped.json", [entry()], interrupted=True)
+    result_file(tmp_path / "timed.json", [entry(seconds=1)])
     (tmp_path / "cut.json").write_text(good[:-9])
     (tmp_path / "newer.json").write_text('{"schema": 2, "results": "elsewhere"}')
     finished = dmabench("compare", *words.split(), cwd=tmp_path)

@@ -16,7 +16,10 @@ def write_rank(folder, rank, entries=None, job="7", name=None, **facts):
     place = {"host": f"node{rank // 2}", "rank": rank, "ranks": 6, "local_rank": 0, "job": job}
     entries = [entry(seconds=1)] if entries is None else entries
     result_file(
-        folder / f"{name or rank}.json", entries, launcher=place, **{"started": job} | facts
+        folder / f"{name or rank}.json",
+        entries,
+        launcher=place,
+        **{"started": f"2026-01-0{job or 7}T00:00:00+00:00"} | facts,
     )
 
 
@@ -49,6 +52,13 @@ def test_two_ranks_on_one_gpu_and_two_files_of_one_rank_fail(tmp_path):
         write_rank(tmp_path, rank, bus_id="0000:01:00.0" if rank < 3 else "0000:02:00.0")
     write_rank(tmp_path, 3, name="again")
     assert states(tmp_path, 4) == ["failed", "failed", "pass", "failed", "failed"]
+
+
+def test_a_rank_that_fell_back_to_the_cpu_fails_and_an_old_file_is_no_pass(tmp_path):
+    write_rank(tmp_path, 0, job=None)
+    write_rank(tmp_path, 1, job=None, backend="cpu", bus_id=[])
+    write_rank(tmp_path, 2, job=None, started="2025-01-01T00:00:00+00:00")
+    assert states(tmp_path, 3) == ["pass", "failed", "missing"]
 
 
 def test_its_own_summary_is_not_taken_for_a_rank_nor_written_over_one(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from host_hip import environment
 from support import BUILT_IN, GPUS, document_of, kinds, pattern, require_backend
 
+from dmabench.faults import Fault
 from dmabench.runner.requests import Case, Company
 from dmabench.verify.neighbour import watched_offsets
 from dmabench.verify.oracle import Oracle
@@ -54,6 +55,11 @@ def test_an_engine_that_rewrites_gaps_is_right_alone_and_caught_by_a_neighbour(
     if result.verdict == "skipped":
         pytest.skip(result.reason)
     assert kinds(result) == {"stray-write"} and "beside another writer" in result.reason
+
+
+def test_company_that_cannot_be_had_hides_no_failure(cpu):
+    case = Case(BUILT_IN["align-copy-3-5"], "naive", Fault.OVERRUN, company=Company.ORDERING)
+    assert cpu.run(case).verdict == "fail"
 
 
 def test_an_engine_that_ignores_its_stream_is_caught(supervisors, engines):

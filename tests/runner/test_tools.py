@@ -96,6 +96,14 @@ def test_the_watchdog_sees_through_a_wrapper():
     assert result["verdict"] == "stalled" and "in hang" in result["stack"]
 
 
+def test_a_wrapper_cannot_hide_a_crash_at_exit(tmp_path):
+    engine = "import atexit, os\natexit.register(os.abort)\ndef run(job): job.dst[:] = job.src"
+    (tmp_path / "engine.py").write_text(engine)
+    words = ["check", "--backend=cpu", "--only=one-element", f"--path={tmp_path}/engine.py:run"]
+    results = document_of(*words, "--wrap", "sh -c '\"$@\"; true' sh", status=1)["results"]
+    assert [one["verdict"] for one in results] == ["pass", "crashed"]
+
+
 def test_a_tool_that_complains_at_its_exit_fails_the_run():
     assert [one["verdict"] for one in wrapped(0, status=0)] == ["pass"]
     passed, ending = wrapped(3, status=1)

@@ -7,7 +7,10 @@ import pytest
 from host_hip import environment
 from support import BUILT_IN, COMMAND, GPUS, dmabench, document_of, require_backend
 
+from dmabench.results import Report
+from dmabench.soak.journal import Journal
 from dmabench.soak.rounds import Rounds
+from dmabench.soak_record import Moment, SoakRecord
 from dmabench.stored.result_files import read_report
 
 FLAT = '[[pattern]]\nname="a"\nop="copy"\nshape=[64]\nitemsize=1\n'
@@ -37,6 +40,18 @@ def asynchronous(job):
 def blocks(job):
     job.record(dst_offset=0, src_offset=0, bytes=1)
     threading.Event().wait()
+
+def tires(job):
+    if next(calls) > 2:
+        job.skip("out of handles")
+    job.dst[:] = job.src
+
+def dawdles(job):
+    time.sleep(0.2)
+    job.dst[:] = job.src
+
+def aborts(job):
+    os.abort()
 
 def refuses(job):
     job.skip("no")
@@ -78,11 +93,20 @@ def test_a_fill_gets_a_new_value_unless_one_was_chosen():
     assert len(values("fill-rows-4b")) > 15 and values("fill-value-zero") == {bytes(8)}
 
 
-@pytest.mark.parametrize("first_round", [9_900, pytest.param(0, marks=pytest.mark.slow)])
-def test_a_fault_in_one_round_of_10000_is_caught_and_its_command_repeats_it(tmp_path, first_round):
+@pytest.mark.parametrize(
+    ("path", "first_round"), [("fused", 9_900), pytest.param("naive", 0, marks=pytest.mark.slow)]
+)
+def test_a_fault_in_one_round_of_10000_is_caught_and_its_command_repeats_it(
+    tmp_path, path, first_round
+):
     words = "soak --backend=cpu --threads=2 --inject=dropped-tail --inject-every=10000"
     first = document_of(
-        *words.split(), "--duration=3m", f"--first-round={first_round}", status=1, cwd=tmp_path
+        *words.split(),
+        "--duration=3m",
+        f"--path={path}",
+        f"--first-round={first_round}",
+        status=1,
+        cwd=tmp_path,
     )
     failure = first["soak"]["failure"]
     assert (failure["round"], retries(failure)) == (9_999, ["fail", "fail"])
@@ -114,6 +138,44 @@ def test_it_says_which_retries_still_fail(soak, engine, verdict, retried):
     assert retries(document["soak"]["failure"]) == retried
 
 
+def test_a_crash_is_laid_on_the_case_that_crashes_alone(soak):
+    document = soak(
+        "dawdles", "--path=engines.py:aborts", "--threads=2", "--seed=4", "--wrap=env", status=1
+    )
+    failures = [one for one in document["results"] if one["verdict"] != "pass"]
+    assert [one["path"] for one in failures] == [document["soak"]["failure"]["path"]]
+    assert failures[0]["path"] == "engines.py:aborts" and "only under" not in failures[0]["reason"]
+
+
+def test_skips_after_passes_are_kept_and_warned_of(soak):
+    document = soak("tires", "--rounds=20", "--no-skips", status=1)
+    assert [one["verdict"] for one in document["results"]][:2] == ["pass", "skipped"]
+    assert document["soak"]["warnings"] == [
+        "1 case passed in some rounds and skipped others: out of handles"
+    ]
+
+
+def test_a_probe_that_fails_first_of_all_is_a_failure(tmp_path):
+    require_backend("emulated")
+    variables = environment(devices=2, fault="hipMalloc 700 3")
+    words = ["soak", "--backend=hip", "--devices=all", "--rounds=2"]
+    document = document_of(*words, status=1, env=variables, cwd=tmp_path)
+    assert document["soak"]["failure"]["pattern"] == "(probe on device 0)"
+
+
+def test_a_journal_that_cannot_be_written_says_so_once_and_recovers(tmp_path, capsys):
+    journal = Journal(tmp_path / "gone/soak.json")
+    (tmp_path / "gone").touch()
+    report = Report({}, soak=SoakRecord(1, 1, 1, (0,), timeline=[Moment(0, 0, 0, 0, ())]))
+    journal.rewrite(report)
+    journal.append(report.soak.timeline[0])
+    assert not journal.is_whole and capsys.readouterr().err.count("cannot be written") == 1
+    (tmp_path / "gone").unlink()
+    journal.rewrite(report)
+    journal.append(Moment(1, 7, 0, 0, ()))
+    assert [moment.rounds for moment in read_report(journal.file).soak.timeline] == [0, 7]
+
+
 def test_a_soak_of_skips_ends_at_once_and_is_no_pass(soak):
     assert [one["verdict"] for one in soak("refuses", status=2)["results"]] == ["skipped"]
 
@@ -128,6 +190,7 @@ def test_after_kill_9_its_file_still_opens_wherever_it_was_cut(tmp_path):
         running.kill()
     whole = file.read_bytes()
     assert json.loads(whole)["interrupted"] and json.loads(whole)["soak"]["timeline"][1]["rounds"]
+    assert json.loads(whole)["results"][0]["verdict"] == "pass"
     for end in range(whole.rindex(b"\n,") + 1, len(whole)):
         file.write_bytes(whole[:end])
         assert read_report(file).soak.timeline[0].rounds == 0

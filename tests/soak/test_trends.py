@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from dmabench.diagnostics import sensors
-from dmabench.soak.trends import warnings_of
+from dmabench.soak.trends import ecc_failures, warnings_of
 from dmabench.soak_record import DeviceMoment, Moment, Readings
 
 MIB = 1 << 20
@@ -35,6 +35,12 @@ def timeline(probe=lambda k: 100, used=lambda k: 0, host=lambda k: 0, rounds=int
 def test_each_trend_is_named(changes, warning):
     (found,) = warnings_of(timeline(**changes))
     assert warning in found
+
+
+def test_an_uncorrected_ecc_error_is_a_failure_unless_it_came_before():
+    assert not list(ecc_failures(timeline(readings=lambda k: Readings(ecc_uncorrected=3))))
+    (result,) = ecc_failures(timeline(readings=lambda k: Readings(ecc_uncorrected=k // 40)))
+    assert result.failed and result.reason.endswith("rose by 1")
 
 
 def test_warming_up_and_scatter_are_no_trend():

@@ -54,7 +54,9 @@ def _blocks(record: SoakRecord) -> Iterator[Block]:
     rounds = f"{counted(last.rounds, 'round')} in {duration(last.seconds)}"
     counts = (record.threads, "thread"), (record.streams, "stream"), (len(record.devices), "device")
     load = ", ".join(counted(*count) for count in counts)
-    yield Text(f"{rounds} of the {duration(record.duration_seconds)} asked for; {load}.")
+    if record.duration_seconds:
+        rounds += f" of the {duration(record.duration_seconds)} asked for"
+    yield Text(f"{rounds}; {load}.")
     yield from (Text(warning, "warning") for warning in record.warnings)
     if record.failure:
         yield _failure(record.failure)
