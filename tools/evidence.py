@@ -23,6 +23,9 @@ STEPS = {
     "others": "check --path batch --path graph --path pool-relay --max-chunks 10000",
     "fuzz": "fuzz --seed 1 --count 1000 --path naive --path pitched --path fused",
     "bench": "bench --path pitched --path fused",
+    "streams": "check --ordering --neighbours --only fill-r* --only *-rows --only transpose-odd*",
+    "devices": "devices",
+    "soak": "soak --duration 2m --threads 4 --devices all",
     "selftest": "selftest",
 }
 

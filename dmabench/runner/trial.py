@@ -24,10 +24,6 @@ from dmabench.verify.ordering import Ordering
 from dmabench.verify.rows import has_stalled, idle_rows_finding, ledger_findings, open_ledger
 
 _PARTIAL_RUN_SECONDS = 0.05
-_IN_COMPANY = {
-    Company.ORDERING: "it was right alone, but not between streams joined by events",
-    Company.NEIGHBOURS: "it was right alone, but not beside another writer",
-}
 
 
 class Trial:
@@ -77,10 +73,7 @@ class Trial:
         timing, reason = None, None
         if not findings:
             timing, findings = self._later_runs()
-            later = (
-                f"the checked run was right, but a {'timed' if case.timed else 'later'} one was not"
-            )
-            reason = (_IN_COMPANY[case.company] if case.company else later) if findings else None
+            reason = _why_a_later_run_counts(case) if findings else None
         verdict = (
             Verdict.STALLED if has_stalled(board) else Verdict.FAIL if findings else Verdict.PASS
         )
@@ -202,11 +195,10 @@ class Trial:
         first = [finding for finding in first if finding.evidence != "profiler"]
         if not first:
             return None
-        self._run_recorded(ledger := self._ready_for_a_recorded_run())
-        again = self._evidence_of_the_run(ledger)
         with suppress(Skip):  # which must not take the place of the failure
-            again = again or self._later_runs()[1]
-        return _likeness(again, first)
+            self._run_recorded(ledger := self._ready_for_a_recorded_run())
+            return _likeness(self._evidence_of_the_run(ledger) or self._later_runs()[1], first)
+        return None
 
     def _timing(self) -> Timing:
         path, chunks = self._path, self._oracle.chunks
@@ -219,6 +211,14 @@ class Trial:
         self._backend.time(lambda: None, False)  # the timer's own first use compiles and allocates
         scale = chunks / (chunks - path.omitted.count) if path.omitted.count else 1
         return measure(sample, path.submits_briefly, scale)
+
+
+def _why_a_later_run_counts(case: Case) -> str:
+    if case.company is Company.ORDERING:
+        return "it was right alone, but not between streams joined by events"
+    if case.company is Company.NEIGHBOURS:
+        return "it was right alone, but not beside another writer"
+    return f"the checked run was right, but a {'timed' if case.timed else 'later'} one was not"
 
 
 def _likeness(again: list[Finding], first: list[Finding]) -> str:
