@@ -29,7 +29,8 @@ from asv.environment import ExistingEnvironment, get_environments
 from asv.machine import Machine
 from asv.results import Results
 
-_CPU_FACTOR = 1.5
+_HOST_FACTOR = 1.5
+_ON_THE_HOST = re.compile(r"'naive'|'cpu'|'upload-|track_one_call")
 _SUSPECTS_AT_ONCE, _CONFIRMATIONS = 2, 2
 _QUERY_SECONDS = 20
 _SHIPPED = re.compile(r"dmabench/(?!benchmarks/).*\.(py|toml)|kernels/.*")
@@ -121,10 +122,13 @@ def _git_digest(file: Path) -> str | None:
 
 def _continuous(run: Callable[..., Any], conf: Any, **options: Any) -> Any:
     """A host that others share has slow spells, so a slowdown counts only if it comes again."""
-    if not hardware()["gpu"] and not any(word.startswith(("-f", "--fa")) for word in sys.argv):
-        options["factor"] = _CPU_FACTOR
+    chosen = any(word.startswith(("-f", "--fa")) for word in sys.argv)
+    host_factor = options["factor"] if chosen else _HOST_FACTOR
+    if not hardware()["gpu"]:
+        options["factor"] = host_factor
     outcome, repeats = run(conf, **options), Counter[tuple[str, ...]]()
-    while outcome is True and (suspects := _slowest_cases(options["factor"])):
+    seemed_slower = any(ratio > options["factor"] for ratio in _ratios.values())
+    while outcome is True and (suspects := _slowest_cases(options["factor"], host_factor)):
         if any(repeats[case] == _CONFIRMATIONS for case in suspects):
             return 1
         repeats.update(suspects)
@@ -134,8 +138,8 @@ def _continuous(run: Callable[..., Any], conf: Any, **options: Any) -> Any:
         again = run(conf, **options | {"bench": list(map(re.escape, names))})
         if not isinstance(again, bool):
             return again  # a benchmark failed
-    if repeats and outcome is True:
-        log.info("No slowdown came again.")
+    if seemed_slower and outcome is True:
+        log.info("No slowdown was past the host's noise and came again.")
         return 0
     return outcome
 
@@ -143,8 +147,12 @@ def _continuous(run: Callable[..., Any], conf: Any, **options: Any) -> Any:
 _ratios: dict[tuple[str, ...], float] = {}
 
 
-def _slowest_cases(factor: float) -> list[tuple[str, ...]]:
-    slower = [case for case, ratio in _ratios.items() if ratio > factor]
+def _slowest_cases(factor: float, host_factor: float) -> list[tuple[str, ...]]:
+    slower = [
+        case
+        for case, ratio in _ratios.items()
+        if ratio > (host_factor if _ON_THE_HOST.search(" ".join(case)) else factor)
+    ]
     return sorted(slower, key=_ratios.__getitem__)[-_SUSPECTS_AT_ONCE:]
 
 

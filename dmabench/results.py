@@ -41,6 +41,7 @@ class Timing:
     extrapolated: bool
     ceiling_seconds: float | None = None
     round_seconds: tuple[float, ...] = ()  # the median of each round, where there were several
+    host_memory: bool = False  # on either side; other work on the host competes for it
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ _UNTIMED: dict[str, Sequence[float] | bool | None] = {
     "extrapolated": False,
     "ceiling_seconds": None,
     "round_seconds": (),
+    "host_memory": False,
 }
 
 

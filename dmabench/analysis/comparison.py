@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from dmabench.analysis.noise import ratio_uncertainty
+from dmabench.analysis.noise import Noise, ratio_uncertainty
 from dmabench.results import Report, Result, Verdict
 
 DEFAULT_THRESHOLD = 0.05
@@ -75,6 +75,7 @@ def are_alike(a: Report, b: Report) -> bool:
 
 def compare(a: Report, b: Report, threshold: float = DEFAULT_THRESHOLD) -> Comparison:
     ours, theirs = _by_case(a), _by_case(b)
+    in_a, in_b = Noise(a.results), Noise(b.results)
     cases = []
     for key in ours | theirs:
         first, second = ours.get(key), theirs.get(key)
@@ -86,7 +87,7 @@ def compare(a: Report, b: Report, threshold: float = DEFAULT_THRESHOLD) -> Compa
         )
         if first and second and first.timing and second.timing and change is Change.NONE:
             ratio = second.timing.seconds / first.timing.seconds
-            noise = ratio_uncertainty(first, second)
+            noise = ratio_uncertainty(first, in_a, second, in_b)
             bound = 1 + max(threshold, noise)
             change = (
                 Change.SLOWER if ratio > bound else Change.FASTER if 1 / ratio > bound else change

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from dmabench.analysis.noise import spread, uncertainty
+from dmabench.analysis.noise import Noise, spread
 from dmabench.errors import InputError
 from dmabench.launcher import Rank
 from dmabench.results import Report, Verdict
@@ -131,7 +131,8 @@ def _digest(file: Path) -> _Digest:
     state, reason = _state(document, len(passed))
     model = f"{facts.get('device')} ({facts.get('backend')})" if "device" in facts else ""
     member = replace(member, state=state, reason=reason, model=model, device=device)
-    timed = (entry.result() for entry in passed if entry.seconds)
+    timed = [entry.result() for entry in passed if entry.seconds]
+    noise = Noise(timed)
     return _Digest(
         replace(member, rank=place.rank, host=place.host) if place else member,
         place,
@@ -141,7 +142,7 @@ def _digest(file: Path) -> _Digest:
         document.soak.warnings if document.soak else (),
         {key: str(facts[key]) for key in VERSIONS if key in facts},
         {
-            (one.pattern, one.path, one.bytes): (one.timing.seconds, uncertainty(one))
+            (one.pattern, one.path, one.bytes): (one.timing.seconds, noise.of(one))
             for one in timed
             if one.timing
         },

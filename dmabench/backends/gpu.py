@@ -15,6 +15,7 @@ from dmabench.backends.base import Allocation, Backend, Sample, Work, host_bytes
 from dmabench.backends.features import Feature
 from dmabench.backends.kernel_cache import cached_binary, kernel_source
 from dmabench.errors import BackendError, one_line
+from dmabench.patterns.model import HOST_MEMORIES
 from dmabench.plan.device.launch import KernelPlan
 
 AUDIT_BLOCKS = 512  # each needs memory for the origins of its shared bytes
@@ -106,7 +107,7 @@ class GpuBackend(Backend):
         return self._side_streams[:count]
 
     def is_on_host(self, memory: str) -> bool:
-        return memory in ("pinned", "pageable")
+        return memory in HOST_MEMORIES
 
     def free_bytes(self, on_host: bool) -> int:
         return host.free_host_bytes() if on_host else self.free_device_bytes()

@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 _SAMPLES = 41
-_CALLS_PER_SAMPLE = 200  # too few to fill a driver's queue
+CALLS_PER_SAMPLE = 200  # too few to fill a driver's queue
 
 
 def samples_on(backend: str) -> list[float]:
@@ -21,12 +21,12 @@ def samples_on(backend: str) -> list[float]:
     def sample() -> float:
         dst[...] = -1
         start = time.perf_counter()
-        for _ in range(_CALLS_PER_SAMPLE):
+        for _ in range(CALLS_PER_SAMPLE):
             dmabench.copy(dst, src)
         seconds = time.perf_counter() - start
         if dst.tolist() != values[box].tolist():
             sys.exit("dmabench.copy gave wrong data")
-        return seconds / _CALLS_PER_SAMPLE
+        return seconds / CALLS_PER_SAMPLE
 
     sample()  # plans, and compiles
     return [sample() for _ in range(_SAMPLES)]

@@ -6,7 +6,14 @@ from importlib import resources
 from itertools import permutations, product
 
 from dmabench.patterns.files import parse
-from dmabench.patterns.model import Pattern, Side, default_value, packed_strides, placed
+from dmabench.patterns.model import (
+    HOST_MEMORIES,
+    Pattern,
+    Side,
+    default_value,
+    packed_strides,
+    placed,
+)
 
 _EDGE_SIZES = (1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 257)
 _BLOCK_EDGE_SIZES = (4095, 4096, 4097, 16383, 16385, (1 << 20) + 1)
@@ -151,7 +158,7 @@ def _memories() -> Iterator[Pattern]:
         _copy("transpose", [40, 36], 4, [4, 160]),
     )
     for memory in ("pinned", "pageable", "pool", "managed"):
-        on_host = memory in ("pinned", "pageable")
+        on_host = memory in HOST_MEMORIES
         out_of, into = ("upload", "download") if on_host else ("from", "into")
         for pattern in copies:
             assert pattern.src

@@ -10,6 +10,7 @@ from dmabench.errors import InputError
 
 OPS = ("copy", "fill")
 MEMORY_KINDS = ("device", "pool", "pinned", "pageable", "managed")
+HOST_MEMORIES = ("pinned", "pageable")
 MAX_RANK = 32
 MAX_ITEMSIZE = 4096
 MAX_BYTES = 1 << 50
@@ -69,6 +70,10 @@ class Pattern:
 
 def sides(pattern: Pattern) -> dict[str, Side]:
     return {"dst": pattern.dst} if pattern.src is None else {"src": pattern.src, "dst": pattern.dst}
+
+
+def uses_host_memory(pattern: Pattern) -> bool:
+    return any(side.memory in HOST_MEMORIES for side in sides(pattern).values())
 
 
 def payload_bytes(pattern: Pattern) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dmabench.patterns.model import Pattern
+from dmabench.patterns.model import HOST_MEMORIES, Pattern
 
 
 class Axis(NamedTuple):
@@ -63,8 +63,8 @@ def transfer_of(pattern: Pattern) -> Transfer:
         pattern.itemsize,
         (dst.offset, dst.strides),
         (src.offset, src.strides) if src else pattern.value or b"",
-        dst_on_host=dst.memory in ("pinned", "pageable"),
-        src_on_host=src is not None and src.memory in ("pinned", "pageable"),
+        dst_on_host=dst.memory in HOST_MEMORIES,
+        src_on_host=src is not None and src.memory in HOST_MEMORIES,
     )
 
 

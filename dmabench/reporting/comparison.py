@@ -15,6 +15,7 @@ from dmabench.reporting.terminal import MAX_LISTED_CASES, plain, print_table
 from dmabench.results import Result, Verdict
 from dmabench.units import counted, time_text
 
+_COARSE = 0.2
 _VERDICT_HEADINGS = ("pattern", "path", "A", "B")
 _SPEED_HEADINGS = (">A GB/s", ">B GB/s", ">time B/A", ">A of ceiling", ">B of ceiling")
 
@@ -82,6 +83,12 @@ def conclusions(comparison: Comparison) -> list[str]:
         lines.append("no case was timed in both, so only verdicts gate")
     elif comparison.gates_speed:
         lines.append(f"a slowdown counts past both {comparison.threshold * 100:g}% and the ± shown")
+        least = max(_COARSE, comparison.threshold)
+        if coarse := sum((case.uncertainty or 0) > least for case in cases):
+            lines.append(
+                f"in {counted(coarse, 'case')} the noise could hide a slowdown of {least:.0%}; "
+                "bench --rounds measures it more finely"
+            )
     else:
         lines.append("the backends or devices differ, so speed is shown and only verdicts gate")
     on_cpu = comparison.a.environment.get("backend") == "cpu"

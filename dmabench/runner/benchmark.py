@@ -4,7 +4,7 @@ import statistics
 from dataclasses import replace
 
 from dmabench.measure.sampling import pooled
-from dmabench.patterns.model import Pattern, Side, payload_bytes, sides
+from dmabench.patterns.model import Pattern, Side, payload_bytes, sides, uses_host_memory
 from dmabench.results import Result
 from dmabench.runner.requests import Case
 from dmabench.runner.supervisor import Supervisor
@@ -57,6 +57,7 @@ class Benchmark:
                 else result.timing
             )
             ceiling_seconds = statistics.median(ceilings) if ceilings else None
+            timing = replace(timing, host_memory=uses_host_memory(case.pattern))
             result = replace(result, timing=replace(timing, ceiling_seconds=ceiling_seconds))
         self._results[case] = result
 

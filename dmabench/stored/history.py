@@ -4,7 +4,7 @@ import ast
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import Any
 
 import msgspec
 
+from dmabench.benchmarks.one_call import CALLS_PER_SAMPLE
 from dmabench.errors import InputError, one_line
 from dmabench.patterns.catalogue import workloads
-from dmabench.patterns.model import payload_bytes
+from dmabench.patterns.model import Pattern, payload_bytes, uses_host_memory
 from dmabench.results import Report, Result, Timing, Verdict
 
 ONE_CALL = "(host cost of one call)"
@@ -111,7 +112,8 @@ def _runs(stored: _AsvFile) -> Iterator[StoredRun]:
 def _result(case: tuple[str, str], notes: _Notes, seconds: Any, samples: Any) -> Result:
     """asv writes null for a failure, and NaN for a skip."""
     noted = next((one for one in notes.cases if (one.pattern, one.path) == case), _Case())
-    size_bytes = _workload_bytes().get(case[0], 0) if noted.bytes is None else noted.bytes
+    workload = _workloads_by_name().get(case[0])
+    size_bytes = noted.bytes or (payload_bytes(workload) if workload else 0)
     if seconds is None or seconds <= 0:
         verdict = (
             Verdict.FAIL if noted.verdict in (Verdict.PASS, Verdict.SKIPPED) else noted.verdict
@@ -121,16 +123,17 @@ def _result(case: tuple[str, str], notes: _Notes, seconds: Any, samples: Any) ->
         return Result(*case, Verdict.SKIPPED, "asv recorded a skip", bytes=size_bytes)
     taken = tuple(samples or [seconds])
     timing = Timing(seconds, taken, seconds, noted.extrapolated, noted.ceiling_seconds)
+    timing = replace(timing, host_memory=bool(workload and uses_host_memory(workload)))
     return Result(
         *case,
         Verdict.PASS,
         bytes=size_bytes,
         partial=noted.extrapolated,
-        rows=noted.rows,
+        rows=CALLS_PER_SAMPLE if case[0] == ONE_CALL else noted.rows,
         timing=timing,
     )
 
 
 @cache
-def _workload_bytes() -> dict[str, int]:
-    return {pattern.name: payload_bytes(pattern) for pattern in workloads()}
+def _workloads_by_name() -> dict[str, Pattern]:
+    return {pattern.name: pattern for pattern in workloads()}

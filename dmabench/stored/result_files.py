@@ -41,6 +41,7 @@ class Entry(msgspec.Struct, gc=False):
     extrapolated: bool = False
     ceiling_seconds: Seconds | None = None
     round_seconds: tuple[Seconds, ...] = ()
+    host_memory: bool = False
 
     def result(self) -> Result:
         fields = msgspec.structs.asdict(self)

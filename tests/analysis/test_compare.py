@@ -42,12 +42,44 @@ def test_a_slowdown_must_pass_the_threshold_and_the_noise(judged, ratio, thresho
         ({"samples": [0.9, 1.0, 1.1, 1.2, 1.3]}, False),
         ({"rows": 1000}, False),
         ({"extrapolated": True}, False),
+        ({"host_memory": True}, False),
+        ({"host_memory": True, "round_seconds": [1.09, 1.1, 1.11]}, True),
         ({"round_seconds": [0.95, 1.1, 1.25]}, False),
         ({"rows": 1000, "round_seconds": [1.09, 1.1, 1.11]}, True),
     ],
 )
 def test_noise_comes_from_samples_rounds_and_a_busy_host(judged, more, regressed):
     assert bool(judged([entry(seconds=1)], [entry(seconds=1.1, **more)]).regressions) == regressed
+
+
+@pytest.mark.parametrize(
+    ("witness", "ratio", "slower"),
+    [
+        ([1] * 11, 1.4, {"fused", "naive"}),
+        ([1] * 5 + [9] + [1] * 5, 1.4, {"fused", "naive"}),
+        ([1] * 8 + [1.4] * 3, 1.4, {"fused"}),
+        ([1] * 8 + [9] * 3, 1.8, {"fused", "naive"}),
+    ],
+    ids=["steady", "one odd sample", "a slow spell", "no spell excuses this much"],
+)
+def test_a_slow_spell_counts_for_all_that_the_host_issues(judged, witness, ratio, slower):
+    def run(seconds):
+        cases = [entry(seconds=seconds), entry(path="naive", seconds=seconds, rows=1000)]
+        return [*cases, entry("other", "naive", seconds=1, samples=witness, rows=1000)]
+
+    assert {case.path for case in judged(run(1), run(ratio)).regressions} == slower
+
+
+@pytest.mark.parametrize(("microseconds", "regressed"), [(3.74, False), (4.0, True)])
+def test_the_timers_resolution_is_noise(judged, microseconds, regressed):
+    comparison = judged([entry(seconds=3.46e-6)], [entry(seconds=microseconds * 1e-6)])
+    assert bool(comparison.regressions) == regressed
+
+
+def test_a_coarse_gate_says_so(judged):
+    fine, coarse = ([entry(seconds=1, rows=rows)] for rows in (1, 1000))
+    assert "could hide" not in markdown(Titled("a", "b", judged(fine, fine)))
+    assert "in 1 case the noise could hide" in markdown(Titled("a", "b", judged(coarse, coarse)))
 
 
 def test_one_very_slow_round_hides_nothing(judged):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import socket
 import subprocess
@@ -11,6 +12,7 @@ import zlib
 import pytest
 from support import BUILT_IN, ROOT
 
+from dmabench.analysis.comparison import compare
 from dmabench.benchmarks import measuring, suite
 from dmabench.patterns.catalogue import workloads
 from dmabench.patterns.files import as_toml
@@ -105,6 +107,23 @@ def test_the_suite_gives_asv_the_samples_of_bench(monkeypatch):
         benchmarks.setup(found, "small-box", "fused", "hip")
 
 
+@pytest.mark.parametrize(
+    ("case", "least"),
+    [
+        ("track_seconds 'rows-odd' 'fused' 'cuda'", 1.1),
+        ("track_seconds 'rows-odd' 'naive' 'cuda'", 1.5),
+        ("track_seconds 'rows-odd' 'fused' 'cpu'", 1.5),
+        ("track_seconds 'upload-rows-64' 'fused' 'hip'", 1.5),
+        ("track_one_call 'cuda'", 1.5),
+    ],
+)
+def test_continuous_allows_for_the_host_only_where_it_counts(case, least):
+    plugin, key = runpy.run_path(ROOT / "asv_plugin.py"), tuple(case.split())
+    for ratio, suspects in ((least - 0.01, []), (least + 0.01, [key])):
+        plugin["_ratios"][key] = ratio
+        assert plugin["_slowest_cases"](1.1, 1.5) == suspects
+
+
 @pytest.mark.slow
 def test_a_run_stores_samples_under_the_hardware_and_nothing_private(project):
     project.commit("steady")
@@ -170,4 +189,7 @@ def test_the_committed_history_names_no_folder_and_reaches_back():
     runs = [run for run in read_history(ROOT / "results") if run.ran and run.backend == "cuda"]
     assert len({run.commit for run in runs}) >= 3
     assert all(result.timing for run in runs for result in run.report.results)
+    results = runs[-1].report.results
+    assert {one.pattern for one in results if one.timing.host_memory} == {"upload-rows-64"}
+    assert not compare(*(run.report for run in runs[2:4])).regressions  # the host's noise alone
     assert not any("/" in file.read_text() for file in ROOT.glob("results/*/*.json"))

@@ -42,3 +42,9 @@ def test_rounds_pool_the_samples_of_several_processes(tmp_path):
 def test_a_failure_in_one_round_does_not_vanish(tmp_path):
     result, _ = bench_in_rounds(tmp_path, wrong_round=2, status=1)
     assert (result["verdict"], result["seconds"]) == ("fail", None)
+
+
+def test_a_time_says_whether_it_depends_on_host_memory():
+    results = results_of("bench", "--only=small-box", "--only=download-halo-x", "--path=fused")
+    found = {result["pattern"]: result["host_memory"] for result in results}
+    assert found == {"small-box": False, "download-halo-x": True}
