@@ -1,9 +1,12 @@
 import json
+import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-from support import COMMAND, ROOT, results_of
+from support import COMMAND, ROOT, entry, result_file, results_of
 
 EXAMPLES = ROOT / "examples"
 
@@ -71,3 +74,17 @@ def test_the_pytest_plugin_gives_each_pattern_a_test(pytester):
             "src-offset: row 0*",
         ]
     )
+
+
+@pytest.mark.slow
+def test_the_gate_is_red_on_a_lost_case_and_keeps_no_stale_file(tmp_path):
+    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+    def gate(pattern, backend):
+        baseline = result_file(tmp_path / "baseline.json", [entry(pattern)])
+        words = [EXAMPLES / "gate.sh", baseline, "--backend", backend, "--only=small-box"]
+        return subprocess.run(words, cwd=tmp_path, env=variables, timeout=240).returncode
+
+    assert (gate("small-box", "cpu"), gate("gone", "cpu")) == (0, 1)
+    assert "no longer passes" in (tmp_path / "out/compare.md").read_text()
+    assert gate("small-box", "no-such-backend") == 2 and not any((tmp_path / "out").iterdir())
