@@ -59,7 +59,9 @@ class Soak:
             self._take_moment(self._monitor.readings())
             self._start, more = time.monotonic(), True
             while more and not self._failed:
-                pause = min(self.seconds + interval, duration)
+                pause = self.seconds + interval
+                if duration - pause < interval / 2:
+                    pause = duration  # the rate over a last sliver of time would be noise
                 while more and self.seconds < pause and not self._failed:
                     more = self._keep_threads_busy()
                     self._collect()
