@@ -26,6 +26,7 @@ def test_a_failure_is_kept_and_the_next_step_still_runs(tmp_path):
     assert collect({"b": right}, "cpu", tmp_path)[0] == 0
 
 
+@pytest.mark.slow
 def test_a_backend_that_cannot_run_stops_it_with_the_reason(tmp_path, monkeypatch, capsys):
     require_backend("emulated")
     for name, value in environment(fault="hipGetDeviceCount 100").items():

@@ -1,9 +1,8 @@
 import json
 import os
+import shlex
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from support import COMMAND, ROOT, entry, result_file, results_of
@@ -78,7 +77,11 @@ def test_the_pytest_plugin_gives_each_pattern_a_test(pytester):
 
 @pytest.mark.slow
 def test_the_gate_is_red_on_a_lost_case_and_keeps_no_stale_file(tmp_path):
-    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    # The whole catalogue is checked elsewhere.
+    script = f'[ "$1" = check ] && set -- "$@" --only=one-element; exec {shlex.join(COMMAND)} "$@"'
+    (tmp_path / "dmabench").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "dmabench").chmod(0o755)
+    variables = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
 
     def gate(pattern, backend):
         baseline = result_file(tmp_path / "baseline.json", [entry(pattern)])

@@ -68,6 +68,7 @@ def test_its_own_summary_is_not_taken_for_a_rank_nor_written_over_one(tmp_path):
         assert dmabench(*words).returncode == status
 
 
+@pytest.mark.slow
 def test_ten_thousand_ranks(tmp_path):
     for rank in range(9_990):
         write_rank(tmp_path, rank, [entry(seconds=2 if rank == 77 else 1 + rank % 50 / 1000)])

@@ -31,6 +31,7 @@ def test_catalogue(supervisors, backend, one):
     assert_passes(supervisors(backend), one, EVERYWHERE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["emulated", "emulated-32"])
 def test_catalogue_on_the_hip_backend_with_no_gpu(supervisors, backend):
     """.ci/run adds the large patterns, which take minutes."""

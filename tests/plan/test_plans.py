@@ -46,6 +46,7 @@ def test_only_an_uneven_plane_stride_takes_the_fall_back():
     assert pitched(BUILT_IN["padded-planes-control"]).calls[-1].branch == "double-planes"
 
 
+@pytest.mark.slow
 def test_the_catalogue_and_the_fuzzer_reach_every_kernel_family():
     assert families(catalogue()) == FAMILIES
     assert families(random_pattern(1, number) for number in range(1000)) == FAMILIES
