@@ -20,7 +20,9 @@ from dmabench.verify.steps import step_launch
 
 _WATCHED_CHUNKS = 128
 _DEVICE_POLLS = 50_000  # under a second, and so under any usual limit for a stall
-_ENOUGH_RUNS, _ENOUGH_SECONDS = 32, 0.02
+_FEWEST_RUNS, _FEWEST_SECONDS = 32, 0.02
+# A rewrite of one byte is a race that most runs win, so a pass needs one of these too.
+_ENOUGH_RUNS, _ENOUGH_SECONDS = 512, 0.25
 _PATIENCE_SECONDS, _MANY_TURNS_SECONDS = 2, 0.05
 _STOP, _POLLS, _GAVE_UP, _UNDONE, _UNDONE_OFFSET = range(5)
 
@@ -63,9 +65,12 @@ class Neighbour:
         signals, overlaps = self._signals, list[float]()
         deadline = time.monotonic() + _PATIENCE_SECONDS
 
+        def is_enough() -> bool:
+            return len(overlaps) >= _ENOUGH_RUNS or sum(overlaps) >= _ENOUGH_SECONDS
+
         def is_done() -> bool:
-            enough = len(overlaps) >= _ENOUGH_RUNS and sum(overlaps) >= _ENOUGH_SECONDS
-            return enough or time.monotonic() > deadline
+            has_fewest = len(overlaps) >= _FEWEST_RUNS and sum(overlaps) >= _FEWEST_SECONDS
+            return (has_fewest and is_enough()) or time.monotonic() > deadline
 
         while not is_done():
             with self._at_work():
@@ -74,7 +79,7 @@ class Neighbour:
                         overlaps += filter(None, [self._seconds_side_by_side(run)])
             if signals[_UNDONE]:
                 return [self._finding(int(signals[_UNDONE_OFFSET]))]
-        if len(overlaps) < _ENOUGH_RUNS and sum(overlaps) < _ENOUGH_SECONDS:
+        if not is_enough():
             raise Skip("the path and its neighbour could not be run side by side for long enough")
         return []
 

@@ -2,11 +2,11 @@
 
 import pytest
 from host_hip import environment
-from support import BUILT_IN, GPUS, document_of, kinds, pattern, require_backend
+from support import BUILT_IN, GPUS, document_of, kinds, pattern, require_backend, run_here
 
 from dmabench.faults import Fault
 from dmabench.runner.requests import Case, Company
-from dmabench.verify.neighbour import watched_offsets
+from dmabench.verify.neighbour import Neighbour, watched_offsets
 from dmabench.verify.oracle import Oracle
 
 ENGINES = """
@@ -55,6 +55,21 @@ def test_an_engine_that_rewrites_gaps_is_right_alone_and_caught_by_a_neighbour(
     if result.verdict == "skipped":
         pytest.skip(result.reason)
     assert kinds(result) == {"stray-write"} and "beside another writer" in result.reason
+
+
+@pytest.mark.parametrize(("overlapping_runs", "verdict"), [(511, "skipped"), (512, "pass")])
+def test_a_few_short_runs_beside_a_neighbour_are_no_pass(monkeypatch, overlapping_runs, verdict):
+    overlaps = iter([2e-4] * overlapping_runs)
+
+    def side_by_side(_, run):
+        run()
+        return next(overlaps, 0)
+
+    monkeypatch.setattr(Neighbour, "_seconds_side_by_side", side_by_side)
+    result = run_here("cpu", Case(BUILT_IN["align-copy-3-5"], "fused", company=Company.NEIGHBOURS))
+    if "second core" in (result.reason or ""):
+        pytest.skip(result.reason)
+    assert result.verdict == verdict
 
 
 def test_company_that_cannot_be_had_hides_no_failure(cpu):
