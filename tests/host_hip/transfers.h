@@ -1,0 +1,96 @@
+// Holds copies and memsets to HIP's rules, and queues them.
+#pragma once
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "hip_api.h"
+#include "state.h"
+#include "tracing.h"
+
+namespace {
+
+using namespace hip;
+
+constexpr size_t MAX_PITCH_BYTES = (1u << 31) - 1;
+
+int copy(const Box& box, Stream* stream) {
+  if (box.kind != COPY_BY_ADDRESS) return INVALID_DIRECTION;
+  if (!box.width_bytes || !box.rows || !box.planes) return INVALID_VALUE;
+  const auto start = [](const Box::Side& side, size_t plane, size_t row) {
+    return static_cast<char*>(side.address) +
+           (plane * side.rows_per_plane + row) * side.pitch_bytes;
+  };
+  bool pageable = false;
+  for (const Box::Side& side : {box.dst, box.src}) {
+    const char* end = start(side, box.planes - 1, box.rows - 1) + box.width_bytes;
+    const auto reach = memory.reach(start(side, 0, 0), end - start(side, 0, 0));
+    if (!side.address || reach == Memory::OUTSIDE) return INVALID_VALUE;
+    pageable |= reach == Memory::PAGEABLE;
+  }
+  if (pageable && stream->capture) return CAPTURE_UNSUPPORTED;
+  if (stream->device != current_device) return INVALID_HANDLE;
+  const int from = memory.device_of(start(box.src, 0, 0)),
+            to = memory.device_of(start(box.dst, 0, 0));
+  const bool flips = memory.peers.count({to, from}) &&
+                     setting("BAD_LINK") == std::to_string(from) + " " + std::to_string(to);
+  stream->add([=] {
+    trace(cupti::COPY, box.width_bytes * box.rows * box.planes);
+    for (size_t plane = 0; plane < box.planes; ++plane) {
+      for (size_t row = 0; row < box.rows; ++row) {
+        std::memcpy(start(box.dst, plane, row), start(box.src, plane, row), box.width_bytes);
+      }
+    }
+    if (flips) *start(box.dst, 0, 0) ^= 4;
+  });
+  if (pageable) stream->finish();
+  return SUCCESS;
+}
+
+int copy_pitched(const Box& box, Stream* stream) {
+  for (const Box::Side& side : {box.dst, box.src}) {
+    if (side.pitch_bytes < box.width_bytes || side.pitch_bytes >= MAX_PITCH_BYTES) {
+      return INVALID_PITCH;
+    }
+    if (side.array || side.position[0] || side.position[1] || side.position[2])
+      return NOT_SUPPORTED;
+    if (side.width_bytes < box.width_bytes || side.rows_per_plane < box.rows) return INVALID_VALUE;
+  }
+  return copy(box, stream);
+}
+
+int copy_run(char* dst, char* src, size_t bytes, int kind, Stream* stream) {
+  return bytes ? copy({{nullptr, {}, src}, {nullptr, {}, dst}, bytes, 1, 1, kind}, stream)
+               : SUCCESS;
+}
+
+template <class Unit>
+int set(char* dst, size_t pitch_bytes, Unit value, size_t bytes, size_t rows, Stream* stream) {
+  if (!bytes || !rows) return SUCCESS;
+  if ((uintptr_t(dst) | pitch_bytes | bytes) % sizeof value || pitch_bytes < bytes ||
+      memory.reach(dst, (rows - 1) * pitch_bytes + bytes) != Memory::INSIDE) {
+    return INVALID_VALUE;
+  }
+  if (stream->device != current_device) return INVALID_HANDLE;
+  stream->add([=] {
+    trace(cupti::MEMSET, bytes * rows);
+    for (size_t row = 0; row < rows; ++row) {
+      std::fill_n(reinterpret_cast<Unit*>(dst + row * pitch_bytes), bytes / sizeof value, value);
+    }
+  });
+  return SUCCESS;
+}
+
+template <class Unit>
+int set_run(char* dst, Unit value, size_t count, Stream* stream) {
+  return set(dst, count * sizeof value, value, count * sizeof value, 1, stream);
+}
+
+template <class Unit>
+int set_wide(char* dst, size_t pitch_bytes, Unit value, size_t width, size_t rows, Stream* stream) {
+  introduced_in(BATCHES_VERSION);
+  const size_t bytes = setting("WIDTHS") == "elements" ? width * sizeof value : width;
+  return set(dst, pitch_bytes, value, bytes, rows, stream);
+}
+
+}  // namespace
