@@ -57,8 +57,9 @@ class Benchmark:
                 else result.timing
             )
             ceiling_seconds = statistics.median(ceilings) if ceilings else None
-            timing = replace(timing, host_memory=uses_host_memory(case.pattern))
-            result = replace(result, timing=replace(timing, ceiling_seconds=ceiling_seconds))
+            host_memory = uses_host_memory(case.pattern)
+            timing = replace(timing, ceiling_seconds=ceiling_seconds, host_memory=host_memory)
+            result = replace(result, timing=timing)
         self._results[case] = result
 
     def _ceiling(self, pattern: Pattern) -> float | None:

@@ -4,7 +4,7 @@ import ast
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -122,8 +122,10 @@ def _result(case: tuple[str, str], notes: _Notes, seconds: Any, samples: Any) ->
     if not math.isfinite(seconds):
         return Result(*case, Verdict.SKIPPED, "asv recorded a skip", bytes=size_bytes)
     taken = tuple(samples or [seconds])
-    timing = Timing(seconds, taken, seconds, noted.extrapolated, noted.ceiling_seconds)
-    timing = replace(timing, host_memory=bool(workload and uses_host_memory(workload)))
+    host_memory = bool(workload and uses_host_memory(workload))
+    timing = Timing(
+        seconds, taken, seconds, noted.extrapolated, noted.ceiling_seconds, host_memory=host_memory
+    )
     return Result(
         *case,
         Verdict.PASS,
