@@ -80,7 +80,7 @@ def _document(content: bytes) -> object:
         text = re.sub("\r\n?", "\n", content.decode(encoding_of(content)))
     except UnicodeError:
         raise InputError("is not UTF-8 or UTF-16 text; save it as UTF-8") from None
-    is_json = re.match(r"\s*(\{|\[\s*\{)", text)
+    is_json = re.match(r"\s*(\{|\[\s*\{|/[/*])", text)  # it has no comments, but people add them
     try:
         return json.loads(text, object_pairs_hook=_once_each) if is_json else tomllib.loads(text)
     except (ValueError, RecursionError) as error:

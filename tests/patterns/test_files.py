@@ -86,6 +86,7 @@ def test_an_error_is_one_line_with_the_file_the_pattern_and_the_key(tmp_path, ch
         (b"", r"at least one \[\[pattern\]\]"),
         (b"[[pattern]\n", "not valid TOML.*line 1"),
         (b'{"pattern": [', "not valid JSON"),
+        (b'// mine\n{"pattern": []}', "not valid JSON.*line 1"),
         (b'{"pattern": [], "pattern": []}', "given twice"),
         (b"a = " + b"[" * 100_000, "not valid TOML"),
         (b"\xff\x00\xfe", "not UTF-8"),
