@@ -31,7 +31,7 @@ def workloads() -> list[Pattern]:
 
 def catalogue() -> list[Pattern]:
     sweeps = (_sizes, _alignments, _itemsizes, _orders, _transposes, _channels, _directions)
-    sweeps_by_use = (_fills, _memories, _extremes)
+    sweeps_by_use = (_packings, _fills, _memories, _extremes)
     return regressions() + [pattern for sweep in (*sweeps, *sweeps_by_use) for pattern in sweep()]
 
 
@@ -103,6 +103,9 @@ def _transposes() -> Iterator[Pattern]:
         wide = 2400 // size + 1
         yield _copy(f"transpose-long-odd-{size}b", [131, wide], size, [size, 131 * size])
         yield _copy(f"transpose-rotated-{size}b", [48, 35], size, [-size, 48 * size])
+    for size, shape in ((1, (61, 7, 131)), (2, (64, 31, 45)), (4, (61, 23, 19))):
+        strides = packed_strides(shape, size, (2, 1, 0))
+        yield _copy(f"transpose-3d-odd-{size}b", shape, size, strides)
     yield _copy("transpose-misaligned-source", [45, 40], 8, [8, 363], src_lead=3)
 
 
@@ -128,6 +131,15 @@ def _directions() -> Iterator[Pattern]:
     yield _copy("broadcast-everything", [4, 5, 6], 8, [0, 0, 0])
     yield _copy("sliding-window", [30, 16], 4, [4, 4])
     yield _copy("touching-chunks", [4, 2], 4, dst=[12, 8])
+
+
+def _packings() -> Iterator[Pattern]:
+    for size in (3, 6, 15, 16, 17, 37):
+        shape, src = [3, 71, size], [80 * (size + 2), size + 2, 1]
+        yield _copy(f"pack-{size}b", shape, 1, src, dst_lead=18)
+        yield _copy(f"pack-pitched-{size}b", shape, 1, src, [71 * size + 6, size, 1])
+    yield _copy("pack-swapped-channels", [2, 401, 3], 1, [1300, 3, -1])
+    yield _copy("pack-mirrored-pixels", [2, 401, 3], 2, [2500, -6, 2])
 
 
 def _fills() -> Iterator[Pattern]:

@@ -1,12 +1,10 @@
 // Each thread moves IN_FLIGHT aligned units of WIDTH bytes, anywhere: aligned rows, broadcasts,
-// gathers and scatters. A unit comes from a FILL value, from one load, or from GATHER narrower
-// ones.
+// gathers and scatters. A unit comes from one load, or from a FILL value.
 #include "memory.cuh"
 #include "walk.cuh"
 
 struct Plan {
   Index units, prefetch;
-  Index gather_stride;
   Modulus value_units;
   Walk<2> walk;
 #if FILL
@@ -17,20 +15,8 @@ struct Plan {
 DMA_INLINE Piece<WIDTH> fetch(const Memory& memory, const Plan& plan, const u8* src, Index unit) {
 #if FILL
   return read_piece<WIDTH>(plan.value + plan.value_units.remainder(unit) * WIDTH);
-#elif GATHER == 1
-  return memory.load<WIDTH>(src);
 #else
-  static_assert(WIDTH == 4, "narrow elements are gathered into one word");
-  Word parts[GATHER];
-#pragma unroll
-  for (int k = 0; k < GATHER; ++k) {
-    parts[k] = memory.load<WIDTH / GATHER>(src + Offset(k * plan.gather_stride)).words[0];
-  }
-#if GATHER == 4
-  parts[0] = permute(parts[0], parts[1], 0x0040);
-  parts[1] = permute(parts[2], parts[3], 0x0040);
-#endif
-  return {{permute(parts[0], parts[1], 0x5410)}};
+  return memory.load<WIDTH>(src);
 #endif
 }
 

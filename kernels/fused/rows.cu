@@ -1,7 +1,7 @@
 // Rows of any length and alignment. Each thread owns one aligned 16-byte slot of the destination,
-// and shifts its loads to match. A row is copied, REVERSEd by elements of that size, or FILLed.
-#include "misaligned.cuh"
-#include "walk.cuh"
+// and shifts its loads to match. A row is copied, REVERSEd by elements of that size, FILLed, or
+// SPLICEd from chunks that follow one another in the destination.
+#include "splice.cuh"
 
 #define FILL_FROM_ARGUMENTS 1
 #define FILL_FROM_SOURCE 2  // a value too long for the arguments is passed as the source
@@ -17,6 +17,9 @@ struct Plan {
   Modulus period;
   Index whole_periods;  // makes a slot's start positive without changing its phase
   Walk<2> rows;
+#if SPLICE
+  Chunks chunks;  // `rows` then counts the source as if it were packed
+#endif
 #if FILL == FILL_FROM_ARGUMENTS
   u32 value[VALUE_WORDS];  // one period and 20 bytes more
 #endif
@@ -62,6 +65,8 @@ DMA_INLINE Vector fetch(const Memory& memory, const Plan& plan, const u8* src, O
   return value_at(u32(plan.period.remainder(start + plan.whole_periods)));
 #elif FILL
   return load(src + plan.period.remainder(start + plan.whole_periods), first, last);
+#elif SPLICE
+  return spliced(memory, plan.chunks, src, row + start, first, last);
 #elif REVERSE
   return reversed(load(src + (row - start + (REVERSE - 16)), 16 - last, 16 - first));
 #else

@@ -44,6 +44,8 @@ def test_windows_together_cover_every_chunk_once(monkeypatch, backend):
             "src-offset",
         ),
         ("align-copy-3-5", "(1u << last) - (1u << first)", "(1u << last) - 1", "dst-offset"),
+        ("pack-37b", "seam - 4 * k", "seam - 4 * k - 1", "src-offset"),
+        ("pack-pitched-3b", "e) >= plan.row_bytes", "e) > plan.row_bytes", "dst-offset"),
         ("split-3x1b-1040", "if (group < plan.groups)", "if (group + 1 < plan.groups)", "missing"),
     ],
 )
@@ -69,7 +71,11 @@ def test_a_bug_in_the_timed_build_alone_shows_in_memory(monkeypatch):
 
 @pytest.mark.parametrize("backend", ["emulated", "cuda"])
 @pytest.mark.parametrize(
-    "name", ["transpose-odd-1b", "split-3x1b-1040", "align-fill-3", "reverse-2b", "gather-1b"]
+    "name",
+    [
+        *("transpose-odd-1b", "split-3x1b-1040", "align-fill-3", "reverse-2b"),
+        *("pack-3b", "pack-mirrored-pixels", "pack-pitched-37b"),
+    ],
 )
 def test_wide_indices(monkeypatch, backend, name):
     monkeypatch.setattr(launch, "_NARROW_LIMIT", 0)

@@ -9,7 +9,7 @@ from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.randomised import random_pattern
 from dmabench.plan.calls import STAGING_BYTES, plan_naive
 from dmabench.plan.device.choice import plan_kernel
-from dmabench.plan.device.launch import reciprocal
+from dmabench.plan.device.launch import reciprocal, wants_prefetch
 from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.sectors import touched_bytes
 from dmabench.plan.transfer import transfer_of
@@ -50,6 +50,22 @@ def test_only_an_uneven_plane_stride_takes_the_fall_back():
 def test_the_catalogue_and_the_fuzzer_reach_every_kernel_family():
     assert families(catalogue()) == FAMILIES
     assert families(random_pattern(1, number) for number in range(1000)) == FAMILIES
+
+
+@pytest.mark.parametrize(
+    ("chunks", "chunk_bytes", "pitch_bytes", "expected"),
+    [
+        (1 << 20, 400, 512, True),
+        (1 << 20, 384, 512, False),  # whole sectors
+        (1 << 20, 400, 400, False),
+        (1 << 16, 80, 10400, False),  # all of it stays in L2
+    ],
+)
+def test_partial_sectors_are_prefetched_where_l2_cannot_keep_them(
+    chunks, chunk_bytes, pitch_bytes, expected
+):
+    one = pattern(shape=[chunks, chunk_bytes], dst={"strides": [pitch_bytes, 1]})
+    assert wants_prefetch(transfer_of(one)) is expected
 
 
 def test_naive_makes_one_call_for_each_chunk_unless_it_must_stage():

@@ -3,9 +3,10 @@
 import math
 
 from dmabench.plan.device.elements import VALUE_BYTES, plan_elements, unit_bytes
+from dmabench.plan.device.gather import plan_gather
 from dmabench.plan.device.interleave import plan_interleave
 from dmabench.plan.device.launch import SECTOR_BYTES, KernelPlan
-from dmabench.plan.device.rows import is_reversal, plan_rows
+from dmabench.plan.device.rows import can_splice, is_reversal, plan_rows
 from dmabench.plan.device.tile_costs import best_tile
 from dmabench.plan.device.tile_shapes import lattice_of
 from dmabench.plan.device.tiles import plan_tiles
@@ -20,7 +21,7 @@ def plan_kernel(transfer: Transfer) -> KernelPlan:
     """For a transfer that is not empty."""
     if is_reversal(transfer):
         return plan_rows(transfer)
-    if plan := plan_interleave(transfer) or _tiled(transfer):
+    if plan := plan_interleave(transfer) or _tiled(transfer) or plan_gather(transfer):
         return plan
     return plan_elements(transfer) if _suits_elements(transfer) else plan_rows(transfer)
 
@@ -39,8 +40,10 @@ def _suits_elements(transfer: Transfer) -> bool:
     width = unit_bytes(transfer)
     if transfer.value and math.lcm(len(transfer.value), width) > VALUE_BYTES:
         return False
+    if width < 4 and can_splice(transfer):
+        return False
     whole_sectors = width == 16 and transfer.dst_alignment(SECTOR_BYTES) == SECTOR_BYTES
     if whole_sectors or transfer.chunk_bytes <= max(8 * width, 16):
         return True
     packs = not transfer.value and transfer.dst_span_bytes == transfer.payload_bytes
-    return packs and width > 1 and transfer.chunk_bytes <= _PACKED_UNITS * width
+    return packs and transfer.chunk_bytes <= _PACKED_UNITS * width

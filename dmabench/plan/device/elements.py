@@ -8,8 +8,8 @@ from dmabench.plan.device.launch import (
     THREADS,
     Fields,
     KernelPlan,
-    leaves_partial_sectors,
     needs_wide_indices,
+    wants_prefetch,
 )
 from dmabench.plan.transfer import Axis, Transfer, ceil_div
 
@@ -30,18 +30,17 @@ def unit_axes(transfer: Transfer, width: int) -> list[Axis]:
 def plan_elements(transfer: Transfer) -> KernelPlan:
     width = unit_bytes(transfer)
     axes = unit_axes(transfer, width)
-    gather, gather_stride = _elements_per_word(transfer, width), 0
-    if gather > 1:
-        gather_stride, width = axes[0].src_stride, 4
-        axes[0] = Axis(axes[0].length // gather, width, gather_stride * gather)
     units = transfer.payload_bytes // width
     # Sixteen bytes a thread are enough, and more scatter the accesses over too many pages.
     in_flight = min(16 // width, IN_FLIGHT)
-    prefetch = leaves_partial_sectors(transfer) and transfer.chunk_bytes > SECTOR_BYTES
+    # Short chunks gain from it only where they touch every sector.
+    prefetch = wants_prefetch(transfer) and (
+        transfer.chunk_bytes > SECTOR_BYTES or transfer.axes[-1].dst_stride <= SECTOR_BYTES
+    )
     value_bytes = math.lcm(len(transfer.value) or 1, width)
 
     fields = Fields(needs_wide_indices(transfer, units))
-    fields.add(units, prefetch, gather_stride)
+    fields.add(units, prefetch)
     fields.add_modulus(value_bytes // width)
     fields.add_walk(axes, 2)
     packed = fields.packed()
@@ -49,11 +48,10 @@ def plan_elements(transfer: Transfer) -> KernelPlan:
         packed += bytes(-len(packed) % 16) + (transfer.value * VALUE_BYTES)[:VALUE_BYTES]
     return KernelPlan(
         _family(transfer),
-        f"{width}-byte stores" + f", each from {gather} loads" * (gather > 1),
+        f"{width}-byte stores",
         "elements.cu",
         {
             "WIDTH": width,
-            "GATHER": gather,
             "FILL": int(bool(transfer.value)),
             "WIDE": int(fields.wide),
             "THREADS": THREADS,
@@ -66,15 +64,6 @@ def plan_elements(transfer: Transfer) -> KernelPlan:
         transfer.src_origin,
         packed,
     )
-
-
-def _elements_per_word(transfer: Transfer, width: int) -> int:
-    """Narrow elements that are neighbours in the destination share one aligned store."""
-    if transfer.value or not transfer.axes or not transfer.chunk_bytes == width < 4:
-        return 1
-    *outer, row = transfer.axes
-    ends = (transfer.dst_origin, row.length * width, *(axis.dst_stride for axis in outer))
-    return 4 // width if row.dst_stride == width and math.gcd(4, *ends) == 4 else 1
 
 
 def _family(transfer: Transfer) -> str:

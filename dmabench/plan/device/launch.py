@@ -9,7 +9,8 @@ from dmabench.plan.transfer import Transfer
 THREADS = 256
 IN_FLIGHT = 4
 MAX_SHARED_BYTES = 48 << 10
-SECTOR_BYTES = 32
+SECTOR_BYTES, LINE_BYTES = 32, 128
+_CACHED_BYTES = 16 << 20
 _NARROW_AXES, _WIDE_AXES = 7, 34
 _NARROW_LIMIT = (1 << 31) - (1 << 20)  # with room for the idle threads of the last block
 
@@ -65,8 +66,12 @@ class Fields:
     def add(self, *numbers: int) -> None:
         self._numbers += [number % (1 << self._bits) for number in numbers]
 
+    def add_divisor(self, value: int) -> None:
+        self.add(*reciprocal(value, self._bits))
+
     def add_modulus(self, value: int) -> None:
-        self.add(value, *reciprocal(value, self._bits))
+        self.add(value)
+        self.add_divisor(value)
 
     def add_walk(
         self, axes: Sequence[Sequence[int]], sums: int, capacity: int | None = None
@@ -83,10 +88,13 @@ class Fields:
         return struct.pack(f"<{len(self._numbers)}{'Q' if self.wide else 'I'}", *self._numbers)
 
 
-def leaves_partial_sectors(transfer: Transfer) -> bool:
-    """Whether chunks end inside sectors that no other chunk completes."""
+def wants_prefetch(transfer: Transfer) -> bool:
+    """Whether chunks end inside sectors that no other completes, and more than L2 keeps."""
     has_gaps = transfer.dst_span_bytes > transfer.payload_bytes
-    if not has_gaps or transfer.dst_on_host:
+    lines_bytes = min(
+        transfer.dst_span_bytes, transfer.payload_bytes + transfer.chunks * LINE_BYTES
+    )
+    if not has_gaps or transfer.dst_on_host or lines_bytes <= _CACHED_BYTES:
         return False
     return transfer.dst_alignment(SECTOR_BYTES) < SECTOR_BYTES and (
         transfer.axes[-1].dst_stride > transfer.chunk_bytes

@@ -3,13 +3,14 @@
 import math
 from dataclasses import replace
 
+from dmabench.patterns.model import packed_strides
 from dmabench.plan.device.launch import (
     SECTOR_BYTES,
     THREADS,
     Fields,
     KernelPlan,
-    leaves_partial_sectors,
     needs_wide_indices,
+    wants_prefetch,
 )
 from dmabench.plan.transfer import Transfer, ceil_div, round_up
 
@@ -17,6 +18,7 @@ _VALUE_BYTES = 256
 _PERIOD_OVERHANG_BYTES = 20
 _FILL_FROM_ARGUMENTS, _FILL_FROM_SOURCE = 1, 2
 _SHORT_ROW_BYTES = 128  # in less, idle slots cost more than split sectors
+_LONG_ROW_BYTES = 768  # its ends cost less than splicing does
 _COPY_THREADS = 128  # fills finish blocks this small faster than they can be started
 
 
@@ -32,8 +34,29 @@ def is_reversal(transfer: Transfer) -> bool:
     )
 
 
+def can_splice(transfer: Transfer) -> bool:
+    """Whether a copy's chunks follow one another in the destination, and have many ends."""
+    return (
+        not transfer.value
+        and bool(transfer.axes)
+        and transfer.axes[-1].dst_stride == transfer.chunk_bytes
+        and 16 <= transfer.chunk_bytes < _LONG_ROW_BYTES
+    )
+
+
+def _as_if_packed(transfer: Transfer) -> Transfer:
+    """With the chunks that follow one another merged."""
+    axes, row_bytes = list(transfer.axes), transfer.chunk_bytes
+    while axes and axes[-1].dst_stride == row_bytes:
+        row_bytes *= axes.pop().length
+    strides = packed_strides([axis.length for axis in axes], row_bytes)
+    packed = (axis._replace(src_stride=stride) for axis, stride in zip(axes, strides, strict=True))
+    return replace(transfer, axes=tuple(packed), chunk_bytes=row_bytes)
+
+
 def plan_rows(transfer: Transfer) -> KernelPlan:
-    reverse, rows = 0, transfer
+    reverse, splice = 0, can_splice(transfer)
+    rows = _as_if_packed(transfer) if splice else transfer
     if is_reversal(transfer):
         reverse = transfer.chunk_bytes
         row_bytes = transfer.axes[-1].length * reverse
@@ -56,24 +79,31 @@ def plan_rows(transfer: Transfer) -> KernelPlan:
         slots,
         rows.chunk_bytes,
         line_bytes - 1,
-        leaves_partial_sectors(rows),
+        wants_prefetch(rows),
     )
     fields.add_modulus(row_slots)
     fields.add_modulus(period)
     fields.add(round_up(line_bytes, period))
     fields.add_walk(rows.axes[::-1], 2)
+    if splice:
+        fields.add_modulus(transfer.chunk_bytes)
+        fields.add_walk([(axis.length, axis.src_stride) for axis in transfer.axes[::-1]], 1)
     inline = fill == _FILL_FROM_ARGUMENTS
     value = (rows.value * _VALUE_BYTES)[:_VALUE_BYTES] if inline else b""
 
     dst_grain = 4 if rows.dst_alignment() >= 4 else 1
-    src_grain = 16 if inline or (not fill and _is_aligned_alike(rows, reverse)) else 1
+    src_grain = (
+        16 if inline or (not fill and not splice and _is_aligned_alike(rows, reverse)) else 1
+    )
     return KernelPlan(
         "fill-shifted" if fill else "reverse" if reverse else "rows-shifted",
-        f"{row_slots:,} aligned 16-byte slots for each row of {rows.chunk_bytes:,} bytes",
+        f"{row_slots:,} aligned 16-byte slots for each row of {rows.chunk_bytes:,} bytes"
+        + f", spliced from chunks of {transfer.chunk_bytes}" * splice,
         "rows.cu",
         {
             "FILL": fill,
             "REVERSE": reverse,
+            "SPLICE": int(splice),
             "SRC_GRAIN": src_grain,
             "DST_GRAIN": dst_grain,
             "WIDE": int(fields.wide),
@@ -89,11 +119,15 @@ def plan_rows(transfer: Transfer) -> KernelPlan:
     )
 
 
+def longest_lead(origin: int, strides: list[int], line_bytes: int) -> int:
+    """The furthest into a line that any run starts."""
+    step = math.gcd(line_bytes, *strides)
+    return origin % step + line_bytes - step
+
+
 def slots_per_run(run_bytes: int, origin: int, strides: list[int], line_bytes: int) -> int:
     """Enough 16-byte slots, from the line in which a run starts, for any run."""
-    step = math.gcd(line_bytes, *strides)
-    longest_lead = origin % step + line_bytes - step
-    return round_up(longest_lead + run_bytes, line_bytes) // 16
+    return round_up(longest_lead(origin, strides, line_bytes) + run_bytes, line_bytes) // 16
 
 
 def _is_aligned_alike(rows: Transfer, reverse: int) -> bool:
