@@ -19,7 +19,7 @@ from dmabench.patterns.catalogue import workloads
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import KernelPlan
 from dmabench.plan.device.tile_costs import WEIGHTS, burdens, likeliest_shapes, shortlist
-from dmabench.plan.device.tile_shapes import lattice_of
+from dmabench.plan.device.tile_lattice import lattice_of
 from dmabench.plan.device.tiles import plan_tiles
 from dmabench.plan.transfer import transfer_of
 
@@ -36,7 +36,9 @@ def patterns() -> dict[Pattern, float]:
     """With their importance. Any lengths; round ones, as most arrays have; and more narrow ones."""
     ragged = [permutation(SEED, number) for number in range(420)]
     even = [permutation(SEED, number, 16) for number in range(420, 480)]
-    narrow = [one for number in range(480, 800) if (one := permutation(SEED, number)).itemsize <= 2]
+    narrow = [
+        one for number in range(480, 1200) if (one := permutation(SEED, number)).itemsize <= 2
+    ]
     return dict.fromkeys(workloads(), WORKLOAD_IMPORTANCE) | dict.fromkeys(
         ragged + even + narrow, 1
     )

@@ -16,10 +16,21 @@ struct Extent {
 enum { STRIP_SRC, STRIP_SHARED, STRIP_START };
 enum { ELEMENT_RUN, ELEMENT_RUN_DST, ELEMENT_START };
 
+// The axis along which one side's runs are cut into tiles. The last of those may be short.
+struct Cut {
+  Divisor blocks_per_step;
+  Modulus tiles;
+
+  DMA_INLINE Index place_of(Index block) const {
+    return tiles.remainder(blocks_per_step.quotient(block));
+  }
+};
+
 struct Plan {
-  Modulus first_tiles, second_tiles;  // the grid's two fastest axes, which may end in short tiles
-  Extent extents[4];                  // by which of those two the tile is the last of
-  Index begin_masks[2];  // SECTOR_MASK for the one of those two along which tiles overlap
+  Cut dst_cut, src_cut;
+  Extent extents[4];    // by which of those two the tile is the last of
+  Index begin_mask;     // SECTOR_MASK if tiles overlap along the destination's runs
+  Index folded_strips;  // for each step along dst_cut, if `strips` spans all the tiles there
   Modulus lanes, run_slots;
   Index strip_bytes, strips_at_once, in_bulk;
   Index pitch, skew_shift;           // of the destination runs in shared memory

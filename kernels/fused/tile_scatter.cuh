@@ -14,15 +14,16 @@ DMA_INLINE Places& places(const Plan& plan, u32 lane, u32 group) {
                                    plan.places_offset)[group * u32(plan.lanes.value) + lane];
 }
 
-// Where in shared memory each element of a strip goes, for the strip at the tile's origin.
-DMA_INLINE void share_places(const Plan& plan, const u8* dst) {
+// Where in shared memory each element of a strip goes, less the strip's own offset.
+DMA_INLINE void share_places(const Plan& plan, Index first_strip, const u8* dst) {
 #pragma unroll 1
   for (u32 element = threadIdx.x; element * ELEMENT < plan.strip_bytes; element += blockDim.x) {
     Index sums[3] = {};
     plan.elements.locate(element, sums);
     const Index lead = (Index(u64(dst)) + sums[ELEMENT_RUN_DST]) & SECTOR_MASK;
     places(plan, element / PER_VECTOR, element % PER_VECTOR / PER_GROUP).of[element % PER_GROUP] =
-        u32(plan.shared_run(sums[ELEMENT_RUN]) + lead + sums[ELEMENT_START]);
+        u32(plan.shared_run(sums[ELEMENT_RUN]) + lead + sums[ELEMENT_START] -
+            first_strip * ELEMENT);
   }
 }
 
@@ -74,12 +75,13 @@ DMA_INLINE void scatter(const Memory& memory, const Plan& plan, const Loads& loa
 
 // In several rounds, a large tile needs no more threads than a small one.
 DMA_INLINE void load_tile(const Memory& memory, const Plan& plan, const Extent& extent,
-                          u32 begin_mask, const u8* dst, const u8* src) {
+                          u32 begin_mask, Index first_strip, const u8* dst, const u8* src) {
   Index strip = plan.lanes.quotient(threadIdx.x);
   const int lane = int(threadIdx.x - strip * plan.lanes.value);
-  if (strip >= plan.strips_at_once) strip = extent.strips;  // a spare thread loads nothing
+  // A spare thread loads nothing.
+  strip = strip < plan.strips_at_once ? first_strip + strip : extent.strips;
   Loads loads = start_loads(memory, plan, extent, src, strip, lane);
-  share_places(plan, dst);  // while the loads are in flight
+  share_places(plan, first_strip, dst);  // while the loads are in flight
   share_runs(plan, extent, begin_mask, dst);
   __syncthreads();
 #pragma unroll 1

@@ -10,16 +10,16 @@
 
 DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const u8* src,
                           Index block) {
-  const Index first = plan.first_tiles.remainder(block);
-  const Index second = plan.second_tiles.remainder(plan.first_tiles.quotient(block));
-  const Extent extent = plan.extents[(first + 1 == plan.first_tiles.value) +
-                                     2 * (second + 1 == plan.second_tiles.value)];
-  const u32 begin_mask =
-      u32((first ? plan.begin_masks[0] : 0) | (second ? plan.begin_masks[1] : 0));
+  const Index along_dst = plan.dst_cut.place_of(block), along_src = plan.src_cut.place_of(block);
+  Extent extent = plan.extents[(along_dst + 1 == plan.dst_cut.tiles.value) +
+                               2 * (along_src + 1 == plan.src_cut.tiles.value)];
+  const u32 begin_mask = along_dst ? u32(plan.begin_mask) : 0;
+  const Index first_strip = along_dst * plan.folded_strips;
+  extent.strips += first_strip;
   Index origin[2] = {};
   plan.tiles.locate(block, origin);
   dst += Offset(origin[DST]);
-  load_tile(memory, plan, extent, begin_mask, dst, src + Offset(origin[SRC]));
+  load_tile(memory, plan, extent, begin_mask, first_strip, dst, src + Offset(origin[SRC]));
   store_tile(memory, plan, extent, begin_mask, dst);
 }
 

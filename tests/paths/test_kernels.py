@@ -1,6 +1,7 @@
 """The audit itself, on the real kernel source: it must see what a wrong kernel really does."""
 
 from dataclasses import replace
+from random import Random
 
 import pytest
 from support import BUILT_IN, kinds, pattern, run_here
@@ -10,7 +11,8 @@ from dmabench.faults import Fault
 from dmabench.paths import fused
 from dmabench.plan.device import launch, tile_order
 from dmabench.plan.device.many import plan_many
-from dmabench.plan.device.tile_shapes import lattice_of, tiles_of
+from dmabench.plan.device.tile_lattice import lattice_of
+from dmabench.plan.device.tile_shapes import tiles_of
 from dmabench.plan.device.tiles import plan_tiles
 from dmabench.plan.transfer import transfer_of
 from dmabench.runner.requests import Case
@@ -95,17 +97,39 @@ def test_wide_indices(monkeypatch, backend, name):
     ],
     ids=["merge", "rank-4", "overlapping", "batched", "misaligned-1b", "short-rows-2b"],
 )
-@pytest.mark.parametrize("source_first", [False, True])
 @pytest.mark.parametrize("backend", ["emulated", "cuda"])
-def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, backend, one, source_first):
-    if source_first:
-        monkeypatch.setattr(tile_order, "LONG_SWEEP_BYTES", 0)
-        monkeypatch.setattr(tile_order, "_MUCH_SHORTER", 0)
+@pytest.mark.parametrize("order", ["planned", "shuffled"])
+def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, backend, one, order):
+    if order == "shuffled":
+        chance = Random(1)
+        monkeypatch.setattr(tile_order, "_next_axis", lambda _, axes, __: chance.choice(axes))
     transfer = transfer_of(one)
     shapes = list(tiles_of(lattice_of(transfer)))
     shapes = shapes[:: len(shapes) // 12] + [shape for shape in shapes if shape.overlap][::3]
     for number, shape in enumerate(shapes):
         tile = (variants := shape.variants())[number % len(variants)]
+        monkeypatch.setattr(fused, "plan_kernel", lambda _, tile=tile: plan_tiles(transfer, tile))
+        assert run(backend, one).verdict == "pass", tile
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize(("itemsize", "offset"), [(1, 5), (2, 0), (4, 12), (8, 0)])
+@pytest.mark.parametrize("backend", ["emulated", "cuda"])
+def test_runs_cut_from_folded_axes(monkeypatch, backend, itemsize, offset, wide):
+    if wide:
+        monkeypatch.setattr(launch, "_NARROW_LIMIT", 0)
+    strides = [itemsize * stride for stride in (1, 41, -41 * 5, 41 * 5 * 7)]
+    one = pattern(
+        shape=[41, 5, 7, 13],
+        itemsize=itemsize,
+        src={"strides": strides, "offset": -6 * strides[2]},
+        dst={"offset": offset},
+    )
+    transfer = transfer_of(one)
+    shapes = tiles_of(lattice_of(transfer))
+    by_kind = {(len(s.lattice.folded), bool(s.overlap)): s for s in shapes if s.lattice.folded}
+    assert (3, True) in by_kind
+    for tile in by_kind.values():
         monkeypatch.setattr(fused, "plan_kernel", lambda _, tile=tile: plan_tiles(transfer, tile))
         assert run(backend, one).verdict == "pass", tile
 

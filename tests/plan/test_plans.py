@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -50,6 +52,16 @@ def test_only_an_uneven_plane_stride_takes_the_fall_back():
 def test_the_catalogue_and_the_fuzzer_reach_every_kernel_family():
     assert families(catalogue()) == FAMILIES
     assert families(random_pattern(1, number) for number in range(1000)) == FAMILIES
+
+
+@pytest.mark.slow
+def test_the_catalogue_reaches_each_way_that_a_family_has():
+    plans = (plan_kernel(t) for t in map(transfer_of, catalogue()) if t.chunks)
+    summaries = "\n".join(plan.summary for plan in plans)
+    for way in ("spliced", "each 4-byte store", "each 8-byte store", "rounds", "in bulk"):
+        assert way in summaries
+    for size in (1, 2, 4):
+        assert re.search(f"^{size}-byte elements.* as one, overlapping", summaries, re.MULTILINE)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from dmabench.plan.device.interleave import plan_interleave
 from dmabench.plan.device.launch import SECTOR_BYTES, KernelPlan
 from dmabench.plan.device.rows import can_splice, is_reversal, plan_rows
 from dmabench.plan.device.tile_costs import best_tile
-from dmabench.plan.device.tile_shapes import lattice_of
+from dmabench.plan.device.tile_lattice import lattice_of
 from dmabench.plan.device.tiles import plan_tiles
 from dmabench.plan.transfer import Transfer
 

@@ -3,10 +3,11 @@
 import math
 from functools import lru_cache
 
-from dmabench.plan.device.launch import IN_FLIGHT, SECTOR_BYTES
+from dmabench.plan.device.launch import IN_FLIGHT, LINE_BYTES, SECTOR_BYTES
 from dmabench.plan.device.tile_banks import shared_layout
-from dmabench.plan.device.tile_order import LONG_SWEEP_BYTES, leading_axes, sweep_bytes
-from dmabench.plan.device.tile_shapes import Lattice, Tile, tiles_of
+from dmabench.plan.device.tile_lattice import Lattice
+from dmabench.plan.device.tile_order import WINDOW_BYTES, grid_order
+from dmabench.plan.device.tile_shapes import Tile, tiles_of
 
 # Fitted on an H200. Only their ratios matter.
 WEIGHTS = {
@@ -20,7 +21,7 @@ WEIGHTS = {
     "src_lines": 0.048,
     "short_strips": 0.002,
     "src_stretches": 0.071,
-    "distant_src_stretches": 0.022,
+    "distant_src_stretches": 0.044,
     "dst_stretches": 0.062,
     "misaligned_dst_stretches": 0.015,
     "run_ends": 0.378,
@@ -28,14 +29,15 @@ WEIGHTS = {
     "narrow_split_sectors": 0.206,
     "overlap": 0.11,
     "short_bulk_stores": 0.044,
+    "bulk_stores": 0.02,
     "conflicts": 0.018,
     "conflicts_beside_stores": 0.03,
 }
 _SHORTLIST = 12  # counting bank conflicts is slow, so only these have it done
-_LINE_BYTES = 128
 _LONG_BULK_BYTES = 1024
 # Of one multiprocessor. Shared memory is taken from L1, which loads in flight need too.
 _SHARED_BYTES, _ROOMY_SHARED_BYTES, _RESERVED_BYTES_PER_BLOCK = 228 << 10, 160 << 10, 1 << 10
+_MOST_BLOCKS = 32
 
 
 def burdens(tile: Tile) -> dict[str, float]:
@@ -51,7 +53,7 @@ def _block_burdens(tile: Tile) -> dict[str, float]:
     shared_bytes = tile.dst_runs * (tile.run_slots + 1) * 16 + tile.lanes * 64 // lattice.element
     shared_bytes += _RESERVED_BYTES_PER_BLOCK
     room_for_threads = 1024 if lattice.max_rounds > 1 else 1280  # as their registers allow
-    resident = min(room_for_threads // tile.threads, _SHARED_BYTES // shared_bytes)
+    resident = min(room_for_threads // tile.threads, _SHARED_BYTES // shared_bytes, _MOST_BLOCKS)
     return {
         "slots": slots,
         "narrow_slots": slots * narrowness,
@@ -64,13 +66,14 @@ def _block_burdens(tile: Tile) -> dict[str, float]:
 
 
 def _source_burdens(tile: Tile) -> dict[str, float]:
-    element, first = tile.lattice.element, leading_axes(tile)[0]
+    element, order = tile.lattice.element, grid_order(tile)
     strips, stretches = 64 / tile.strip_bytes, 64 / tile.stretch_bytes(tile.lattice.src_chain)
     loads = 1 if tile.src_alignment >= 16 else 2 if element < 4 else 16 / element
-    lines = (tile.strip_bytes + _LINE_BYTES - tile.src_alignment) / _LINE_BYTES
-    distance = 0 if first in tile.src_run else min(sweep_bytes(tile, first) / LONG_SWEEP_BYTES, 4)
+    lines = (tile.strip_bytes + LINE_BYTES - tile.src_alignment) / LINE_BYTES
+    until_neighbour_bytes = next((order[k] for k in tile.lattice.src_chain if k in order), 0)
+    distance = min(until_neighbour_bytes / WINDOW_BYTES, 2)
     return {
-        "src_lines": strips * (math.ceil(lines) if tile.src_alignment == _LINE_BYTES else lines),
+        "src_lines": strips * (math.ceil(lines) if tile.src_alignment == LINE_BYTES else lines),
         "short_strips": loads * strips**2,
         "src_stretches": stretches,
         "distant_src_stretches": stretches * distance,
@@ -84,12 +87,13 @@ def _destination_burdens(tile: Tile) -> dict[str, float]:
     split_sectors = stretches * ragged * (tile.dst_alignment < SECTOR_BYTES)
     return {
         "dst_stretches": stretches,
-        "misaligned_dst_stretches": stretches * (tile.dst_alignment < _LINE_BYTES),
+        "misaligned_dst_stretches": stretches * (tile.dst_alignment < LINE_BYTES),
         "run_ends": 64 / run_bytes * ragged * (tile.dst_alignment < 16),
         "split_sectors": split_sectors**2,
         "narrow_split_sectors": split_sectors / tile.lattice.element,
         "overlap": tile.overlap / tile.step(cut),
         "short_bulk_stores": tile.in_bulk * min(_LONG_BULK_BYTES / run_bytes, 1),
+        "bulk_stores": tile.in_bulk * (LINE_BYTES / run_bytes) ** 2,
     }
 
 
@@ -112,9 +116,15 @@ def likeliest_shapes(lattice: Lattice) -> list[Tile]:
     return sorted(dict.fromkeys(tiles_of(lattice)), key=lambda tile: cost(burdens(tile)))
 
 
+def _conflict_kind(tile: Tile) -> object:
+    """No layout parts the lanes of a strip that scatters within one run, so its width counts."""
+    width = (tile.lanes - 1).bit_length() if tile.src_run[0] in tile.dst_run else 0
+    return tile.lattice, tile.dst_run, tile.src_run, width
+
+
 def shortlist(shapes: list[Tile], length: int = _SHORTLIST) -> dict[Tile, dict[str, float]]:
-    """The best of each kind of run is on it too: conflicts go by kind."""
-    best_by_kind = {(tile.dst_run, tile.src_run): tile for tile in reversed(shapes)}
+    """The best of each kind is on it too."""
+    best_by_kind = {_conflict_kind(tile): tile for tile in reversed(shapes)}
     listed = dict.fromkeys([*shapes[:length], *best_by_kind.values()])
     return {tile: amounts for shape in listed for tile, amounts in variant_burdens(shape).items()}
 

@@ -1,41 +1,36 @@
-"""The order in which a grid's blocks take their tiles."""
+"""The order in which a grid's blocks take their tiles. docs/kernels.md has the reasons."""
 
 from dmabench.plan.device.tile_shapes import Tile
 
-LONG_SWEEP_BYTES = 4 << 20  # about what all the blocks that run at once have loaded
-_MUCH_SHORTER = 32
+WINDOW_BYTES = 8 << 20  # a line that one tile loads stays in L2 while about this much is moved
+_LONG_STRETCH_BYTES = 1024
 
 
-def sweep_bytes(tile: Tile, axis: int | None) -> int:
-    """What is moved before the grid steps on from this axis."""
-    return 0 if axis is None else tile.grid[axis].length * tile.size_bytes
+def grid_order(tile: Tile) -> dict[int, int]:
+    """The axes with several tiles, fastest first, and the bytes moved for each step along them."""
+    waiting = [k for k, axis in enumerate(tile.grid) if axis.length > 1]
+    order, moved_bytes = {}, tile.size_bytes
+    while waiting:
+        k = _next_axis(tile, waiting, WINDOW_BYTES // moved_bytes)
+        waiting.remove(k)
+        order[k] = moved_bytes
+        moved_bytes *= tile.grid[k].length
+    return order
 
 
-def leading_axes(tile: Tile) -> list[int | None]:
-    """The two along which the runs are cut, fastest first. None stands for runs that are whole.
-
-    The destination's goes first, since partly written sectors must be completed soon; unless its
-    sweep is so long that the source's lines would leave L2 before the next tile wants them.
-    """
-    dst = _next_along(tile, tile.lattice.dst_chain, [])
-    src = _next_along(tile, tile.lattice.src_chain, [dst])
-    longest_bytes = max(LONG_SWEEP_BYTES, _MUCH_SHORTER * sweep_bytes(tile, src))
-    return [src, dst] if sweep_bytes(tile, dst) > longest_bytes else [dst, src]
-
-
-def grid_order(tile: Tile) -> list[int | None]:
-    """After the leading axes, whichever side has the shorter stretch so far is continued."""
-    lattice, order = tile.lattice, leading_axes(tile)
-    while True:
-        stretches = {}
-        if (k := _next_along(tile, lattice.dst_chain, order)) is not None:
-            stretches[k] = abs(tile.grid[k].dst_stride)
-        if (k := _next_along(tile, lattice.src_chain, order)) is not None:
-            stretches[k] = min(abs(tile.grid[k].src_stride), stretches.get(k, 1 << 64))
-        if not stretches:
-            return order + [k for k in range(len(tile.grid)) if k not in order]
-        order.append(min(stretches, key=stretches.__getitem__))
-
-
-def _next_along(tile: Tile, chain: tuple[int, ...], taken: list[int | None]) -> int | None:
-    return next((k for k in chain if tile.grid[k].length > 1 and k not in taken), None)
+def _next_axis(tile: Tile, waiting: list[int], steps_in_window: int) -> int:
+    """The destination's next, unless the source is still read in short stretches."""
+    grid, dst = tile.grid, waiting[0]
+    src, *later_src = [k for k in tile.lattice.src_chain if k in waiting] or [dst]
+    if abs(grid[src].src_stride) >= _LONG_STRETCH_BYTES:
+        return dst
+    dst_is_long = abs(grid[dst].dst_stride) >= _LONG_STRETCH_BYTES
+    if src != dst:
+        src_can_wait = grid[dst].length <= steps_in_window
+        dst_can_wait = dst_is_long or grid[src].length < grid[dst].length
+        return src if dst_can_wait and not src_can_wait else dst
+    if dst_is_long and later_src and later_src[0] != (beyond := waiting[1]):
+        src_stays_shorter = abs(grid[later_src[0]].src_stride) < abs(grid[beyond].dst_stride)
+        if src_stays_shorter and grid[beyond].length <= steps_in_window:
+            return beyond
+    return dst

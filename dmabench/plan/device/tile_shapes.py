@@ -6,34 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
-from dmabench.plan.device.elements import unit_axes
 from dmabench.plan.device.launch import IN_FLIGHT, MAX_SHARED_BYTES, SECTOR_BYTES
 from dmabench.plan.device.rows import slots_per_run
-from dmabench.plan.transfer import Axis, Transfer, ceil_div, round_up
+from dmabench.plan.device.tile_lattice import Lattice, foldings
+from dmabench.plan.transfer import Axis, ceil_div, round_up
 
 MAX_THREADS = 512
 TILE_AXES = 5
 _RUN_TARGETS_BYTES = (32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096, 8192, 16384)
-_MAX_STRIP_BYTES = 1024
+_MAX_STRIP_BYTES = _MAX_FOLDED_RUN_BYTES = 1024
 _USUAL_THREADS = 288
-
-
-@dataclass(frozen=True)
-class Lattice:
-    """A transfer as axes of elements. Each chain lists axes that continue one another in memory."""
-
-    element: int
-    axes: tuple[Axis, ...]
-    dst_origin: int
-    src_origin: int
-    dst_chain: tuple[int, ...]
-    src_chain: tuple[int, ...]
-    dst_on_host: bool
-
-    @property
-    def max_rounds(self) -> int:
-        """Wider elements have long runs in small tiles, and the loop would cost them registers."""
-        return 3 if self.element <= 2 else 1
 
 
 @dataclass(frozen=True)
@@ -66,6 +48,10 @@ class Tile:
     @cached_property
     def strip_axes(self) -> list[tuple[int, int, int, int]]:
         """Counts of strips, with strides in the source, the destination run and the source run."""
+        if self.lattice.folded:
+            return [
+                (axis.length, axis.src_stride, axis.dst_stride, 0) for axis in self.lattice.folded
+            ]
         found = []
         for k in self.dst_run:
             axis, step = self.lattice.axes[k], self.strip_extent
@@ -97,6 +83,8 @@ class Tile:
 
     @property
     def strips(self) -> int:
+        if self.lattice.folded:
+            return self.extents[0]
         return math.prod(axis[0] for axis in self.strip_axes)
 
     @cached_property
@@ -165,35 +153,6 @@ class Tile:
         return replace(self.with_extent(cut, step + overlap), overlap=overlap)
 
 
-def lattice_of(transfer: Transfer) -> Lattice | None:
-    """None unless both sides are contiguous beyond the chunk."""
-    element = transfer.dst_alignment()
-    axes = unit_axes(transfer, element)
-    dst_origin, src_origin = transfer.dst_origin, transfer.src_origin
-    for k, axis in enumerate(axes):
-        # A rotation reads its source runs backwards; writing the rows backwards is the same.
-        if axis.src_stride == -transfer.chunk_bytes != -axis.dst_stride:
-            dst_origin += (axis.length - 1) * axis.dst_stride
-            src_origin += (axis.length - 1) * axis.src_stride
-            axes[k] = Axis(axis.length, -axis.dst_stride, -axis.src_stride)
-    dst_chain = _chain(axes, [axis.dst_stride for axis in axes], element)
-    src_chain = _chain(axes, [axis.src_stride for axis in axes], element)
-    in_chunk = int(transfer.chunk_bytes > element)
-    if min(len(dst_chain), len(src_chain)) <= in_chunk:
-        return None
-    return Lattice(
-        element, tuple(axes), dst_origin, src_origin, dst_chain, src_chain, transfer.dst_on_host
-    )
-
-
-def _chain(axes: Sequence[Axis], strides: list[int], run_bytes: int) -> tuple[int, ...]:
-    chain = []
-    while run_bytes in strides:
-        chain.append(strides.index(run_bytes))
-        run_bytes *= axes[chain[-1]].length
-    return tuple(chain)
-
-
 def _runs(lattice: Lattice, chain: Sequence[int], limit_bytes: int) -> list[dict[int, int]]:
     """Extents that make a run of about each target length, cutting its last axis evenly."""
     runs: list[dict[int, int]] = []
@@ -218,7 +177,13 @@ def _runs(lattice: Lattice, chain: Sequence[int], limit_bytes: int) -> list[dict
 
 
 def tiles_of(lattice: Lattice) -> Iterator[Tile]:
-    dst_runs = _runs(lattice, lattice.dst_chain, _RUN_TARGETS_BYTES[-1])
+    yield from _tiles_with(lattice, _runs(lattice, lattice.dst_chain, _RUN_TARGETS_BYTES[-1]))
+    for folding in foldings(lattice):
+        runs = _runs(folding, (0,), _MAX_FOLDED_RUN_BYTES)
+        yield from _tiles_with(folding, [run for run in runs if run[0] < folding.axes[0].length])
+
+
+def _tiles_with(lattice: Lattice, dst_runs: list[dict[int, int]]) -> Iterator[Tile]:
     for src_run in _runs(lattice, lattice.src_chain, _MAX_STRIP_BYTES):
         for dst_run in dst_runs:
             extents = tuple(
