@@ -23,7 +23,9 @@ _DEVICE_POLLS = 50_000  # under a second, and so under any usual limit for a sta
 _FEWEST_RUNS, _FEWEST_SECONDS = 32, 0.02
 # A rewrite of one byte is a race that most runs win, so a pass needs one of these too.
 _ENOUGH_RUNS, _ENOUGH_SECONDS = 512, 0.25
-_PATIENCE_SECONDS, _MANY_TURNS_SECONDS = 2, 0.05
+# On a busy host few runs overlap, so the wait goes on for as long as some do.
+_PATIENCE_SECONDS, _LONGEST_SECONDS = 2, 20
+_MANY_TURNS_SECONDS = 0.05
 _STOP, _POLLS, _GAVE_UP, _UNDONE, _UNDONE_OFFSET = range(5)
 
 
@@ -63,20 +65,24 @@ class Neighbour:
     def findings(self, run: Work) -> list[Finding]:
         """`run` does the whole transfer, and waits for it."""
         signals, overlaps = self._signals, list[float]()
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        start = last_overlap = time.monotonic()
 
         def is_enough() -> bool:
             return len(overlaps) >= _ENOUGH_RUNS or sum(overlaps) >= _ENOUGH_SECONDS
 
         def is_done() -> bool:
+            now = time.monotonic()
+            if not is_enough():
+                return now - last_overlap > _PATIENCE_SECONDS or now - start > _LONGEST_SECONDS
             has_fewest = len(overlaps) >= _FEWEST_RUNS and sum(overlaps) >= _FEWEST_SECONDS
-            return (has_fewest and is_enough()) or time.monotonic() > deadline
+            return has_fewest or now - start > _PATIENCE_SECONDS
 
         while not is_done():
             with self._at_work():
                 while not (is_done() or signals[_GAVE_UP] or signals[_UNDONE]):
-                    if signals[_POLLS]:
-                        overlaps += filter(None, [self._seconds_side_by_side(run)])
+                    if signals[_POLLS] and (seconds := self._seconds_side_by_side(run)):
+                        overlaps.append(seconds)
+                        last_overlap = time.monotonic()
             if signals[_UNDONE]:
                 return [self._finding(int(signals[_UNDONE_OFFSET]))]
         if not is_enough():

@@ -1,5 +1,7 @@
 """Cases that run between other streams, and beside another writer."""
 
+from types import SimpleNamespace
+
 import pytest
 from host_hip import environment
 from support import BUILT_IN, GPUS, document_of, kinds, pattern, require_backend, run_here
@@ -70,6 +72,33 @@ def test_a_few_short_runs_beside_a_neighbour_are_no_pass(monkeypatch, overlappin
     if "second core" in (result.reason or ""):
         pytest.skip(result.reason)
     assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("run_seconds", "overlap_seconds", "one_in", "verdict", "seconds"),
+    [
+        (1e-3, 1e-4, 10, "pass", 5.12),  # a busy host
+        (1e-2, 1e-4, 10, "skipped", 20),  # too busy
+        (1e-2, 0, 1, "skipped", 2),  # never side by side
+        (0.5, 0.5, 1, "pass", 2.5),  # a slow path
+    ],
+)
+def test_a_neighbour_is_waited_for_while_runs_overlap_but_not_for_ever(
+    monkeypatch, run_seconds, overlap_seconds, one_in, verdict, seconds
+):
+    runs = []
+
+    def side_by_side(_, run):
+        runs.append(run())
+        return 0 if len(runs) % one_in else overlap_seconds
+
+    clock = SimpleNamespace(monotonic=lambda: len(runs) * run_seconds)
+    monkeypatch.setattr("dmabench.verify.neighbour.time", clock)
+    monkeypatch.setattr(Neighbour, "_seconds_side_by_side", side_by_side)
+    result = run_here("cpu", Case(BUILT_IN["align-copy-3-5"], "fused", company=Company.NEIGHBOURS))
+    if "second core" in (result.reason or ""):
+        pytest.skip(result.reason)
+    assert (result.verdict, clock.monotonic()) == (verdict, pytest.approx(seconds, abs=0.02))
 
 
 def test_company_that_cannot_be_had_hides_no_failure(cpu):
