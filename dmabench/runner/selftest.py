@@ -61,6 +61,9 @@ def try_fault(supervisor: Supervisor, case: Case) -> Result:
     wanted = _VERDICTS.get(case.fault, Verdict.FAIL)
     if planted.verdict is wanted:
         verdict, reason = Verdict.PASS, f"{wanted}, caught by {_catchers(planted)}"
+    elif planted.verdict is Verdict.SKIPPED:
+        # Not a skip: the case ran without the fault, so the fault may be what hid it.
+        verdict, reason = Verdict.FAIL, f"not caught, as its case was skipped: {planted.reason}"
     else:
         verdict, reason = Verdict.FAIL, f"survived: its verdict was {planted.verdict}, not {wanted}"
     return replace(

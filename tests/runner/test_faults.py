@@ -1,4 +1,6 @@
 import math
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from support import BUILT_IN, GPUS, kinds
@@ -6,6 +8,7 @@ from support import BUILT_IN, GPUS, kinds
 from dmabench.faults import Fault
 from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.patterns.randomised import random_pattern
+from dmabench.results import Verdict
 from dmabench.runner.reduction import smallest_failure
 from dmabench.runner.requests import Case, Limits
 from dmabench.runner.selftest import can_exist, selftest_cases, try_fault
@@ -63,6 +66,15 @@ def test_a_fault_that_survives_fails_the_selftest(cpu):
         cpu, Case(BUILT_IN["padded-planes-control"], "pitched", Fault.STALLED_CURSOR)
     )
     assert result.verdict == "fail" and "survived" in result.reason
+
+
+def test_a_planted_case_that_is_skipped_fails_and_says_why(cpu):
+    case = Case(BUILT_IN["padded-planes"], "pitched", Fault.STALLED_CURSOR)
+    clean = cpu.run(replace(case, fault=None))
+    skipped = replace(clean, verdict=Verdict.SKIPPED, reason="the machine was busy")
+    result = try_fault(SimpleNamespace(run=lambda one: skipped if one.fault else clean), case)
+    assert result.verdict == "fail"
+    assert result.reason == "not caught, as its case was skipped: the machine was busy"
 
 
 def test_the_stalled_cursor_is_named_with_its_counter(cpu):
