@@ -52,10 +52,14 @@ def _verdict(result: Result | None) -> str:
     return result.verdict if result else "missing"
 
 
+def ratio_text(case: CasePair) -> str:
+    """The noise is a percentage, since that is what a slowdown is held against."""
+    return f"{case.ratio:.3f} ± {case.uncertainty or 0:.1%}" if case.ratio else ""
+
+
 def _speeds(case: CasePair) -> list[str]:
-    ratio = f"{case.ratio:.3f} ± {case.ratio * (case.uncertainty or 0):.3f}" if case.ratio else ""
     both = case.a, case.b
-    return [*map(_rate, both), ratio, *(share_text(one) if one else "" for one in both)]
+    return [*map(_rate, both), ratio_text(case), *(share_text(one) if one else "" for one in both)]
 
 
 def _rate(result: Result | None) -> str:

@@ -5,7 +5,7 @@ import pytest
 from support import ROOT, dmabench, document_of, entry, result_file
 
 from dmabench.analysis.comparison import compare
-from dmabench.reporting.comparison import Titled, markdown
+from dmabench.reporting.comparison import Titled, case_table, markdown
 from dmabench.stored.result_files import read_report
 
 
@@ -122,6 +122,13 @@ def test_unlike_devices_show_speed_and_the_odd_pattern_out(judged, facts):
     assert [key for key, *_ in comparison.differences()] == [*facts]
 
 
+@pytest.mark.parametrize(("ratio", "remark"), [(1.25, ""), (1.26, "REGRESSION: slower")])
+def test_the_noise_shown_is_the_one_that_gates(judged, ratio, remark):
+    before, after = (entry(seconds=seconds, host_memory=True) for seconds in (1, ratio))
+    (row,) = case_table(judged([before], [after]))[1]
+    assert f"{ratio:.3f} ± 25.5%" in row and row[-1] == remark
+
+
 def test_names_stay_text_in_markdown(judged):
     name = "a|b <img src=x> [c](d) @team #1 `e`"
     text = markdown(Titled("a", "b", judged([entry(name, seconds=1)], [entry(name, seconds=2)])))
@@ -135,7 +142,7 @@ def test_the_command_shows_rates_and_shares_and_writes_each_format(tmp_path):
     finished = dmabench("compare", a, b, "--junit=j.xml", "--json=c.json", cwd=tmp_path)
     rows = [" ".join(line.split()) for line in finished.stdout.splitlines()]
     assert finished.returncode == 1 and "driver 1 2" in rows
-    assert "halo fused pass pass 2 1 2.000 ± 0.025 0.80 0.30 REGRESSION: slower" in rows
+    assert "halo fused pass pass 2 1 2.000 ± 1.3% 0.80 0.30 REGRESSION: slower" in rows
     assert ElementTree.parse(tmp_path / "j.xml").find("testsuite").get("failures") == "1"
     assert json.loads((tmp_path / "c.json").read_text())["comparisons"][0]["cases"][0]["ratio"] == 2
     assert dmabench("compare", a, b, "--threshold", "150%").returncode == 0

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dmabench.analysis.comparison import CasePair, Comparison, compare
 from dmabench.analysis.pairing import Labelled
-from dmabench.reporting.comparison import case_table, conclusions
+from dmabench.reporting.comparison import case_table, conclusions, ratio_text
 from dmabench.reporting.page.blocks import (
     Axis,
     Block,
@@ -102,10 +102,7 @@ def _ratio_chart(cases: Sequence[CasePair], backend: str) -> DotChart:
 def _ratios(path: str, style: int, cases: Sequence[CasePair | None]) -> Series:
     ratios = [case.ratio if case else None for case in cases]
     errors = [(case.ratio or 0) * (case.uncertainty or 0) if case else 0 for case in cases]
-    tips = [
-        f"{case.pattern} on {path}\n{case.ratio:.3f} ± {error:.3f}" if case else ""
-        for case, error in zip(cases, errors, strict=True)
-    ]
+    tips = [f"{case.pattern} on {path}\n{ratio_text(case)}" if case else "" for case in cases]
     extrapolated = [
         bool(
             case and any(one and one.timing and one.timing.extrapolated for one in (case.a, case.b))
