@@ -10,7 +10,9 @@ run: .venv/installed
 	$(BIN)/dmabench check
 	$(BIN)/dmabench bench $(addprefix --only ,$(SHORT_TABLE))
 
+# The tests start hundreds of processes, which may be barred from caching bytecode themselves.
 test: .venv/installed
+	$(BIN)/python -m compileall -q dmabench
 	$(BIN)/pytest -q --numprocesses auto --dist loadfile
 
 evidence: .venv/installed
