@@ -74,6 +74,7 @@ class Result:
     stack: str | None = None
     timing: Timing | None = None
     profiler: Activity | None = None
+    notes: tuple[str, ...] = ()  # what a reader should know, though it leaves the verdict as it is
 
     @property
     def failed(self) -> bool:
@@ -84,6 +85,7 @@ class Result:
         for finding in self.findings:
             lines.append(f"{finding.kind}: {finding.message}")
             lines += [f"  {line}" for line in (finding.picture or "").splitlines()]
+        lines += [f"note: {note}" for note in self.notes]
         return lines + (self.stack or "").splitlines()
 
 

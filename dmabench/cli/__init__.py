@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dmabench.cli import comparing, diagnosing, drawing, soaking, timing, validating
+from dmabench.cli import comparing, diagnosing, drawing, soaking, timing, tracing, validating
 from dmabench.errors import BackendError, InputError
 from dmabench.reporting.terminal import plain
 
@@ -14,7 +14,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 for command in (
     validating.check,
     timing.bench,
-    validating.trace,
+    tracing.trace,
     validating.fuzz,
     validating.selftest,
     soaking.soak,

@@ -136,14 +136,24 @@ def print_outcome(console: Console, report: Report) -> None:
     console.print()
 
     skips: dict[tuple[str, str | None], list[str]] = {}
+    notes: dict[str, list[Result]] = {}
     for result in report.results:
         if result.verdict is Verdict.SKIPPED:
             skips.setdefault((result.path, result.reason), []).append(result.pattern)
+        if not result.failed:
+            for note in result.notes:
+                notes.setdefault(note, []).append(result)
     for (path, reason), names in skips.items():
-        which = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
-        console.print(plain(f"skipped {which} on {path}: {reason}", "yellow"))
+        console.print(plain(f"skipped {_first_of(names)} on {path}: {reason}", "yellow"))
+    for note, noted in notes.items():
+        cases = [f"{result.pattern} on {result.path}" for result in noted]
+        console.print(plain(f"note for {_first_of(cases)}: {note}", "yellow"))
 
     line = f"{counted(len(report.results), 'case')}: {verdict_counts(report.results)}"
     if report.no_skips and skips:
         line += " (a skip is a failure under --no-skips)"
     console.print(line + "; interrupted before the end" * report.interrupted, style="bold")
+
+
+def _first_of(names: Sequence[str]) -> str:
+    return f"{names[0]} and {len(names) - 1:,} more" if len(names) > 1 else names[0]

@@ -10,7 +10,8 @@ from dmabench.backends.peer_access import peer_access
 from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import Skip
 from dmabench.paths import make_path
-from dmabench.paths.base import Task
+from dmabench.paths.base import Path, Task
+from dmabench.paths.engine import Engine
 from dmabench.results import Verdict
 from dmabench.runner.requests import Answer, Case, Phase, enter, result_of
 from dmabench.runner.trial import Trial
@@ -81,6 +82,10 @@ class CaseRunner:
             board.dst_address, board.dst_bytes = dst.address, dst.size_bytes
             board.src_address, board.src_bytes = (src.address, src.size_bytes) if src else (0, 0)
             task = Task(case.pattern, backend, dst, src, board, owner, case.fault, case.max_calls)
-            return Trial(case, task, oracle, workspace, make_path(case.path, task), self._tracer)
+            if case.engine_loader:
+                path: Path = Engine(task, case.engine_loader())
+            else:
+                path = make_path(case.path, task)
+            return Trial(case, task, oracle, workspace, path, self._tracer)
         except MemoryError as error:
             raise Skip(f"its memory could not be allocated: {error}") from None

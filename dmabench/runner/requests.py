@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from typing import Any
@@ -72,6 +73,8 @@ class Case:
     round: int | None = None  # of a soak: it gets new buffers, and a failure is looked at twice
     seed: int = 0  # of the data
     repeats: int = 0  # further runs, each checked on memory
+    # Called in the worker, to give the engine's function; `path` is then only its label.
+    engine_loader: Callable[[], Callable[..., object]] | None = None
 
     @property
     def label(self) -> str:

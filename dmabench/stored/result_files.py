@@ -35,6 +35,7 @@ class Entry(msgspec.Struct, gc=False):
     rows: Count = 0
     stack: str | None = None
     profiler: Activity | None = None
+    notes: tuple[str, ...] = ()
     seconds: Seconds | msgspec.UnsetType | None = msgspec.UNSET
     samples: tuple[Seconds, ...] = ()
     wall_seconds: Seconds | None = None
