@@ -75,11 +75,22 @@ class Backend(ABC):
     def is_on_host(self, memory: str) -> bool: ...
 
     @abstractmethod
+    def is_pageable(self, memory: str) -> bool:
+        """Whether that kind is the operating system's own memory, unknown to any GPU driver."""
+
+    @abstractmethod
     def free_bytes(self, on_host: bool) -> int: ...
 
     @abstractmethod
     def allocate(self, size_bytes: int, memory: str = "device") -> Allocation:
         """Raises Skip for a kind of memory that the device lacks."""
+
+    @abstractmethod
+    def allocate_fenced(self, size_bytes: int, memory: str, fence_bytes: int) -> Allocation:
+        """At least that many bytes, with unmapped addresses directly before and after them.
+
+        Raises Skip, with the reason, for a kind of memory that cannot be fenced.
+        """
 
     @abstractmethod
     def synchronize(self) -> None: ...

@@ -32,11 +32,17 @@ class CpuBackend(Backend):
     def is_on_host(self, memory: str) -> bool:
         return True
 
+    def is_pageable(self, memory: str) -> bool:
+        return True
+
     def free_bytes(self, on_host: bool) -> int:
         return host.free_host_bytes()
 
     def allocate(self, size_bytes: int, memory: str = "device") -> Allocation:
         return host.allocate_fenced(size_bytes)
+
+    def allocate_fenced(self, size_bytes: int, memory: str, fence_bytes: int) -> Allocation:
+        return host.allocate_fenced(size_bytes, fence_bytes)
 
     def synchronize(self) -> None:
         """Nothing is ever in flight."""

@@ -1,5 +1,6 @@
 """NVIDIA GPUs: CuPy for memory, streams and compiling, and cuda-bindings for the driver's table."""
 
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from dmabench._native import Driver
 from dmabench.backends.base import Allocation, Work
 from dmabench.backends.features import Release, cuda_release, missing_features, version_mismatches
 from dmabench.backends.gpu import GpuBackend
+from dmabench.backends.virtual_memory import VirtualMemory
 from dmabench.errors import BackendError, InputError, one_line
 
 try:
@@ -87,7 +89,10 @@ class CudaBackend(GpuBackend):
         self.driver = Driver().with_addresses(addresses)
 
     def _attribute(self, name: str) -> int:
-        return int(runtime.deviceGetAttribute(getattr(runtime, f"cudaDevAttr{name}"), self.device))
+        """`name` is as HIP spells it, such as MaxPitch."""
+        key = "CU_DEVICE_ATTRIBUTE" + re.sub("(?=[A-Z])", "_", name).upper()
+        attribute = getattr(cu.CUdevice_attribute, key)
+        return int(_checked(cu.cuDeviceGetAttribute(attribute, self.device)))
 
     def current(self) -> Any:
         """A context in which this is the thread's device."""
@@ -133,6 +138,20 @@ class CudaBackend(GpuBackend):
 
     def free_in_order(self, address: int, stream: int) -> None:
         runtime.freeAsync(address, stream)
+
+    def virtual_memory(self) -> VirtualMemory:
+        def call(name: str, *arguments: object) -> Any:
+            return _checked(getattr(cu, f"cuMem{name}")(*arguments))
+
+        properties, access = cu.CUmemAllocationProp(), cu.CUmemAccessDesc()
+        properties.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+        access.flags = cu.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+        for location in (properties.location, access.location):
+            location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+            location.id = self.device
+        smallest = cu.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
+        granule_bytes = call("GetAllocationGranularity", properties, smallest)
+        return VirtualMemory(call, properties, [access], granule_bytes)
 
     @contextmanager
     def mapped(self, allocation: Allocation) -> Iterator[int]:
@@ -227,7 +246,7 @@ def _as_memory_error() -> Iterator[None]:
 def _checked(answer: tuple[Any, ...]) -> Any:
     if answer[0] != cu.CUresult.CUDA_SUCCESS:
         raise RuntimeError(f"the driver answered {answer[0].name}")
-    return answer[1]
+    return answer[-1]
 
 
 def _address(name: str, version: int) -> int:

@@ -10,6 +10,7 @@ class Feature(StrEnum):
     MANAGED = "managed memory"
     BATCH = "batched copies"
     WIDE_2D_MEMSETS = "16 and 32-bit 2-D memsets"
+    VIRTUAL_MEMORY = "virtual memory calls"
 
 
 class Release(NamedTuple):
@@ -30,11 +31,20 @@ def hip_release(version: int) -> Release:
 
 
 _FIRST_RELEASES = {
-    "CUDA": {Feature.POOL: (11, 2), Feature.BATCH: (12, 8)},
-    "HIP": {Feature.POOL: (5, 2), Feature.BATCH: (7, 1), Feature.WIDE_2D_MEMSETS: (7, 1)},
+    "CUDA": {Feature.POOL: (11, 2), Feature.BATCH: (12, 8), Feature.VIRTUAL_MEMORY: (10, 2)},
+    "HIP": {
+        Feature.POOL: (5, 2),
+        Feature.BATCH: (7, 1),
+        Feature.WIDE_2D_MEMSETS: (7, 1),
+        Feature.VIRTUAL_MEMORY: (6, 0),
+    },
 }
 _REMEDIES = {"CUDA": "upgrade the NVIDIA driver", "HIP": "upgrade ROCm"}
-_ATTRIBUTES = {Feature.POOL: "MemoryPoolsSupported", Feature.MANAGED: "ManagedMemory"}
+_ATTRIBUTES = {
+    Feature.POOL: "MemoryPoolsSupported",
+    Feature.MANAGED: "ManagedMemory",
+    Feature.VIRTUAL_MEMORY: "VirtualMemoryManagementSupported",
+}
 
 
 def missing_features(driver: Release, attribute: Callable[[str], int]) -> dict[Feature, str]:
@@ -46,10 +56,9 @@ def missing_features(driver: Release, attribute: Callable[[str], int]) -> dict[F
             remedy = _REMEDIES[driver.api]
             missing[feature] = f"the driver is for {driver}, and {needed} is needed; {remedy}"
         elif feature in _ATTRIBUTES and not attribute(_ATTRIBUTES[feature]):
-            missing[feature] = (
-                f"the driver, for {driver}, is new enough, but this device does not offer it; "
-                "use device memory"
-            )
+            reason = f"the driver, for {driver}, is new enough, but this device does not offer it"
+            is_memory_kind = feature in (Feature.POOL, Feature.MANAGED)
+            missing[feature] = f"{reason}; use device memory" if is_memory_kind else reason
     return missing
 
 

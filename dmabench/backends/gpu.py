@@ -4,7 +4,8 @@ import struct
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property, partial
 from typing import Self
@@ -14,7 +15,8 @@ from dmabench.backends import host
 from dmabench.backends.base import Allocation, Backend, Sample, Work, host_bytes
 from dmabench.backends.features import Feature
 from dmabench.backends.kernel_cache import cached_binary, kernel_source
-from dmabench.errors import BackendError, one_line
+from dmabench.backends.virtual_memory import VirtualMemory
+from dmabench.errors import BackendError, Skip, one_line
 from dmabench.patterns.model import HOST_MEMORIES
 from dmabench.plan.device.launch import KernelPlan
 
@@ -63,6 +65,9 @@ class GpuBackend(Backend):
     def free_in_order(self, address: int, stream: int) -> None: ...
 
     @abstractmethod
+    def virtual_memory(self) -> VirtualMemory: ...
+
+    @abstractmethod
     def new_stream(self) -> int: ...
 
     @abstractmethod
@@ -109,6 +114,9 @@ class GpuBackend(Backend):
     def is_on_host(self, memory: str) -> bool:
         return memory in HOST_MEMORIES
 
+    def is_pageable(self, memory: str) -> bool:
+        return memory == "pageable"
+
     def free_bytes(self, on_host: bool) -> int:
         return host.free_host_bytes() if on_host else self.free_device_bytes()
 
@@ -122,6 +130,18 @@ class GpuBackend(Backend):
         address, free = self.malloc(size_bytes, memory)
         on_host = self.is_on_host(memory)
         return Allocation(address, size_bytes, on_host, _UNMAPPED_ADDRESS, partial(free, address))
+
+    def allocate_fenced(self, size_bytes: int, memory: str, fence_bytes: int) -> Allocation:
+        if memory == "device":
+            self.require(Feature.VIRTUAL_MEMORY)
+            return self.virtual_memory().allocate_fenced(size_bytes, fence_bytes)
+        if not self.is_on_host(memory):
+            raise Skip("the driver chooses where it lies")
+        with ExitStack() as undo:
+            pages = undo.enter_context(host.allocate_fenced(size_bytes, fence_bytes))
+            if memory == "pinned" and undo.enter_context(self.mapped(pages)) != pages.address:
+                raise Skip("the device has another address for registered pages than the host")
+            return replace(pages, release=undo.pop_all().close)
 
     def allocate_in_order(self, size_bytes: int, stream: int) -> Allocation:
         self.require(Feature.POOL)

@@ -19,6 +19,7 @@ from dmabench.backends.features import (
     version_mismatches,
 )
 from dmabench.backends.gpu import GpuBackend
+from dmabench.backends.virtual_memory import VirtualMemory
 from dmabench.errors import BackendError, InputError, one_line
 
 try:
@@ -154,6 +155,20 @@ class HipBackend(GpuBackend):
 
     def free_in_order(self, address: int, stream: int) -> None:
         _call(hip.hipFreeAsync, address, stream)
+
+    def virtual_memory(self) -> VirtualMemory:
+        def call(name: str, *arguments: object) -> Any:
+            return _call(getattr(hip, f"hipMem{name}"), *arguments)
+
+        properties, access = hip.hipMemAllocationProp(), hip.hipMemAccessDesc()
+        properties.type = hip.hipMemAllocationType.hipMemAllocationTypePinned
+        access.flags = hip.hipMemAccessFlags.hipMemAccessFlagsProtReadWrite
+        for location in (properties.location, access.location):
+            location.type = hip.hipMemLocationType.hipMemLocationTypeDevice
+            location.id = self.device
+        smallest = hip.hipMemAllocationGranularity_flags.hipMemAllocationGranularityMinimum
+        granule_bytes = call("GetAllocationGranularity", properties, smallest)
+        return VirtualMemory(call, properties, access, granule_bytes)
 
     @contextmanager
     def mapped(self, allocation: Allocation) -> Iterator[int]:

@@ -2,37 +2,46 @@
 
 import ctypes
 import mmap
+import os
 import platform
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from dmabench.arithmetic import round_up
 from dmabench.backends.base import Allocation
 
 FENCE_BYTES = 1 << 20
 _HUGE_PAGE_BYTES = 2 << 20
 _NO_ACCESS = 0
+_MAP_FAILED = ctypes.c_void_p(-1).value
+
+# Python's own mmap would have the kernel count the fences, which may be GiB, as memory in use.
+_libc = ctypes.CDLL(None, use_errno=True)
+_RANGE = (ctypes.c_void_p, ctypes.c_size_t)
+_libc.mmap.argtypes = [*_RANGE, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
+_libc.mmap.restype = ctypes.c_void_p
+_libc.mprotect.argtypes = _libc.madvise.argtypes = [*_RANGE, ctypes.c_int]
+_libc.munmap.argtypes = _RANGE
 
 
-def allocate_fenced(size_bytes: int) -> Allocation:
-    """Between pages that fault, so that a long overrun cannot reach the checker's own memory."""
-    rounded = -(-size_bytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    try:
-        mapping = mmap.mmap(-1, rounded + 2 * FENCE_BYTES, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-    except OSError as error:
-        raise MemoryError(error.strerror) from None
+def allocate_fenced(size_bytes: int, fence_bytes: int = FENCE_BYTES) -> Allocation:
+    """Whole pages of host memory, with at least `fence_bytes` that fault on either side."""
+    size_bytes, fence_bytes = (round_up(n, mmap.PAGESIZE) for n in (size_bytes, fence_bytes))
+    reserved_bytes, flags = size_bytes + 2 * fence_bytes, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+    reserved = _libc.mmap(None, reserved_bytes, _NO_ACCESS, flags, -1, 0)
+    if reserved == _MAP_FAILED:
+        raise MemoryError(os.strerror(ctypes.get_errno()))
+    address, release = reserved + fence_bytes, partial(_libc.munmap, reserved, reserved_bytes)
+    if _libc.mprotect(address, size_bytes, mmap.PROT_READ | mmap.PROT_WRITE):
+        reason = os.strerror(ctypes.get_errno())
+        release()
+        raise MemoryError(reason)
     if size_bytes >= _HUGE_PAGE_BYTES:
-        with suppress(OSError):  # not every kernel has them
-            mapping.madvise(mmap.MADV_HUGEPAGE)
-    start = ctypes.addressof(ctypes.c_char.from_buffer(mapping)) + FENCE_BYTES
-    for fence in (start - FENCE_BYTES, start + rounded):
-        if _libc.mprotect(ctypes.c_void_p(fence), ctypes.c_size_t(FENCE_BYTES), _NO_ACCESS):
-            raise MemoryError("no room for another mapping")
-    return Allocation(start, size_bytes, True, start + rounded, mapping.close)
-
-
-_libc = ctypes.CDLL(None)
+        _libc.madvise(address, size_bytes, mmap.MADV_HUGEPAGE)  # a kernel may have none
+    return Allocation(address, size_bytes, True, address + size_bytes, release)
 
 
 def free_host_bytes(root: Path = Path("/")) -> int:

@@ -42,6 +42,7 @@ struct Board {
 
   i64 step, phase;  // the step number changes whenever a phase begins
   i64 turn;         // on a thread's first board: the stream that the thread is attending to
+  i64 run;          // which of the case's runs it is in; see verify/runs.py
   i64 dst_address, dst_bytes, src_address, src_bytes;
   i64 announcements;         // of progress; the stall clock starts with the first
   double allowance_seconds;  // for all the work announced so far

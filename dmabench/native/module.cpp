@@ -66,6 +66,7 @@ void bind_ledger(nb::module_& module) {
       .def_rw("step", &Board::step)
       .def_rw("phase", &Board::phase)
       .def_rw("turn", &Board::turn)
+      .def_rw("run", &Board::run)
       .def_rw("dst_address", &Board::dst_address)
       .def_rw("dst_bytes", &Board::dst_bytes)
       .def_rw("src_address", &Board::src_address)
@@ -238,6 +239,7 @@ void bind_host(nb::module_& module) {
   module.def("write_opposite", run_step<MemoryCheck, write_opposite>);
   module.def("write_expected", run_step<MemoryCheck, write_expected>);
   module.def("compare_memory", run_step<MemoryCheck, compare_memory>);
+  module.def("compare_opposite", run_step<MemoryCheck, compare_opposite>);
   module.def("judge_tallies", run_step<Audit, judge_tallies>);
   module.def("be_neighbour", run_step<Neighbour, be_neighbour>);
 }
@@ -255,5 +257,5 @@ NB_MODULE(_native, module) {
   module.def("start_activity", start_activity, without_gil());
   module.def("activity_so_far", activity_so_far, without_gil());
   module.def("die_with_parent", die_with_parent);
-  module.def("report_fault_addresses", report_fault_addresses);
+  module.def("report_crashes", report_crashes);
 }

@@ -1,26 +1,49 @@
 #include "process.h"
 
+#include <execinfo.h>
 #include <signal.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdint>
+#include <string_view>
 #include <thread>
 
 namespace {
 
-struct sigaction previous_handler;
+constexpr int MAX_FRAMES = 26;
+constexpr int HANDLER_FRAMES = 2;  // this handler's, and the kernel's way back from it
 
-void on_fault(int signal, siginfo_t* info, void*) {
-  if (info->si_code > 0) {  // a signal that was merely sent has no address
-    char line[] = "Memory fault on address 0x0000000000000000\n";
-    auto address = reinterpret_cast<uintptr_t>(info->si_addr);
-    for (char* digit = line + sizeof line - 3; address; address >>= 4) {
-      *digit-- = "0123456789abcdef"[address & 15];
-    }
-    [[maybe_unused]] const auto written = write(STDERR_FILENO, line, sizeof line - 1);
+struct sigaction previous_handlers[NSIG];
+int stack_descriptor;
+std::atomic_flag reported = ATOMIC_FLAG_INIT;
+
+void write_text(int descriptor, std::string_view text) {
+  [[maybe_unused]] const auto written = write(descriptor, text.data(), text.size());
+}
+
+void print_address(const void* pointer) {
+  char line[] = "Memory fault on address 0x0000000000000000\n";
+  auto address = reinterpret_cast<uintptr_t>(pointer);
+  for (char* digit = line + sizeof line - 3; address; address >>= 4) {
+    *digit-- = "0123456789abcdef"[address & 15];
   }
-  sigaction(signal, &previous_handler, nullptr);
+  write_text(STDERR_FILENO, line);
+}
+
+void on_fatal_signal(int signal, siginfo_t* info, void*) {
+  // Walking a smashed stack may fault again. Python's stack must be written all the same.
+  if (!reported.test_and_set()) {
+    const bool was_sent = info->si_code <= 0;  // and so has no address
+    if ((signal == SIGSEGV || signal == SIGBUS) && !was_sent) print_address(info->si_addr);
+    void* frames[MAX_FRAMES];
+    const int count = backtrace(frames, MAX_FRAMES);
+    write_text(stack_descriptor, "Native stack (most recent call first):\n");
+    backtrace_symbols_fd(frames + HANDLER_FRAMES, count - HANDLER_FRAMES, stack_descriptor);
+    write_text(stack_descriptor, "\n");
+  }
+  sigaction(signal, &previous_handlers[signal], nullptr);
   raise(signal);
 }
 
@@ -38,9 +61,14 @@ void die_with_parent(int pipe) {
   }).detach();
 }
 
-void report_fault_addresses() {
+void report_crashes(int stack_file) {
+  stack_descriptor = stack_file;
+  void* frame;
+  backtrace(&frame, 1);  // its first call loads the unwinder, which a handler must not do
   struct sigaction action{};
-  action.sa_sigaction = on_fault;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  sigaction(SIGSEGV, &action, &previous_handler);
+  action.sa_sigaction = on_fatal_signal;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) {
+    sigaction(signal, &action, &previous_handlers[signal]);
+  }
 }

@@ -4,5 +4,6 @@
 // Kills this process group when the other end of `pipe` closes, however its owner died.
 void die_with_parent(int pipe);
 
-// Prints the address of a segmentation fault, then passes the signal to the previous handler.
-void report_fault_addresses();
+// On a fatal signal, prints a memory fault's address and writes the native stack to `stack_file`,
+// then passes the signal to the previous handler.
+void report_crashes(int stack_file);

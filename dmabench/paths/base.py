@@ -15,6 +15,8 @@ from dmabench.verify.oracle import Omitted
 
 @dataclass(frozen=True)
 class Task:
+    """What a path is made for. The buffers are the first run's; `Path.bind` gives each run's."""
+
     pattern: Pattern
     backend: Backend
     dst: Buffer
@@ -30,13 +32,21 @@ class Task:
 
 
 class Path(ABC):
-    """Making one prepares it, outside the timer, and may raise Skip."""
+    """One way to do a pattern's work. Making one prepares it, untimed, and may raise Skip."""
 
     keeps_rows = False  # true even where an empty pattern leaves none
     submits_briefly = False  # so briefly that the timer can hold the stream meanwhile
     merges_rows = False  # so that the driver sees fewer operations than the ledger
     omitted = Omitted()
     staged = 0, 0  # the count and bytes of a run's copies that are no part of the transfer
+    positions = 0  # where a path of separate calls issues some, as far as `max_calls` allows
+
+    @abstractmethod
+    def bind(self, dst: Buffer, src: Buffer | None) -> None:
+        """Takes the buffers of the next run. It comes before every run, outside the timer."""
+
+    def limit(self, max_positions: int) -> None:  # noqa: B027
+        """Has a path of separate calls issue only the first and last of them."""
 
     @abstractmethod
     def run(self) -> None:

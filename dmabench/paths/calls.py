@@ -12,9 +12,11 @@ from dmabench.errors import Skip
 from dmabench.faults import Fault
 from dmabench.paths import planting
 from dmabench.paths.base import Path, Task
+from dmabench.paths.planted_reads import OVER_READ_BYTES, PlantedRead
 from dmabench.plan.calls import Program, plan_naive
 from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.transfer import transfer_of
+from dmabench.verify.buffers import Buffer
 from dmabench.verify.oracle import Omitted
 
 _BRIEF_CALLS = 32  # many more may fill the driver's queue while the stream is held
@@ -36,15 +38,20 @@ class Naive(Path):
                 for memory in ("device", "pinned")
             )
             self.staged = 1, size_bytes
+        self._planted_read = PlantedRead(task)
+        if task.fault is Fault.OVER_READ and task.src:
+            self.staged = 1, OVER_READ_BYTES
+        self.positions = self._positions_within(task.max_calls)
         self.limit(self.positions)
 
     def _plan(self) -> Program:
         return plan_naive(self._transfer, self._memsets)
 
-    @property
-    def positions(self) -> int:
-        """The most that `max_calls` allows of the cursor's positions."""
-        return min(self._whole.positions, self._task.max_calls or self._whole.positions)
+    def _positions_within(self, max_calls: int | None) -> int:
+        return min(self._whole.positions, max_calls or self._whole.positions)
+
+    def bind(self, dst: Buffer, src: Buffer | None) -> None:
+        self._dst, self._src = dst, self._planted_read.source_in_place_of(src)
 
     def limit(self, max_positions: int) -> None:
         program = self._whole.limited(max_positions)
@@ -70,6 +77,7 @@ class Naive(Path):
     def run_recorded(self, ledger: _native.Ledger | None) -> None:
         self._stage()
         self._issue(self._task.backend.stream, ledger)
+        self._planted_read.read_past(self._src)
         if self._task.fault is Fault.HANG and self._call_count:
             planting.hang()
 
@@ -83,8 +91,8 @@ class Naive(Path):
 
     def _issue(self, stream: int, ledger: _native.Ledger | None) -> None:
         task = self._task
-        src = task.src.address if task.src else 0
-        buffers = (task.dst.address, src, self._staging, task.dst.allocation.unmapped_address)
+        src = self._src.address if self._src else 0
+        buffers = (self._dst.address, src, self._staging, self._dst.allocation.unmapped_address)
         self._program.issue(task.backend.driver, buffers, stream, self.batched, task.board, ledger)
 
 
@@ -95,11 +103,10 @@ class Pitched(Naive):
         rules = Rules(self._memsets, backend.max_pitch_bytes, widest_bytes)
         return plan_pitched(self._transfer, rules, self._task.max_calls)
 
-    @property
-    def positions(self) -> int:
-        if not self._task.max_calls or not self._whole.calls:
+    def _positions_within(self, max_calls: int | None) -> int:
+        if not max_calls or not self._whole.calls:
             return self._whole.positions
-        return min(self._whole.positions, self._task.max_calls // self._whole.calls_per_position)
+        return min(self._whole.positions, max_calls // self._whole.calls_per_position)
 
 
 class Batch(Naive):
@@ -133,7 +140,7 @@ class Graph(Naive):
         self.run()
 
     def run(self) -> None:
-        assert self._replay, "the checked run makes the graph"
+        assert self._replay, "a recorded run makes the graph, for its buffers and its limit"
         self._task.board.announce(self._transfer.payload_bytes, self._call_count)
         self._stage()
         self._replay()

@@ -5,6 +5,7 @@ import importlib.util
 import operator
 import pathlib
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NoReturn
@@ -12,6 +13,7 @@ from typing import Any, NoReturn
 from dmabench._native import Ledger
 from dmabench.errors import InputError, Skip, one_line
 from dmabench.paths.base import Path, Task
+from dmabench.verify.buffers import Buffer
 from dmabench.verify.cells import RowReader
 
 
@@ -20,28 +22,30 @@ class Stalled(BaseException):
 
 
 class Job:
-    """What an engine is given; docs/engines.md describes each member."""
+    """What an engine is given for one run; docs/engines.md describes each member."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, dst: Buffer, src: Buffer | None) -> None:
         self.pattern = task.pattern
         self.backend, self.device = task.backend.name, task.backend.device
         self.stream = task.backend.stream
-        self.dst: Any = task.dst.array()
-        self.src: Any = task.src.array() if task.src else None
-        self.dst_ptr = task.dst.address
-        self.src_ptr = task.src.address if task.src else 0
+        self.dst: Any = dst.array()
+        self.src: Any = src.array() if src else None
+        self.dst_ptr = dst.address
+        self.src_ptr = src.address if src else 0
         self._ledger: Ledger | None = None
         self._reader = RowReader()
+        self._recording = threading.Lock()  # the reader remembers the last row's columns
         self._stalled = False
         self._staged: list[int] = []
 
     def record(self, **cells: Any) -> None:
-        """Adds one row to the ledger. It does nothing while the engine is being timed."""
-        if self._ledger is None:
+        """Adds one row to the ledger, from any thread. It does nothing in a timed run."""
+        if (ledger := self._ledger) is None:
             return
-        if self._stalled or not self._ledger.record(*self._reader.from_arguments(cells)):
-            self._stalled = True
-            raise Stalled
+        with self._recording:
+            if self._stalled or not ledger.record(*self._reader.from_arguments(cells)):
+                self._stalled = True
+                raise Stalled
 
     def staged(self, bytes: int) -> None:
         """Tells --profiler of one copy or memset that is no part of the transfer."""
@@ -54,13 +58,16 @@ class Job:
 
 class Engine(Path):
     def __init__(self, task: Task, function: Callable[[Job], object]) -> None:
-        self._job, self._function = Job(task), function
+        self._task, self._function = task, function
+
+    def bind(self, dst: Buffer, src: Buffer | None) -> None:
+        self._job = Job(self._task, dst, src)  # a new one, since an engine may change its job
 
     def run(self) -> None:
         self._function(self._job)
 
     def run_recorded(self, ledger: Ledger) -> None:
-        self._job._ledger, self._job._staged = ledger, []
+        self._job._ledger = ledger
         try:
             self.run()
         except Stalled:

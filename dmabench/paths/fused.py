@@ -10,6 +10,7 @@ from dmabench.backends.gpu import AUDIT_BLOCKS, Build, GpuBackend
 from dmabench.faults import Fault
 from dmabench.paths import planting
 from dmabench.paths.base import AuditedPath, Task
+from dmabench.paths.planted_reads import PlantedRead
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import MAX_SHARED_BYTES
 from dmabench.plan.host import plan_host
@@ -32,6 +33,10 @@ class _Fused(AuditedPath):
         self._sabotage = pack(*(sabotage or (0, 0, 0)), task.dst.allocation.unmapped_address)
         self._unaudited = blind_window() if sabotage else None
         self._hangs = task.fault is Fault.HANG
+        self._planted_read = PlantedRead(task)
+
+    def bind(self, dst: Buffer, src: Buffer | None) -> None:
+        self._dst, self._src = dst, self._planted_read.source_in_place_of(src)
 
     def run(self) -> None:
         if self._payload_bytes:
@@ -51,7 +56,6 @@ class _Fused(AuditedPath):
 class HostFused(_Fused):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self._dst, self._src = task.dst.address, task.src.address if task.src else 0
         if self._payload_bytes:
             self._plan = _native.HostPlan(plan_host(self._transfer))
 
@@ -59,11 +63,12 @@ class HostFused(_Fused):
         """The audit build is part of the extension module."""
 
     def _move(self, window: Window | None) -> None:
+        dst, src = self._dst.address, self._src.address if self._src else 0
         if window is None:
-            self._plan.run(self._dst, self._src, 0)
+            self._plan.run(dst, src, 0)
         else:
-            audit = window.packed(self._dst, self._src, sabotage=self._sabotage)
-            self._plan.run(self._dst, self._src, np.frombuffer(audit, np.uint8).ctypes.data)
+            audit = window.packed(dst, src, sabotage=self._sabotage)
+            self._plan.run(dst, src, np.frombuffer(audit, np.uint8).ctypes.data)
 
 
 class DeviceFused(_Fused):
@@ -100,17 +105,9 @@ class DeviceFused(_Fused):
     def _allocate(self, size_bytes: int) -> int:
         return self._task.owner.enter_context(self._backend.allocate(size_bytes)).address
 
-    def run_from(self, source: Buffer) -> None:
-        """From another buffer that is laid out like the task's source."""
-        if self._payload_bytes:
-            self._launch(source, None)
-
     def _move(self, window: Window | None) -> None:
-        self._launch(self._task.src, window)
-
-    def _launch(self, source: Buffer | None, window: Window | None) -> None:
         with ExitStack() as mappings:
-            dst, src = (self._reach(buffer, mappings) for buffer in (self._task.dst, source))
+            dst, src = (self._reach(buffer, mappings) for buffer in (self._dst, self._src))
             if window:
                 audit = window.packed(dst, src, self._shared_origins, self._sabotage)
                 self._backend.write(self._audit, audit)
@@ -125,4 +122,4 @@ class DeviceFused(_Fused):
         if buffer.memory != "pageable":
             return buffer.address
         start = mappings.enter_context(self._backend.mapped(buffer.allocation))
-        return start + buffer.address - buffer.allocation.address
+        return start + buffer.lead_bytes

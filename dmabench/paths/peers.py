@@ -2,6 +2,7 @@
 
 import importlib
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -24,6 +25,10 @@ class _Typed:
     shape: tuple[int, ...]
     strides: dict[str, tuple[int, ...]]
     offsets: dict[str, int]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
 
 def _typed(pattern: Pattern, widest_bytes: int) -> _Typed:
@@ -51,61 +56,67 @@ def _library(name: str) -> Any:
         raise Skip(f"{name} is not installed") from None
 
 
-class Numpy(Path):
+class _Assignment(Path):
+    """A library's assignment to a strided view of the destination: of the source's, or a value."""
+
+    _typed: _Typed
+    _value: Any = None  # of a fill, in the library's own form
+
+    def bind(self, dst: Buffer, src: Buffer | None) -> None:
+        self._dst = self._view(dst, "dst")
+        self._src = self._view(src, "src") if src else self._value
+
+    @abstractmethod
+    def _view(self, buffer: Buffer, key: str) -> Any: ...
+
+
+class Numpy(_Assignment):
     def __init__(self, task: Task) -> None:
         if not all(buffer.on_host for buffer in (task.dst, task.src) if buffer):
             raise Skip("NumPy cannot reach device memory")
-        value = task.pattern.value
-        typed = _typed(task.pattern, 16)
-        self._dst = _host_view(task.dst, typed, "dst")
-        if task.src:
-            self._src = _host_view(task.src, typed, "src")
-        else:
-            self._src = np.frombuffer(value or b"", self._dst.dtype)[: self._dst.size].squeeze()
+        self._typed = _typed(task.pattern, 16)
+        self._dtype = _numpy_type(self._typed.unit_bytes)
+        if value := task.pattern.value:
+            self._value = np.frombuffer(value, self._dtype)[: self._typed.size].squeeze()
+
+    def _view(self, buffer: Buffer, key: str) -> Any:
+        typed = self._typed
+        offset, strides = typed.offsets[key], typed.strides[key]
+        return np.ndarray(typed.shape, self._dtype, buffer.array(), offset, strides)
 
     def run(self) -> None:
         np.copyto(self._dst, self._src)
 
 
-def _host_view(buffer: Buffer, typed: _Typed, key: str) -> Any:
-    dtype = _numpy_type(typed.unit_bytes)
-    return np.ndarray(typed.shape, dtype, buffer.array(), typed.offsets[key], typed.strides[key])
-
-
-class Cupy(Path):
+class Cupy(_Assignment):
     def __init__(self, task: Task) -> None:
         if task.backend.device_bytes(task.dst.address, 0) is None:
             raise Skip("CuPy needs the cuda backend")
         if task.touches_pageable:
             raise Skip("CuPy has no strided view of pageable memory")
-        self._cupy = cupy = _library("cupy")
+        self._cupy, self._backend = _library("cupy"), task.backend
         self.submits_briefly = True
-        typed = _typed(task.pattern, 16 if task.src else 8)
-        dtype = _numpy_type(typed.unit_bytes)
+        self._typed = _typed(task.pattern, 16 if task.src else 8)
+        self._dtype = _numpy_type(self._typed.unit_bytes)
+        if task.pattern.value:
+            value = np.frombuffer(task.pattern.value, self._dtype)[: self._typed.size]
+            self._value = value[0] if len(value) == 1 else self._cupy.asarray(value)
 
-        def view(buffer: Buffer, key: str) -> Any:
-            flat = task.backend.device_bytes(buffer.address, buffer.size_bytes)
-            return cupy.ndarray(
-                typed.shape, dtype, flat.data + typed.offsets[key], typed.strides[key]
-            )
-
-        self._dst = view(task.dst, "dst")
-        if task.src:
-            self._src = view(task.src, "src")
-        else:
-            value = np.frombuffer(task.pattern.value or b"", dtype)[: self._dst.size]
-            self._src = value[0] if len(value) == 1 else cupy.asarray(value)
+    def _view(self, buffer: Buffer, key: str) -> Any:
+        typed, flat = self._typed, self._backend.device_bytes(buffer.address, buffer.size_bytes)
+        start = flat.data + typed.offsets[key]
+        return self._cupy.ndarray(typed.shape, self._dtype, start, typed.strides[key])
 
     def run(self) -> None:
         self._dst[...] = self._src
 
 
-class Torch(Path):
+class Torch(_Assignment):
     widest_copy_bytes = 16
 
     def __init__(self, task: Task) -> None:
-        torch = _library("torch")
-        typed = _typed(task.pattern, self.widest_copy_bytes if task.src else 8)
+        self._torch = torch = _library("torch")
+        self._typed = typed = _typed(task.pattern, self.widest_copy_bytes if task.src else 8)
         if any(stride < 0 for strides in typed.strides.values() for stride in strides):
             raise Skip("PyTorch takes no negative strides")
         on_host = [buffer.on_host for buffer in (task.dst, task.src) if buffer]
@@ -114,29 +125,25 @@ class Torch(Path):
         if not all(on_host) and not torch.cuda.is_available():
             raise Skip("this build of PyTorch cannot reach device memory")
         types = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.cdouble}
-        unit, dtype = typed.unit_bytes, types[typed.unit_bytes]
-
-        def view(buffer: Buffer, key: str) -> Any:
-            if not buffer.size_bytes:
-                return torch.empty(0, dtype=dtype)
-            device = "cpu" if buffer.on_host else f"cuda:{task.backend.device}"
-            flat = torch.as_tensor(buffer.array(), device=device).view(dtype)
-            strides = [stride // unit for stride in typed.strides[key]]
-            return flat.as_strided(typed.shape, strides, typed.offsets[key] // unit)
-
+        self._dtype, self._gpu = types[typed.unit_bytes], f"cuda:{task.backend.device}"
         self._stream: Callable[[], AbstractContextManager[object]] = nullcontext
         if not all(on_host):
             stream = torch.cuda.ExternalStream(task.backend.stream, task.backend.device)
             self._stream = partial(torch.cuda.stream, stream)
         self.submits_briefly = not any(on_host)
-        self._dst = view(task.dst, "dst")
-        if task.src:
-            self._src = view(task.src, "src")
-        else:
-            value = torch.frombuffer(bytearray(task.pattern.value or b""), dtype=dtype)
-            value = value[: self._dst.numel()]
-            self._src = value.item() if len(value) == 1 else value.to(self._dst.device)
-        self._assign = _copy if torch.is_tensor(self._src) else _fill
+        if task.pattern.value:
+            value = torch.frombuffer(bytearray(task.pattern.value), dtype=self._dtype)[: typed.size]
+            device = self._view(task.dst, "dst").device
+            self._value = value.item() if len(value) == 1 else value.to(device)
+        self._assign = _copy if task.src or torch.is_tensor(self._value) else _fill
+
+    def _view(self, buffer: Buffer, key: str) -> Any:
+        torch, typed, unit = self._torch, self._typed, self._typed.unit_bytes
+        if not buffer.size_bytes:
+            return torch.empty(0, dtype=self._dtype)
+        flat = torch.as_tensor(buffer.array(), device="cpu" if buffer.on_host else self._gpu)
+        strides = [stride // unit for stride in typed.strides[key]]
+        return flat.view(self._dtype).as_strided(typed.shape, strides, typed.offsets[key] // unit)
 
     def run(self) -> None:
         with self._stream():
@@ -150,9 +157,10 @@ class TorchCompile(Torch):
         if task.src and task.src.on_host != task.dst.on_host:
             raise Skip("torch.compile makes no kernel for a copy between host and device")
         super().__init__(task)
-        torch = _library("torch")
+        torch = self._torch
         torch.compiler.reset()  # or it stops compiling after a few shapes, and says nothing
         self._assign = torch.compile(self._assign, dynamic=False, fullgraph=True)
+        self.bind(task.dst, task.src)
         self.run()  # compiles
 
 

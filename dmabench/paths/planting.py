@@ -20,6 +20,7 @@ _QUIRKS = {
 
 # As SabotageKind in kernels/fused/sabotage.h.
 _DROP, _SKIP, _TWICE, _OVERRUN, _UNCOUNTED, _WRAP, _TOUCH_SOURCE, _WILD, _REWRITE = range(1, 10)
+_OVER_READ = 10
 
 
 def in_transfer(transfer: Transfer, fault: Fault | None) -> Transfer:
@@ -74,6 +75,7 @@ def in_stores(transfer: Transfer, fault: Fault | None) -> tuple[int, int, int] |
         Fault.WRAP_32: (_WRAP, *everything),
         Fault.MODIFIED_SOURCE: (_TOUCH_SOURCE, *last_byte),
         Fault.GAP_REWRITE: (_REWRITE, *last_byte),
+        Fault.OVER_READ: (_OVER_READ, *everything),
         Fault.CRASH: (_WILD, *last_byte),
     }
     return sabotage.get(fault)

@@ -8,6 +8,7 @@ from dmabench.errors import Skip
 from dmabench.paths.base import Path, Task
 from dmabench.paths.fused import DeviceFused
 from dmabench.units import size_text
+from dmabench.verify.buffers import Buffer
 
 
 class PoolRelay(Path):
@@ -20,12 +21,16 @@ class PoolRelay(Path):
         backend.require(Feature.POOL)
         if not task.src:
             raise Skip("a fill has no source to relay")
-        self._task, self._backend, self._src = task, backend, task.src
+        self._task, self._backend = task, backend
         needed_bytes, free_bytes = 4 * task.src.allocation.size_bytes, backend.free_bytes(False)
         if needed_bytes > free_bytes:
             needed, free = size_text(needed_bytes), size_text(free_bytes)
             raise Skip(f"needs {needed} of pool memory, and {free} is free")
         self._last_leg = DeviceFused(task)
+
+    def bind(self, dst: Buffer, src: Buffer | None) -> None:
+        assert src
+        self._dst, self._src = dst, src
 
     def run(self) -> None:
         backend, source = self._backend, self._src.allocation
@@ -49,6 +54,7 @@ class PoolRelay(Path):
         reusers = zeroed(home), zeroed(away)
         backend.order_after(home, away)
         relayed = replace(source, address=second, on_host=False)
-        self._last_leg.run_from(replace(self._src, allocation=relayed, memory="pool"))
+        self._last_leg.bind(self._dst, replace(self._src, allocation=relayed, memory="pool"))
+        self._last_leg.run()
         for address in (second, *reusers):
             backend.free_in_order(address, home)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from dmabench.plan.transfer import ONCE, Axis, Transfer, ceil_div
+from dmabench.arithmetic import ceil_div
+from dmabench.plan.transfer import ONCE, Axis, Transfer
 
 _TASK_BYTES = 64 << 10
 _VALUE_BYTES = 8 << 10  # stays in the first-level cache

@@ -107,11 +107,3 @@ def _merged(axes: Iterable[Axis]) -> list[Axis]:
             axis = axis._replace(length=merged.pop().length * axis.length)
         merged.append(axis)
     return merged
-
-
-def ceil_div(number: int, divisor: int) -> int:
-    return -(-number // divisor)
-
-
-def round_up(number: int, multiple: int) -> int:
-    return ceil_div(number, multiple) * multiple

@@ -47,7 +47,8 @@ class CaseRunner:
         try:
             answer = yield from self._prepared(case, oracle, owner).steps()
         except Skip as skip:
-            answer = Answer(result_of(case, oracle, Verdict.SKIPPED, str(skip)))
+            skipped = result_of(case, oracle, Verdict.SKIPPED, str(skip))
+            answer = Answer(replace(skipped, notes=tuple(getattr(skip, "__notes__", ()))))
         # Not on the way out of an exception: a poisoned device would hide it behind another.
         enter(self._board, Phase.CHECKING)
         self.backend.synchronize()
@@ -64,7 +65,7 @@ class CaseRunner:
         self.backend.synchronize()
 
     def _prepared(self, case: Case, oracle: Oracle, owner: ExitStack) -> Trial:
-        backend, board, source_backend = self.backend, self._board, self.backend
+        backend, board, source_backend = self.backend, self._board, None
         if case.link:
             source_backend = self._backend_of(case.link.src_device)
             backend.adopt_thread()
@@ -78,9 +79,7 @@ class CaseRunner:
                     Workspace(backend, oracle, self._buffers_owner, case.seed, source_backend),
                 )
             workspace = self._held[1]
-            dst, src = workspace.dst, workspace.src
-            board.dst_address, board.dst_bytes = dst.address, dst.size_bytes
-            board.src_address, board.src_bytes = (src.address, src.size_bytes) if src else (0, 0)
+            dst, src = workspace.first_buffers()
             task = Task(case.pattern, backend, dst, src, board, owner, case.fault, case.max_calls)
             if case.engine_loader:
                 path: Path = Engine(task, case.engine_loader())

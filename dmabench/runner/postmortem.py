@@ -5,14 +5,19 @@ import signal
 from dataclasses import replace
 
 from dmabench._native import ABSENT, Board
-from dmabench.results import Result, Verdict
-from dmabench.runner.requests import Case, result_of
+from dmabench.results import Finding, Result, Verdict
+from dmabench.runner.native_stack import with_readable_frames
+from dmabench.runner.requests import Case, Phase, result_of
 from dmabench.runner.watchdog import Alarm
 from dmabench.units import size_text
 from dmabench.verify.oracle import Oracle
 from dmabench.verify.rows import has_stalled, ledger_findings, no_progress
+from dmabench.verify.runs import CIRCUMSTANCES, FENCED_SOURCE_RUNS, Run
 
 _NEARBY_BYTES = 1 << 30
+_FRAMES_IN_REASON = 5
+_OUTSIDE_SOURCE = re.compile(r"offset (-?\d+) of the source, outside")
+_DEVICE_FAULT = re.compile("illegal.?(address|memory access)", re.IGNORECASE)
 
 
 def death(status: int, output: str, board: Board) -> str:
@@ -21,9 +26,9 @@ def death(status: int, output: str, board: Board) -> str:
     else:
         names = {number.value: number.name for number in signal.Signals}
         reason = f"the worker was killed by {names.get(-status, f'signal {-status}')}"
-    address = re.search(r"fault.* on address (0x[0-9a-fA-F]+)", output)
-    if address and board.dst_address:
-        return f"{reason}, at {_place(int(address[1], 16), board)}"
+    addresses = re.findall(r"fault.{0,200} on address (0x[0-9a-fA-F]+)", output)
+    if addresses and board.dst_address:
+        return f"{reason}, at {_place(int(addresses[-1], 16), board)}"
     last_lines = output.strip().splitlines()[-1:]
     return ": ".join([reason, *(line[:300] for line in last_lines)])
 
@@ -36,7 +41,7 @@ def _place(address: int, board: Board) -> str:
     ):
         offset = address - start
         distance = max(-offset, offset - size_bytes, 0)
-        if start and distance < _NEARBY_BYTES:
+        if start and distance < max(_NEARBY_BYTES, 2 * size_bytes):
             where = "inside" if 0 <= offset < size_bytes else "outside"
             places.append(
                 (distance, f"offset {offset} of the {name}, {where} its {size_bytes} bytes")
@@ -56,10 +61,17 @@ def unfinished(
         findings.insert(0, no_progress(board, oracle, alarm.symptom))
     elif verdict is Verdict.TIMEOUT and findings:
         verdict = Verdict.FAIL
+    if board.phase == Phase.RUNNING and (run := Run(board.run)) in CIRCUMSTANCES:
+        reason += f"; the first run was right, but not this later one, {CIRCUMSTANCES[run]}"
+        if verdict is Verdict.CRASHED and run in FENCED_SOURCE_RUNS:
+            findings[:0] = _stray_reads(alarm.symptom, board, run)
     if board.last_chunk != ABSENT:
         reason += f"; it had reached {oracle.name(board.last_chunk)}, of {oracle.chunks:,}"
         if progress_seconds:
             reason += f", at {size_text(board.covered_bytes / progress_seconds)}/s"
+    stack, frames = with_readable_frames(stack)
+    if frames:
+        reason += f"; native stack: {' < '.join(frames[:_FRAMES_IN_REASON])}"
     return replace(
         result_of(case, oracle, verdict, reason),
         evidence=("ledger",) if board.rows else (),
@@ -68,3 +80,19 @@ def unfinished(
         rows=board.rows,
         stack=stack or None,
     )
+
+
+def _stray_reads(symptom: str, board: Board, run: Run) -> list[Finding]:
+    """The finding for a memory fault that came only once the source lay against a fence."""
+    if placed := _OUTSIDE_SOURCE.search(symptom):
+        offset = int(placed[1])
+        message = f"offset {offset} was read, and the source has {board.src_bytes} bytes"
+        return [Finding("stray-read", message, "memory", offset=offset)]
+    if not _DEVICE_FAULT.search(symptom):
+        return []
+    where = "before the start" if run is Run.FENCE_BEFORE_SOURCE else "past the end"
+    message = (
+        f"the device read {where} of the source's {board.src_bytes} bytes, at offsets that the "
+        "driver does not report"
+    )
+    return [Finding("stray-read", message, "memory")]

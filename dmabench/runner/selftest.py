@@ -16,11 +16,14 @@ _WITNESSES = {
     Fault.LOW_BYTE_ONLY: _FILL,
     Fault.VALUE_OUT_OF_PHASE: _FILL,
     Fault.WRAP_32: "dst-span-past-4g",
+    Fault.OVER_READ: "fence-rows-4b",
+    Fault.LOST_VALUE: "fence-rows-4b",
 }
 _VERDICTS = {
     Fault.STALLED_CURSOR: Verdict.STALLED,
     Fault.HANG: Verdict.STALLED,
     Fault.CRASH: Verdict.CRASHED,
+    Fault.OVER_READ: Verdict.CRASHED,
 }
 COMPANIES = {Fault.MISSING_WAIT: Company.ORDERING, Fault.GAP_REWRITE: Company.NEIGHBOURS}
 
@@ -60,7 +63,7 @@ def try_fault(supervisor: Supervisor, case: Case) -> Result:
     planted = supervisor.run(case)
     wanted = _VERDICTS.get(case.fault, Verdict.FAIL)
     if planted.verdict is wanted:
-        verdict, reason = Verdict.PASS, f"{wanted}, caught by {_catchers(planted)}"
+        verdict, reason = Verdict.PASS, f"{wanted}, caught by {_catchers(case.fault, planted)}"
     elif planted.verdict is Verdict.SKIPPED:
         # Not a skip: the case ran without the fault, so the fault may be what hid it.
         verdict, reason = Verdict.FAIL, f"not caught, as its case was skipped: {planted.reason}"
@@ -71,7 +74,9 @@ def try_fault(supervisor: Supervisor, case: Case) -> Result:
     )
 
 
-def _catchers(result: Result) -> str:
+def _catchers(fault: Fault, result: Result) -> str:
+    if fault is Fault.OVER_READ:
+        return "the fence after the source"
     if result.verdict is not Verdict.FAIL and result.reason:
         return "the watchdog"
     kinds: dict[str, dict[str, None]] = {}

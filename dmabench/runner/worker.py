@@ -110,7 +110,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     faulthandler.enable(stack_file)
     faulthandler.register(STACK_SIGNAL, stack_file)
-    _native.report_fault_addresses()
+    _native.report_crashes(stack_file)
     serve([Connection(channel) for channel in channels], board_file)
 
 

@@ -1,43 +1,109 @@
-"""A pattern's buffers, each between two guard zones."""
+"""Where a pattern's buffers lie in each run: between guard zones, or against unmapped memory."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+from dmabench.arithmetic import round_up
 from dmabench.backends.base import Allocation, Backend, host_bytes
+from dmabench.backends.host import FENCE_BYTES
 from dmabench.errors import Skip
 from dmabench.patterns.model import Pattern, Side, buffer_bytes, sides
 from dmabench.units import size_text
+from dmabench.verify.runs import MOVED_RUNS, Run
 
+ALIGNMENT_BYTES = 256
 GUARD_BYTES = 64 << 10
+_MOVE_BYTES = 4096 + ALIGNMENT_BYTES  # to another page, and to another place in it
+_LONGEST_IDLE_STRIDE_BYTES = 8 << 30  # an axis of length 1 may have any stride at all
 _WORKING_BYTES = 256 << 20  # for the timer, staging blocks and compiled kernels
 
 
 @dataclass(frozen=True)
 class Buffer:
+    """A source or a destination. The rest of its allocation is its guard zones."""
+
     backend: Backend
     allocation: Allocation
     size_bytes: int
     memory: str
+    lead_bytes: int = GUARD_BYTES  # from the start of the allocation
 
     @property
     def address(self) -> int:
-        return self.allocation.address + GUARD_BYTES
+        return self.allocation.address + self.lead_bytes
 
     @property
     def on_host(self) -> bool:
         return self.allocation.on_host
 
+    @property
+    def guarded_offsets(self) -> range:
+        """The whole allocation, as offsets from the buffer's start."""
+        return range(-self.lead_bytes, self.allocation.size_bytes - self.lead_bytes)
+
     def array(self) -> Any:
         view = host_bytes if self.on_host else self.backend.device_bytes
         whole = view(self.allocation.address, self.allocation.size_bytes)
-        return None if whole is None else whole[GUARD_BYTES : GUARD_BYTES + self.size_bytes]
+        return None if whole is None else whole[self.lead_bytes : self.lead_bytes + self.size_bytes]
 
 
-def allocate_buffer(backend: Backend, pattern: Pattern, side: Side, owner: ExitStack) -> Buffer:
-    size_bytes = buffer_bytes(pattern, side)
-    allocation = backend.allocate(size_bytes + -size_bytes % 256 + 2 * GUARD_BYTES, side.memory)
-    return Buffer(backend, owner.enter_context(allocation), size_bytes, side.memory)
+class SideMemory:
+    """The memory for one side of a pattern, and the buffer's place in it for each run.
+
+    Drivers treat fenced memory differently from what programs usually allocate, so a side on a
+    GPU has one allocation of each sort. Pageable memory is always fenced, and needs only one.
+    """
+
+    def __init__(
+        self, backend: Backend, pattern: Pattern, side: Side, owner: ExitStack, shared: bool
+    ) -> None:
+        """`shared` says that another device may need to reach it. `owner` releases it."""
+        self.backend, self._memory, self._owner, self._shared = backend, side.memory, owner, shared
+        size_bytes = buffer_bytes(pattern, side)
+        self._guarded_bytes = round_up(size_bytes, ALIGNMENT_BYTES) + 2 * GUARD_BYTES
+        # Twice, so that an access one stride too far is nearer to this buffer than to any other.
+        stride = max(map(abs, side.strides), default=0)
+        stride = min(stride, max(size_bytes, _LONGEST_IDLE_STRIDE_BYTES))
+        self._fence_bytes = 2 * stride + FENCE_BYTES
+        self.is_always_fenced = backend.is_pageable(side.memory)
+        self.why_unfenced: str | None = None
+        if self.is_always_fenced:
+            allocation = self._allocate_fenced()
+        else:
+            allocation = owner.enter_context(backend.allocate(self._guarded_bytes, side.memory))
+        self.ordinary = Buffer(backend, allocation, size_bytes, side.memory)
+
+    @cached_property
+    def fenced(self) -> Allocation | None:
+        """None where there can be none; `why_unfenced` then has the reason."""
+        if self.is_always_fenced:
+            return self.ordinary.allocation
+        try:
+            if self._shared and not self.ordinary.on_host:
+                raise Skip("peer access does not cover fenced memory")
+            require_free(self.backend, self.ordinary.on_host, self._guarded_bytes)
+            return self._allocate_fenced()
+        except (Skip, MemoryError, RuntimeError) as refusal:
+            self.why_unfenced = str(refusal)
+            return None
+
+    def _allocate_fenced(self) -> Allocation:
+        sizes = self._guarded_bytes, self._memory, self._fence_bytes
+        return self._owner.enter_context(self.backend.allocate_fenced(*sizes))
+
+    def place(self, run: Run, is_source: bool) -> Buffer:
+        if run not in MOVED_RUNS:
+            return self.ordinary
+        allocation = self.fenced or self.ordinary.allocation
+        if is_source and run is Run.FENCE_BEFORE_SOURCE:
+            lead_bytes = 0
+        elif is_source and run is Run.FENCE_AFTER_SOURCE:
+            lead_bytes = allocation.size_bytes - round_up(self.ordinary.size_bytes, ALIGNMENT_BYTES)
+        else:
+            lead_bytes = GUARD_BYTES + _MOVE_BYTES * (1 + MOVED_RUNS.index(run))
+        return replace(self.ordinary, allocation=allocation, lead_bytes=lead_bytes)
 
 
 def require_room(backend: Backend, pattern: Pattern, checker_bytes: int) -> None:

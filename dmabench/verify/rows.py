@@ -66,7 +66,7 @@ def no_progress(board: Board, oracle: Oracle, symptom: str) -> Finding:
 
 
 def idle_rows_finding(board: Board, oracle: Oracle) -> Finding:
-    return no_progress(board, oracle, f"{IDLE_ROWS_LIMIT:,} rows in a row wrote nothing new")
+    return no_progress(board, oracle, f"{IDLE_ROWS_LIMIT:,} consecutive calls wrote no new bytes")
 
 
 def _given(number: int) -> int | None:

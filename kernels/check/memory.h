@@ -1,34 +1,7 @@
 // What each byte of a buffer holds before a path runs, and must hold afterwards.
 #pragma once
+#include "noise.h"
 #include "oracle.h"
-
-// Bytes that depend on their position. Gap bytes all have one high nibble, and source bytes never
-// have it, so a stray source byte cannot pass for a gap, nor an unwritten byte for a copied one.
-struct Noise {
-  u64 seed, gap_nibble;
-
-  static constexpr u64 ONES = 0x0101010101010101ULL;
-
-  DMA_INLINE static u64 mix(u64 x) {
-    x = (x ^ (x >> 32)) * 0xd6e8feb86659fd93ULL;
-    x = (x ^ (x >> 32)) * 0xd6e8feb86659fd93ULL;
-    return x ^ (x >> 32);
-  }
-
-  template <bool SOURCE>
-  DMA_INLINE u64 word(i64 number) const {
-    const u64 bits = mix((SOURCE ? seed : ~seed) + u64(number) * 0x9e3779b97f4a7c15ULL);
-    if (!SOURCE) return (bits & ONES * 0x0f) | ONES * (gap_nibble << 4);
-    const u64 difference = ((bits >> 4) & ONES * 0x0f) ^ ONES * gap_nibble;
-    const u64 same_nibble = ~(difference + ONES * 0x7f) & ONES * 0x80;
-    return bits ^ same_nibble;
-  }
-
-  template <bool SOURCE>
-  DMA_INLINE u8 byte(i64 position) const {
-    return u8(word<SOURCE>(position >> 3) >> 8 * (position & 7));
-  }
-};
 
 struct MemoryReport {
   Sighting payload, elsewhere;
@@ -47,22 +20,11 @@ struct MemoryCheck {
   Layout layout;
 };
 
-template <bool SOURCE, class Visitor>
-DMA_INLINE void expect_noise(const Noise& noise, i64 at, i64 end, i64 position, Visitor& visitor) {
-  while (at < end) {
-    if (end - at >= 8 && (position & 7) == 0) {
-      visitor.word(at, noise.word<SOURCE>(position >> 3));
-      at += 8, position += 8;
-    } else {
-      visitor.byte(at++, noise.byte<SOURCE>(position++));
-    }
-  }
-}
-
+// A device cannot reach a word at an address that is no multiple of 8.
 DMA_INLINE u64 read_word(const u8* at) {
-  u64 word;
+  u64 word = 0;
 #if defined(__CUDACC__) || defined(__HIP__)
-  word = 0;
+  if (u64(at) % 8 == 0) return *reinterpret_cast<const u64*>(at);
   for (int k = 0; k < 8; ++k) word |= u64(at[k]) << 8 * k;
 #else
   __builtin_memcpy(&word, at, 8);
@@ -70,29 +32,51 @@ DMA_INLINE u64 read_word(const u8* at) {
   return word;
 }
 
+DMA_INLINE void write_word(u8* at, u64 word) {
+#if defined(__CUDACC__) || defined(__HIP__)
+  if (u64(at) % 8 == 0) {
+    *reinterpret_cast<u64*>(at) = word;
+  } else {
+    for (int k = 0; k < 8; ++k) at[k] = u8(word >> 8 * k);
+  }
+#else
+  __builtin_memcpy(at, &word, 8);
+#endif
+}
+
+// Gives `visitor` a fill's value from `phase` on, as the contents of the offsets [at, end).
 template <class Visitor>
-DMA_INLINE void expect_value(const MemoryCheck& check, i64 at, i64 end, i64 phase,
-                             Visitor& visitor) {
+DMA_INLINE void visit_value(const MemoryCheck& check, i64 at, i64 end, i64 phase,
+                            Visitor& visitor) {
   const i64 word_advance = 8 % check.period;
-  while (at < end) {
-    if (end - at >= 8) {
-      visitor.word(at, read_word(check.value + phase));
-      at += 8, phase += word_advance;
-    } else {
-      visitor.byte(at++, check.value[phase++]);
-    }
+  while (end - at >= 8) {
+    const u64 word = read_word(check.value + phase);
+    const i64 count = word_advance ? 1 : (end - at) / 8;
+    visitor.words(at, count, [word](i64) { return word; });
+    at += 8 * count, phase += word_advance;
     if (phase >= check.period) phase -= check.period;
   }
+  visitor.part_of_word(at, end - at, read_word(check.value + phase));
 }
+
+// One thread's offsets.
+struct Share {
+  i64 begin, end;
+
+  DMA_INLINE Share(const MemoryCheck& check, i64 item)
+      : begin(check.begin + item * check.item_bytes),
+        end(smaller(begin + check.item_bytes, check.end)) {}
+};
 
 // Tells the two visitors what one thread's share of the buffer must hold after the run.
 template <class Payload, class Elsewhere>
 DMA_INLINE void expect(const MemoryCheck& check, i64 item, Payload& payload, Elsewhere& elsewhere) {
-  const i64 begin = check.begin + item * check.item_bytes;
-  const i64 end = smaller(begin + check.item_bytes, check.end);
-  if (check.is_source) return expect_noise<true>(check.noise, begin, end, begin, elsewhere);
+  const Share share(check, item);
+  if (check.is_source) {
+    return visit_source(check.noise, share.begin, share.end, share.begin, elsewhere);
+  }
   const auto gap = [&](i64 from, i64 to) {
-    expect_noise<false>(check.noise, from, to, from, elsewhere);
+    visit_gap(check.noise, from, to, elsewhere);
     return true;
   };
   const auto written = [&](const Chunk& chunk, i64 from, i64 to) {
@@ -100,64 +84,90 @@ DMA_INLINE void expect(const MemoryCheck& check, i64 item, Payload& payload, Els
       return gap(from, to);
     }
     if (check.period) {
-      expect_value(check, from, to, (from - chunk.dst) % check.period, payload);
+      visit_value(check, from, to, (from - chunk.dst) % check.period, payload);
     } else {
-      expect_noise<true>(check.noise, from, to, chunk.src + from - chunk.dst, payload);
+      visit_source(check.noise, from, to, chunk.src + from - chunk.dst, payload);
     }
     return true;
   };
-  split_range(check.layout, begin, end, written, gap);
+  split_range(check.layout, share.begin, share.end, written, gap);
 }
 
+// A visitor that counts the bytes which are not as expected, with the bits of `flip` inverted.
 struct Comparer {
   const u8* buffer;
+  u64 flip = 0;
   i64 wrong = 0, first = FAR_AWAY;
 
-  DMA_INLINE void byte(i64 at, u8 expected) {
-    if (buffer[at] != expected) ++wrong, first = smaller(first, at);
+  DMA_INLINE void part_of_word(i64 at, i64 bytes, u64 expected) {
+    for (i64 k = 0; k < bytes; ++k) {
+      if (buffer[at + k] != u8((expected ^ flip) >> 8 * k)) ++wrong, first = smaller(first, at + k);
+    }
   }
-  DMA_INLINE void word(i64 at, u64 expected) {
-    if (read_word(buffer + at) == expected) return;
-    for (int k = 0; k < 8; ++k) byte(at + k, u8(expected >> 8 * k));
+
+  template <class Words>
+  DMA_INLINE void words(i64 at, i64 count, const Words expected) {
+    u64 differences = 0;
+    for (i64 k = 0; k < count; ++k) {
+      differences |= read_word(buffer + at + 8 * k) ^ expected(k) ^ flip;
+    }
+    if (!differences) return;
+    const i64 wrong_before = wrong;
+    for (i64 k = 0; k < count; ++k) part_of_word(at + 8 * k, 8, expected(k));
+    // Memory that was wrong a moment ago, and is right now, has not passed.
+    if (wrong == wrong_before) ++wrong, first = smaller(first, at);
   }
 };
 
+// A visitor that writes what is expected, with the bits of `flip` inverted.
 struct Writer {
   u8* buffer;
-  u8 flip;
+  u64 flip = 0;
 
-  DMA_INLINE void byte(i64 at, u8 expected) { buffer[at] = expected ^ flip; }
-  DMA_INLINE void word(i64 at, u64 expected) {
-    for (int k = 0; k < 8; ++k) byte(at + k, u8(expected >> 8 * k));
+  DMA_INLINE void part_of_word(i64 at, i64 bytes, u64 expected) const {
+    for (i64 k = 0; k < bytes; ++k) buffer[at + k] = u8((expected ^ flip) >> 8 * k);
+  }
+
+  template <class Words>
+  DMA_INLINE void words(i64 at, i64 count, const Words expected) const {
+    const Writer writer = *this;  // byte stores may alias members, but not a local
+    for (i64 k = 0; k < count; ++k)
+      write_word(writer.buffer + at + 8 * k, expected(k) ^ writer.flip);
   }
 };
 
 // The state before a run, unless the fill value has bytes that look like gaps.
 DMA_INLINE void write_noise(const MemoryCheck& check, i64 item) {
-  const i64 begin = check.begin + item * check.item_bytes;
-  const i64 end = smaller(begin + check.item_bytes, check.end);
-  const Noise noise = check.noise;
-  const bool is_source = check.is_source;
-  u64* words = reinterpret_cast<u64*>(check.buffer);
-  for (i64 number = begin >> 3; number < end >> 3; ++number) {
-    words[number] = is_source ? noise.word<true>(number) : noise.word<false>(number);
+  const Share share(check, item);
+  Writer writer{check.buffer};
+  if (check.is_source) {
+    visit_source(check.noise, share.begin, share.end, share.begin, writer);
+  } else {
+    visit_gap(check.noise, share.begin, share.end, writer);
   }
 }
 
 // The state before a run for any value: each payload byte is the opposite of what it must become.
 DMA_INLINE void write_opposite(const MemoryCheck& check, i64 item) {
-  Writer payload{check.buffer, 0xff}, elsewhere{check.buffer, 0};
+  Writer payload{check.buffer, ~0ULL}, elsewhere{check.buffer};
   expect(check, item, payload, elsewhere);
 }
 
 DMA_INLINE void write_expected(const MemoryCheck& check, i64 item) {
-  Writer writer{check.buffer, 0};
+  Writer writer{check.buffer};
   expect(check, item, writer, writer);
 }
 
-DMA_INLINE void compare_memory(const MemoryCheck& check, i64 item) {
-  Comparer payload{check.buffer}, elsewhere{check.buffer};
+DMA_INLINE void compare(const MemoryCheck& check, i64 item, u64 payload_flip) {
+  Comparer payload{check.buffer, payload_flip}, elsewhere{check.buffer};
   expect(check, item, payload, elsewhere);
   if (payload.wrong) sight(check.report->payload, payload.first, payload.wrong);
   if (elsewhere.wrong) sight(check.report->elsewhere, elsewhere.first, elsewhere.wrong);
+}
+
+DMA_INLINE void compare_memory(const MemoryCheck& check, i64 item) { compare(check, item, 0); }
+
+// Against what write_opposite left.
+DMA_INLINE void compare_opposite(const MemoryCheck& check, i64 item) {
+  compare(check, item, ~0ULL);
 }

@@ -13,7 +13,8 @@ enum SabotageKind {
   WRAP,
   TOUCH_SOURCE,
   WILD,
-  REWRITE
+  REWRITE,
+  OVER_READ
 };
 
 DMA_OUTLINE void sabotaged_store(const Audit& audit, u8* address, u8 byte, i64 origin) {
@@ -33,5 +34,8 @@ DMA_OUTLINE void sabotaged_store(const Audit& audit, u8* address, u8 byte, i64 o
   if (kind == REWRITE) *next = seen;
   if (kind == OVERRUN) address[1] = byte;
   if (kind == TOUCH_SOURCE && origin > 0) ++*reinterpret_cast<u8*>(origin);
+  if (kind == OVER_READ && origin > 0) {
+    [[maybe_unused]] const u8 unwanted = *reinterpret_cast<const volatile u8*>(origin + 1);
+  }
   if (kind == WILD) *static_cast<volatile u8*>(sabotage.unmapped) = byte;
 }

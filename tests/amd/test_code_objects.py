@@ -61,7 +61,7 @@ def kernels():
         for build in Build if name == "odd-pitch-upload" else (Build.TIMED, Build.AUDIT):
             source = kernel_source(f"fused/{plan.source}", {**plan.defines, "BUILD": int(build)})
             yield f"{name}-{build.name}", Kernel(source, len(plan.arguments()), plan.threads)
-    for step in ("write_noise", "write_opposite", "compare_memory"):
+    for step in ("write_noise", "write_opposite", "compare_memory", "compare_opposite"):
         source = kernel_source("check/check.cu", {"STEP": step, "ARGUMENTS": "MemoryCheck"})
         yield step, Kernel(source, MEMORY_CHECK_BYTES, 256)
     source = kernel_source("check/check.cu", {"STEP": "judge_tallies", "ARGUMENTS": "Audit"})

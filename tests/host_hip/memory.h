@@ -9,7 +9,7 @@
 #include "settings.h"
 #include "streams.h"
 
-enum class Kind { DEVICE, PINNED, REGISTERED, POOL };
+enum class Kind { DEVICE, PINNED, REGISTERED, POOL, MAPPED };
 
 constexpr int ANY_DEVICE = -1;
 

@@ -27,6 +27,7 @@
 #include "state.h"
 #include "tracing.h"
 #include "transfers.h"
+#include "virtual_memory.h"
 
 using namespace hip;
 
@@ -115,6 +116,7 @@ int hipDeviceGetAttribute(int* value, int attribute, int) {
     case MAX_PITCH: return answer(value, int(MAX_PITCH_BYTES));
     case WARP_SIZE: return answer(value, number("WAVEFRONT", 64));
     case MANAGED_MEMORY:
+    case VIRTUAL_MEMORY_SUPPORTED:
     case MEMORY_POOLS_SUPPORTED: return answer(value, 1);
     default: return INVALID_VALUE;
   }

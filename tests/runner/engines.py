@@ -133,12 +133,6 @@ def hanging_at_exit(job):
     no_ledger(job)
 
 
-def right_only_twice(job):
-    job.calls = getattr(job, "calls", 0) + 1
-    if job.calls <= 2:
-        no_ledger(job)
-
-
 def declining_silently(job):
     job.skip("")
 

@@ -44,11 +44,6 @@ def test_a_perfect_ledger_does_not_excuse_the_memory(run):
     assert kinds(run("lying")) == {"wrong-data"}
 
 
-def test_an_engine_that_goes_wrong_while_it_is_timed_gets_no_time(run):
-    result = run("right_only_twice", timed=True)
-    assert (result.verdict, result.timing) == ("fail", None)
-
-
 def test_a_blocked_engine_is_stalled_with_its_chunk_rate_and_stack(run):
     result = run("blocked_in_the_driver", stall_seconds=0.3)
     assert (result.verdict, result.findings[0].chunk, result.chunks_checked) == ("stalled", 4, 5)

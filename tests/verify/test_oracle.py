@@ -1,6 +1,7 @@
 """The oracle is held to brute force, and the memory rules to direct tampering."""
 
 from contextlib import ExitStack
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from dmabench.plan.transfer import transfer_of
 from dmabench.verify.buffers import GUARD_BYTES
 from dmabench.verify.memory import Workspace
 from dmabench.verify.oracle import Omitted, Oracle
+from dmabench.verify.runs import Run
+from dmabench.verify.sampled_gaps import MARGIN_BYTES, ranges_near_payload
 
 SMALL = [
     one
@@ -42,8 +45,9 @@ def owner():
         yield stack
 
 
-def prepared(one, owner, backend="cpu"):
+def prepared(one, owner, backend="cpu", run=Run.FIRST):
     workspace = Workspace(open_backend(require_backend(backend)), Oracle(one), owner)
+    workspace.prepare(run)
     workspace.reset(Omitted())
     return workspace
 
@@ -64,10 +68,11 @@ def test_chunks_tile_the_bytes_that_numpy_addresses():
                 assert np.array_equal(claimed, offsets[key][order]), one
 
 
-def test_numpys_result_passes_and_every_byte_started_out_different():
+@pytest.mark.parametrize("run", Run)
+def test_numpys_result_passes_and_every_byte_started_out_different(run):
     for one in [*SMALL, BUILT_IN["fill-value-every-byte"], BUILT_IN["fill-value-zero"]]:
         with ExitStack() as owner:
-            workspace = prepared(one, owner)
+            workspace = prepared(one, owner, run=run)
             before = view(one, one.dst, workspace.dst.array()).copy()
             do_with_numpy(one, workspace)
             assert workspace.findings(Omitted()) == [], one
@@ -105,6 +110,51 @@ def test_the_source_has_no_short_period_and_never_looks_like_a_gap(owner):
     )
     assert len(np.unique(source.view("u8"))) == len(source) // 8
     assert len(set(source.tolist())) == 240 and not set(source.tolist()) & set(gaps.tolist())
+
+
+@pytest.mark.parametrize("run", Run)
+def test_no_run_has_a_source_byte_that_could_pass_for_a_gap(owner, run):
+    workspace = prepared(pattern(shape=[1 << 18]), owner, run=run)
+    assert not set(workspace.src.array().tolist()) & set(workspace.dst.array().tolist())
+
+
+@pytest.mark.parametrize("stride", [1, 2, 3, 8, 64, 512, 513, 1024])
+def test_any_16_kib_of_the_source_meet_every_byte_value(owner, stride):
+    one = pattern(shape=[16 << 10], src={"strides": [stride]})
+    workspace, met = prepared(one, owner), set()
+    for run in (Run.FIRST, *workspace.later_runs()):
+        workspace.prepare(run)
+        met |= set(workspace.src.array()[::stride].tolist())
+    assert len(met) == 256
+
+
+def test_each_run_has_new_data_and_aligned_buffers_of_which_the_later_ones_move(owner):
+    workspace, seen = prepared(pattern(shape=[4096]), owner), {}
+    for run in (Run.FIRST, *workspace.later_runs()):
+        workspace.prepare(run)
+        seen[workspace.src.array().tobytes()] = workspace.dst.address, workspace.src.address
+    assert len(seen) == 4
+    for addresses in zip(*seen.values(), strict=True):
+        assert len(set(addresses)) == 3 and not any(address % 256 for address in addresses)
+
+
+@pytest.mark.parametrize("strides", [[1 << 31, 100, 1], [-(1 << 31), 1 << 29, -1], [7, 1 << 32, 0]])
+def test_sampled_ranges_hold_the_payload_with_its_margin(strides):
+    shape = (3, 4, 50)
+    one = pattern(shape=shape, src={"strides": strides, "offset": (1 << 32) + 77})
+    ranges = ranges_near_payload(one, one.src)
+    assert all(before.stop < after.start for before, after in pairwise(ranges))
+    assert sum(map(len, ranges)) < 32 * MARGIN_BYTES
+    for index in product(*map(range, shape)):
+        offset = one.src.offset + int(np.dot(index, strides))
+        (part,) = (part for part in ranges if offset in part)
+        assert offset - MARGIN_BYTES in part and offset + MARGIN_BYTES - 8 in part
+
+
+def test_a_buffer_that_is_small_or_mostly_payload_is_never_sampled():
+    for keys in ({"shape": [1 << 32]}, {"shape": [2, 1], "dst": {"strides": [1 << 29, 1]}}):
+        one = pattern(**keys)
+        assert ranges_near_payload(one, one.dst) is None
 
 
 def test_the_checker_imports_no_plan_and_no_path():

@@ -65,6 +65,7 @@ int cuda_attribute(int attribute) {
     case hip::MAX_PITCH: return 11;
     case hip::WARP_SIZE: return 10;
     case hip::MEMORY_POOLS_SUPPORTED: return 115;
+    case hip::VIRTUAL_MEMORY_SUPPORTED: return 102;
     default: return -1;
   }
 }
@@ -157,6 +158,31 @@ int hipHostRegister(void* address, size_t bytes, unsigned flags) {
 int hipHostGetDevicePointer(void** on_device, void* on_host, unsigned flags) {
   return CUDA(cuMemHostGetDevicePointer_v2, on_device, on_host, flags);
 }
+
+// The structs and enums of the virtual memory calls are laid out alike in HIP and CUDA.
+int hipMemGetAllocationGranularity(size_t* bytes, const void* properties, int option) {
+  return CUDA(cuMemGetAllocationGranularity, bytes, properties, option);
+}
+
+int hipMemAddressReserve(u64* address, size_t bytes, size_t alignment, u64 wanted, u64 flags) {
+  return CUDA(cuMemAddressReserve, address, bytes, alignment, wanted, flags);
+}
+
+int hipMemCreate(u64* handle, size_t bytes, const void* properties, u64 flags) {
+  return CUDA(cuMemCreate, handle, bytes, properties, flags);
+}
+
+int hipMemMap(u64 address, size_t bytes, size_t offset, u64 handle, u64 flags) {
+  return CUDA(cuMemMap, address, bytes, offset, handle, flags);
+}
+
+int hipMemSetAccess(u64 address, size_t bytes, const void* access, size_t count) {
+  return CUDA(cuMemSetAccess, address, bytes, access, count);
+}
+
+int hipMemUnmap(u64 address, size_t bytes) { return CUDA(cuMemUnmap, address, bytes); }
+int hipMemRelease(u64 handle) { return CUDA(cuMemRelease, handle); }
+int hipMemAddressFree(u64 address, size_t bytes) { return CUDA(cuMemAddressFree, address, bytes); }
 
 // With unified addresses, the direction adds nothing.
 int hipMemcpyAsync(u64 dst, u64 src, size_t bytes, int, Stream stream) {

@@ -2,6 +2,7 @@
 
 import math
 
+from dmabench.arithmetic import ceil_div
 from dmabench.plan.device.launch import (
     IN_FLIGHT,
     SECTOR_BYTES,
@@ -11,7 +12,7 @@ from dmabench.plan.device.launch import (
     needs_wide_indices,
     wants_prefetch,
 )
-from dmabench.plan.transfer import Axis, Transfer, ceil_div
+from dmabench.plan.transfer import Axis, Transfer
 
 VALUE_BYTES = 64
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from dmabench.arithmetic import ceil_div, round_up
 from dmabench.plan.device.elements import unit_axes, unit_bytes
 from dmabench.plan.device.launch import (
     IN_FLIGHT,
@@ -14,7 +15,7 @@ from dmabench.plan.device.launch import (
     needs_wide_indices,
 )
 from dmabench.plan.device.rows import longest_lead
-from dmabench.plan.transfer import Axis, Transfer, ceil_div, round_up
+from dmabench.plan.transfer import Axis, Transfer
 
 _PER_SLOT, _ROW_AXES = 4, 4
 _THREADS = 128

@@ -2,8 +2,9 @@
 
 import math
 
+from dmabench.arithmetic import ceil_div
 from dmabench.plan.device.launch import Fields, KernelPlan, needs_wide_indices
-from dmabench.plan.transfer import Axis, Transfer, ceil_div
+from dmabench.plan.transfer import Axis, Transfer
 
 _MAX_CHANNELS = 8
 _THREADS = 64

@@ -3,9 +3,10 @@
 import struct
 from collections.abc import Iterator, Sequence
 
+from dmabench.arithmetic import ceil_div
 from dmabench.plan.device.elements import unit_axes, unit_bytes
 from dmabench.plan.device.launch import IN_FLIGHT, THREADS, KernelPlan, reciprocal, walk_rows
-from dmabench.plan.transfer import Transfer, ceil_div
+from dmabench.plan.transfer import Transfer
 
 MAX_COPIES = 32
 POOLED_AXES = 126

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from dmabench.arithmetic import ceil_div, round_up
 from dmabench.patterns.model import packed_strides
 from dmabench.plan.device.launch import (
     SECTOR_BYTES,
@@ -12,7 +13,7 @@ from dmabench.plan.device.launch import (
     needs_wide_indices,
     wants_prefetch,
 )
-from dmabench.plan.transfer import Transfer, ceil_div, round_up
+from dmabench.plan.transfer import Transfer
 
 _VALUE_BYTES = 256
 _PERIOD_OVERHANG_BYTES = 20

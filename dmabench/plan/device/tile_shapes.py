@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
+from dmabench.arithmetic import ceil_div, round_up
 from dmabench.plan.device.launch import IN_FLIGHT, MAX_SHARED_BYTES, SECTOR_BYTES
 from dmabench.plan.device.rows import slots_per_run
 from dmabench.plan.device.tile_lattice import Lattice, foldings
-from dmabench.plan.transfer import Axis, ceil_div, round_up
+from dmabench.plan.transfer import Axis
 
 MAX_THREADS = 512
 TILE_AXES = 5

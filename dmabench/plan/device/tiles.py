@@ -3,6 +3,7 @@
 import math
 from itertools import product
 
+from dmabench.arithmetic import ceil_div, round_up
 from dmabench.plan.device.launch import (
     IN_FLIGHT,
     SECTOR_BYTES,
@@ -13,7 +14,7 @@ from dmabench.plan.device.launch import (
 from dmabench.plan.device.tile_banks import element_axes_of, shared_layout
 from dmabench.plan.device.tile_order import grid_order
 from dmabench.plan.device.tile_shapes import MAX_THREADS, TILE_AXES, Tile
-from dmabench.plan.transfer import Transfer, ceil_div, round_up
+from dmabench.plan.transfer import Transfer
 from dmabench.units import counted
 
 

@@ -1,0 +1,50 @@
+"""Plants the faults that lie in what a path reads."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dmabench.arithmetic import round_up
+from dmabench.backends.base import Allocation
+from dmabench.faults import Fault
+from dmabench.paths.base import Task
+from dmabench.verify.buffers import ALIGNMENT_BYTES, Buffer
+
+OVER_READ_BYTES = 2  # the source's last byte, and the next
+_NEGATIVE_ZERO = 0x8000_0000
+
+
+class PlantedRead:
+    """Does nothing unless the task's fault is one of these."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._staging: Allocation | None = None
+
+    def source_in_place_of(self, src: Buffer | None) -> Buffer | None:
+        """A staging copy that is made only once, or that has been through arithmetic on floats."""
+        fault = self._task.fault
+        if src is None or fault not in (Fault.STALE_DATA, Fault.LOST_VALUE):
+            return src
+        is_first_run, backend = self._staging is None, self._task.backend
+        staging = self._staging = self._staging or self._allocate(src.memory, src.size_bytes)
+        if is_first_run or fault is Fault.LOST_VALUE:
+            floats = np.zeros(staging.size_bytes // 4, np.uint32)
+            backend.driver.copy(floats.ctypes.data, src.address, src.size_bytes, backend.stream)
+            backend.synchronize()
+            if fault is Fault.LOST_VALUE:
+                floats[floats == _NEGATIVE_ZERO] = 0
+            backend.driver.copy(staging.address, floats.ctypes.data, floats.nbytes, backend.stream)
+            backend.synchronize()
+        return replace(src, allocation=staging, lead_bytes=0)
+
+    def read_past(self, src: Buffer | None) -> None:
+        """Has the driver read one byte too many, into memory that nobody checks."""
+        if self._task.fault is Fault.OVER_READ and src and src.size_bytes:
+            backend, last_byte = self._task.backend, src.address + src.size_bytes - 1
+            self._staging = self._staging or self._allocate("device", OVER_READ_BYTES)
+            backend.driver.copy(self._staging.address, last_byte, OVER_READ_BYTES, backend.stream)
+
+    def _allocate(self, memory: str, size_bytes: int) -> Allocation:
+        size_bytes = round_up(max(size_bytes, 1), ALIGNMENT_BYTES)
+        return self._task.owner.enter_context(self._task.backend.allocate(size_bytes, memory))
