@@ -19,12 +19,34 @@ from dmabench.patterns.model import (
     packed_strides,
     sides,
 )
-from dmabench.storage import encoding_of, write_atomically
+from dmabench.storage import write_atomically
 
 MAX_FILE_BYTES = 4 << 20
 MAX_PATTERNS = 10_000
 _PATTERN_KEYS = ("name", "op", "shape", "itemsize", "src", "dst", "value")
 _SIDE_KEYS = ("strides", "offset", "memory")
+
+# tomllib's memory grows with the square of a key's parts, and by 1 KB for each new table.
+# No file of valid patterns reaches these limits.
+MAX_KEY_PARTS = 8
+MAX_DIFFERENT_KEYS = 200
+MAX_KEY_PARTS_IN_FILE = 50 * MAX_PATTERNS
+MAX_WORD_CHARACTERS = 1000
+
+# Closing quotes are optional, so that an open string is not scanned again from each quote in it.
+_KEY_PART = re.compile(r"""[\w-]+|"(?:[^"\\\n]+|\\.)*+"?|'[^'\n]*'?""")
+_TOML_TOKEN = re.compile(
+    rf"""
+      \#.*
+    | "{{3}} (?: [^"\\]+ | \\[\s\S] | "(?!"") )*+ "{{0,5}}
+    | '{{3}} (?: [^']+ | '(?!'') )*+ '{{0,5}}
+    | (?P<header> ^[ \t]* \[\[? [ \t]* )? (?!"{{3}}|'{{3}})
+      (?P<parts> (?:{_KEY_PART.pattern})
+        (?: [ \t]*\.[ \t]* (?:{_KEY_PART.pattern}) ){{0,{MAX_KEY_PARTS}}} )
+      (?P<assigned> [ \t]*= )?
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
 
 
 def load(path: str | os.PathLike[str]) -> list[Pattern]:
@@ -77,14 +99,42 @@ def _document(content: bytes) -> object:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     try:
-        text = re.sub("\r\n?", "\n", content.decode(encoding_of(content)))
+        text = re.sub("\r\n?", "\n", content.decode(json.detect_encoding(content)))
     except UnicodeError:
         raise InputError("is not UTF-8 or UTF-16 text; save it as UTF-8") from None
     is_json = re.match(r"\s*(\{|\[\s*\{|/[/*])", text)  # it has no comments, but people add them
+    if not is_json:
+        _check_toml_limits(text)
     try:
         return json.loads(text, object_pairs_hook=_once_each) if is_json else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"is not valid {'JSON' if is_json else 'TOML'}: {error}") from None
+        problem = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise InputError(f"is not valid {'JSON' if is_json else 'TOML'}: {problem}") from None
+
+
+def _check_toml_limits(text: str) -> None:
+    """Refuses keys and numbers that would cost tomllib too much. Strings and comments are free."""
+    keys: set[tuple[str, ...]] = set()
+    parts_in_file = 0
+    for token in _TOML_TOKEN.finditer(text):
+        if not token["parts"]:
+            continue
+        parts = tuple(_KEY_PART.findall(token["parts"]))
+        if token["header"] or token["assigned"]:
+            keys.add(parts)
+            parts_in_file += len(parts)
+        if len(parts) > MAX_KEY_PARTS:
+            limit = f"{MAX_KEY_PARTS} dotted parts in a key"
+        elif len(keys) > MAX_DIFFERENT_KEYS:
+            limit = f"{MAX_DIFFERENT_KEYS} different keys in a file"
+        elif parts_in_file > MAX_KEY_PARTS_IN_FILE:
+            limit = f"{MAX_KEY_PARTS_IN_FILE:,} keys in a file, counting each dotted part"
+        elif any(len(part) > MAX_WORD_CHARACTERS and part[0] not in "\"'" for part in parts):
+            limit = f"{MAX_WORD_CHARACTERS:,} characters in a number or an unquoted key"
+        else:
+            continue
+        line = text.count("\n", 0, token.start()) + 1
+        raise InputError(f"line {line}: is past the limit of {limit}")
 
 
 def _once_each(pairs: list[tuple[str, object]]) -> dict[str, object]:

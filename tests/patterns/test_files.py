@@ -30,6 +30,8 @@ def test_defaults_are_filled_in():
     [
         HALO.encode("utf-8-sig"),
         HALO.encode("utf-16"),
+        HALO.encode("utf-16-be"),
+        HALO.replace("dst = { memory", "'dst' . \"memory\"").replace('d" }', 'd"').encode(),
         HALO.replace("\n", "\r\n").encode(),
         HALO.replace('"copy"', '"COPY"').replace('"pinned"', '" Pinned"').encode(),
         HALO.replace("= 8", "= 8.0").replace("64", "0x40").encode(),
@@ -101,6 +103,62 @@ def test_an_error_is_one_line_with_the_file_the_pattern_and_the_key(tmp_path, ch
 def test_bad_files(content, words):
     with pytest.raises(InputError, match=words):
         parse(content)
+
+
+@pytest.mark.parametrize("key", ["a.b", "a \t. b", '"a"."#\\""', "'a'.'\"'", '"".1'])
+@pytest.mark.parametrize(
+    "place",
+    [
+        "KEY = 1",
+        "KEY",
+        "[KEY]",
+        " [[ KEY ]]",
+        "x = [{ y = '#', KEY = 1 }]",
+        'x = {y="""""""",KEY=1}',
+    ],
+)
+def test_a_key_of_too_many_parts_is_refused_wherever_it_stands(key, place):
+    content = HALO + place.replace("KEY", ".".join([key] * 15_000))
+    with pytest.raises(InputError, match="line 8: is past the limit of 8 dotted parts"):
+        parse(content.encode())
+
+
+@pytest.mark.parametrize(
+    ("line", "count", "words"),
+    [
+        ("k{}.a.b.c.d.e.f.g = 1\n", 100_000, "line 201: .* 200 different keys"),
+        ("[k{}]\n", 100_000, "line 201: .* 200 different keys"),
+        ("[[a.b.c.d.e.f.g.h]]\n", 70_000, "line 62501: .* 500,000 keys"),
+        ("name = 0x" + "f" * 5000, 1, "1,000 characters in a number"),
+        ("itemsize = " + "9" * 5000, 1, "1,000 characters in a number"),
+        ("a = " + "{{a = " * 5000, 1, "nested too deeply"),
+        ('{{"a": ', 100_000, "nested too deeply"),
+        ('\\"', 500_000, "not valid TOML"),
+    ],
+    ids=lambda given: str(given)[:24],
+)
+def test_files_that_would_be_costly_to_parse(line, count, words):
+    with pytest.raises(InputError, match=words):
+        parse("".join(map(line.format, range(count))).encode())
+
+
+@pytest.mark.parametrize("quote", ['"', "'", '"""', "'" * 3])
+def test_dots_in_names_and_comments_are_not_keys(quote):
+    name = "a." * 90 + "b = 1"
+    opening = quote + "\n" if len(quote) == 3 else quote
+    content = f"# it's {'a.' * 30_000}\n" + HALO.replace(
+        '"halo"', f"{opening}{name}{quote} # {name}"
+    )
+    assert parse(content.encode())[0].name == name
+
+
+def test_the_longest_valid_file_is_within_the_limits_on_keys():
+    sides = "".join(
+        f'{side}.strides = [1]\n{side}.offset = 0\n{side}.memory = "device"\n'
+        for side in ("src", "dst")
+    )
+    one = '[[pattern]]\nname = "p{}"\nop = "copy"\nshape = [4]\nitemsize = 1\n' + sides
+    assert len(parse("".join(map(one.format, range(MAX_PATTERNS))).encode())) == MAX_PATTERNS
 
 
 @pytest.mark.parametrize("shape", [[1, 2], [0, 2]])
