@@ -1,14 +1,8 @@
-"""Reading text as people save it, and writing files whole or not at all."""
+"""Writes files whole or not at all."""
 
-import codecs
 import os
 import secrets
 from pathlib import Path
-
-
-def encoding_of(start: bytes) -> str:
-    utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return "utf-16" if utf16 else "utf-8-sig"
 
 
 def is_special(path: Path) -> bool:

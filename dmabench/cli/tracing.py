@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import Outputs
@@ -23,7 +24,9 @@ from dmabench.verify.trace_files import TraceFile
 
 def trace(
     file: Annotated[Path, typer.Argument(help="A pattern file.")],
-    trace: Annotated[Path, typer.Argument(help="The engine's log, as CSV or JSON Lines.")],
+    trace: Annotated[
+        str, typer.Argument(help="The engine's log, as CSV or JSON Lines; - is standard input.")
+    ],
     only: opt.Only = None,
     backend: Annotated[str | None, typer.Option("--backend", hidden=True)] = None,
     device: Annotated[int | None, typer.Option("--device", hidden=True)] = None,
@@ -37,20 +40,24 @@ def trace(
         raise InputError(
             f"{file}: a trace is of one pattern, not {len(patterns)}; choose it with --only"
         )
-    outputs, log = Outputs(json, junit, (file, trace)), TraceFile(trace)
+    path = None if trace == "-" else Path(trace)
+    outputs, log = Outputs(json, junit, (file, path or Path("/dev/stdin"))), TraceFile(path)
     result = judge_trace(patterns[0], log)
     report = Report({"backend": "none", "device": "none"}, results=[result])
-    outputs.write(report)
+    try:
+        outputs.write(report)
+    finally:
+        _print_what_was_read(outputs.console, log, result.rows)
+        print_verdicts(outputs.console, report.results)
+        print_outcome(outputs.console, report)
+    raise typer.Exit(report.exit_status())
 
-    # A misspelt column would otherwise lose its check unnoticed.
-    console, read = outputs.console, [name for name in COLUMNS if name in log.columns]
-    console.print(plain(f"backend none: {result.rows:,} rows with {', '.join(read)}", "bold"))
+
+def _print_what_was_read(console: Console, log: TraceFile, rows: int) -> None:
+    """Names the columns, because a misspelt one would otherwise lose its check unnoticed."""
+    read = [name for name in COLUMNS if name in log.columns]
+    console.print(plain(f"backend none: {rows:,} rows with {', '.join(read)}", "bold"))
     if log.title_lines:
         console.print(f"passed over {counted(log.title_lines, 'line')} of title")
     if ignored := sorted(filter(None, log.ignored)):
         console.print(plain(f"ignored columns: {', '.join(ignored)}"))
-    if "total_bytes" not in log.columns:
-        console.print("there is no total_bytes column, so no counter was checked")
-    print_verdicts(console, report.results)
-    print_outcome(console, report)
-    raise typer.Exit(report.exit_status())

@@ -28,6 +28,9 @@ def junit_xml(report: Report) -> bytes:
         if result.timing:
             case.set("time", f"{result.timing.seconds:.9f}")
         if result.verdict is Verdict.PASS:
+            if result.notes:
+                notes = "\n".join(f"note: {note}" for note in result.notes)
+                ElementTree.SubElement(case, "system-out").text = _legal(notes)
             continue
         tag = "failure" if report.counts_as_failure(result) else "skipped"
         if result.verdict is Verdict.CRASHED:

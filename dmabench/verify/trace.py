@@ -1,10 +1,14 @@
 """Judges an engine's log against one pattern."""
 
-from dmabench._native import Board
+from operator import itemgetter
+from typing import Any
+
+from dmabench._native import ABSENT, Board
 from dmabench.errors import InputError
 from dmabench.patterns.model import Pattern
 from dmabench.results import Result, Verdict
 from dmabench.units import counted
+from dmabench.verify.cells import COLUMNS
 from dmabench.verify.oracle import Omitted, Oracle
 from dmabench.verify.rows import (
     has_stalled,
@@ -15,13 +19,19 @@ from dmabench.verify.rows import (
 )
 from dmabench.verify.trace_files import TraceFile
 
+_MEMSET_CELLS = itemgetter(
+    *map(list(COLUMNS).index, ("src_offset", "value", "bytes", "rows", "planes"))
+)
+
 
 def judge_trace(pattern: Pattern, trace: TraceFile) -> Result:
     oracle, board = Oracle(pattern), Board()
     ledger = open_ledger(board, oracle, Omitted())
-    record = ledger.record
+    record, is_fill, unchecked_memsets = ledger.record, pattern.value is not None, 0
     try:
         for row in trace.rows():
+            if is_fill and _is_memset_with_no_value(row):
+                unchecked_memsets += 1
             if not record(*row):
                 break
     except InputError:
@@ -29,7 +39,7 @@ def judge_trace(pattern: Pattern, trace: TraceFile) -> Result:
     except ValueError as error:  # one of the ledger's limits
         raise trace.error(f"is past a limit: {error}") from None
     if pattern.src and board.covered_bytes and "src_offset" not in trace.columns:
-        raise InputError(f"{trace.path}: has no src_offset column, which a copy needs")
+        raise InputError(f"{trace.name}: has no src_offset column, which a copy needs")
 
     stall = None
     if has_stalled(board):
@@ -50,4 +60,23 @@ def judge_trace(pattern: Pattern, trace: TraceFile) -> Result:
         chunks_checked=board.covered_bytes // oracle.chunk_bytes if stall else oracle.chunks,
         findings=tuple(findings),
         rows=board.rows,
+        notes=_notes(trace, unchecked_memsets),
     )
+
+
+def _is_memset_with_no_value(row: list[Any]) -> bool:
+    src_offset, value, *extents = _MEMSET_CELLS(row)
+    return src_offset == ABSENT and not value and all(extents)
+
+
+def _notes(trace: TraceFile, unchecked_memsets: int) -> tuple[str, ...]:
+    """What the trace gave no way to check."""
+    notes = []
+    if unchecked_memsets and "value" in trace.columns:
+        rows = counted(unchecked_memsets, "memset row")
+        notes.append(f"the value was not checked in {rows} where it is empty")
+    elif unchecked_memsets:
+        notes.append("there is no value column, so the fill's value was not checked")
+    if "total_bytes" not in trace.columns:
+        notes.append("there is no total_bytes column, so no counter was checked")
+    return tuple(notes)

@@ -1,3 +1,7 @@
+import os
+import threading
+import time
+
 import pytest
 from support import pattern
 
@@ -81,3 +85,41 @@ def test_a_trace_with_no_rows_passes_only_an_empty_pattern(file, content):
     file.write_text(content)
     assert judge_trace(pattern(shape=[0]), TraceFile(file)).verdict == "pass"
     assert [f.kind for f in judge_trace(COPY, TraceFile(file)).findings] == ["missing"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
+def test_a_pipe_that_starts_with_one_byte_is_decoded_rightly(file, encoding):
+    os.mkfifo(file)
+    content = PLAIN.encode(encoding)
+
+    def trickle():
+        with file.open("wb", buffering=0) as pipe:
+            for piece in (content[:1], content[1:2], content[2:]):
+                pipe.write(piece)
+                time.sleep(0.05)
+
+    threading.Thread(target=trickle, daemon=True).start()
+    assert judge_trace(COPY, TraceFile(file)).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows", "verdict", "notes"),
+    [
+        ("total_bytes,value", "0,4,4,ab\n4,4,8,ab", "pass", []),
+        ("total_bytes,value,src_offset", "0,4,4,ab\n4,4,8,,0\n0,0,8", "pass", []),
+        ("total_bytes,value", "0,4,4,ab\n4,4,8,", "pass", ["not checked in 1 memset row "]),
+        ("total_bytes,value", "0,4,4,00\n4,4,8,", "fail", ["not checked in 1 memset row "]),
+        ("total_bytes", "0,8,8", "pass", ["no value column"]),
+        ("pattern", "0,8,ab", "pass", ["no value column", "no total_bytes column"]),
+    ],
+)
+def test_what_a_fill_left_unchecked_is_noted(file, columns, rows, verdict, notes):
+    file.write_text(f"dst_offset,bytes,{columns}\n{rows}")
+    result = judge_trace(pattern(op="fill", shape=[8], value="ab"), TraceFile(file))
+    assert result.verdict == verdict
+    assert all(words in note for words, note in zip(notes, result.notes, strict=True))
+
+
+def test_a_copy_needs_no_value(file):
+    file.write_text(PLAIN)
+    assert judge_trace(COPY, TraceFile(file)).notes == ()
