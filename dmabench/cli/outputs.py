@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,6 +35,8 @@ def claim_outputs(names: Mapping[str, str | None], inputs: Iterable[Path]) -> Co
         taken.add(path)
         if name != "-":
             require_writable(f"{option} {name}", Path(name))
+        elif sys.stdout is None:
+            raise InputError(f"{option} -: standard output is closed")
     return open_console(stderr="-" in names.values())
 
 
@@ -53,10 +55,10 @@ class Outputs:
                     self.console.print(plain(warning, "yellow"))
 
     def write(self, report: Report) -> None:
-        if self.json:
-            write_file(self.json, json_bytes(report.document()))
-        if self.junit:
-            write_file(self.junit, junit_xml(report))
+        write_files(
+            (self.json, lambda: json_bytes(report.document())),
+            (self.junit, lambda: junit_xml(report)),
+        )
 
     def write_for_now(self, report: Report) -> None:
         """Only where a later write can replace it."""
@@ -68,15 +70,37 @@ def is_replaceable(name: str) -> bool:
     return name != "-" and not is_special(Path(name))
 
 
+def write_files(*outputs: tuple[str | None, Callable[[], bytes]]) -> None:
+    """Writes every output that has a name, then raises one InputError for all that failed.
+
+    Each is a name and what makes its content. Print the results in a `finally` after this call.
+    """
+    failures = []
+    for name, content in outputs:
+        try:
+            if name:
+                write_file(name, content())
+        except InputError as error:
+            failures.append(str(error))
+    if failures:
+        raise InputError("; ".join(failures))
+
+
 def write_file(name: str, content: bytes) -> None:
-    if name == "-":
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-        return
     try:
-        write_atomically(Path(name), content)
+        if name == "-":
+            _write_standard_output(content)
+        else:
+            write_atomically(Path(name), content)
     except OSError as error:
-        raise InputError(f"{name}: cannot be written: {error.strerror}") from None
+        label = "standard output" if name == "-" else name
+        raise InputError(f"{label}: cannot be written: {error.strerror}") from None
+
+
+def _write_standard_output(content: bytes) -> None:
+    # What failed to leave sys.stdout's own buffer would fail again at exit, with status 120.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+        file.write(content)
 
 
 def require_writable(label: str, file: Path) -> None:
