@@ -1,5 +1,6 @@
 """The parent's handle on one worker process."""
 
+import fcntl
 import os
 import shlex
 import signal
@@ -8,26 +9,30 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, wait
-from typing import IO
 
 from dmabench._native import BOARD_BYTES
 from dmabench.errors import InputError
 from dmabench.runner.handover import Handover
+from dmabench.runner.output import OutputPipe, Printed
 from dmabench.runner.requests import STACK_SIGNAL, Setup, map_boards
 
 _STACK_WAIT_SECONDS = 0.5
 _KILL_WAIT_SECONDS = 10  # a process inside a stuck driver may not die at all
-_MAX_OUTPUT_BYTES = 1 << 20
+_MAX_STACK_BYTES = 1 << 20
 
 
 class WorkerProcess:
     def __init__(self, setup: Setup) -> None:
         with ExitStack() as owner:
-            board_file, self._output, self._stacks = (
-                owner.enter_context(tempfile.TemporaryFile("a+b", buffering=0)) for _ in range(3)
+            board_file, self._stacks = (
+                owner.enter_context(tempfile.TemporaryFile(buffering=0)) for _ in range(2)
             )
+            # Or the worker would write at its old offset once the file is emptied, after a hole
+            # of NUL bytes. TemporaryFile does not pass on the "a" of a mode.
+            fcntl.fcntl(self._stacks, fcntl.F_SETFL, os.O_APPEND)
+            self._output = owner.enter_context(closing(OutputPipe()))
             board_file.write(bytes(setup.threads * setup.streams * BOARD_BYTES))
             self._mapping, self.boards = map_boards(board_file.fileno(), setup)
             self.boards[0][0].clear_ledger()
@@ -38,7 +43,7 @@ class WorkerProcess:
             self._handover = Handover(shared + [end.detach() for end in theirs])
             owner.callback(self._handover.close)
             owner.callback(self._cut_lifeline)
-            self._process = _spawn(setup, self._handover.name, self._output)
+            self._process = _spawn(setup, self._handover.name, self._output.write_end)
             self._owner = owner.pop_all()
 
     @property
@@ -68,9 +73,9 @@ class WorkerProcess:
             self._process.wait(wait_seconds)
         return self._process.returncode
 
-    def take_output(self) -> str:
+    def take_output(self) -> Printed:
         """What the worker has printed since the last call."""
-        return _take(self._output)
+        return self._output.take()
 
     def stack(self) -> str:
         """A signal handler writes it, so it comes even from a worker that is blocked."""
@@ -81,7 +86,9 @@ class WorkerProcess:
             while not os.fstat(self._stacks.fileno()).st_size and time.monotonic() < deadline:
                 time.sleep(0.01)
             time.sleep(0.02)
-        return _take(self._stacks).partition("\nExtension modules:")[0].strip()
+        content = os.pread(self._stacks.fileno(), _MAX_STACK_BYTES, 0)
+        self._stacks.truncate(0)
+        return content.decode(errors="replace").partition("\nExtension modules:")[0].strip()
 
     def kill(self) -> None:
         self._cut_lifeline()  # for a worker that a wrapper has moved to another group
@@ -99,7 +106,7 @@ class WorkerProcess:
         self._owner.close()
 
 
-def _spawn(setup: Setup, handover: str, output: IO[bytes]) -> subprocess.Popen[bytes]:
+def _spawn(setup: Setup, handover: str, output: int) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             [*setup.wrap, sys.executable, "-P", "-u", "-m", "dmabench.runner.worker", handover],
@@ -114,12 +121,3 @@ def _spawn(setup: Setup, handover: str, output: IO[bytes]) -> subprocess.Popen[b
             raise
         command = shlex.join(setup.wrap)
         raise InputError(f"--wrap {command}: cannot be run: {error.strerror}") from None
-
-
-def _take(file: IO[bytes]) -> str:
-    size_bytes = os.fstat(file.fileno()).st_size
-    if not size_bytes:
-        return ""
-    content = os.pread(file.fileno(), _MAX_OUTPUT_BYTES, max(size_bytes - _MAX_OUTPUT_BYTES, 0))
-    file.truncate(0)
-    return content.decode(errors="replace")

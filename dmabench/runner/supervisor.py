@@ -1,7 +1,6 @@
 """Runs cases in a worker, watches it from outside, and replaces it when it is lost."""
 
 import shlex
-import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from typing import Any, Self
 from dmabench.diagnostics.surroundings import surroundings
 from dmabench.errors import BackendError, InputError
 from dmabench.results import Result, Verdict
+from dmabench.runner.output import MAX_CASE_BYTES, Forwarder
 from dmabench.runner.postmortem import death, unfinished
 from dmabench.runner.process import WorkerProcess
 from dmabench.runner.requests import Answer, Case, Crash, Limits, Phase, Setup, Starting, enter
@@ -18,6 +18,7 @@ from dmabench.runner.watchdog import Alarm, Flight, Watchdog
 EXIT_CASE = "(worker exit)"
 _POLL_SECONDS = 0.02
 _EXIT_SECONDS = 10
+_LAST_WORDS_BYTES = 16 << 10
 _HANGS_AND_CRASHES = (Verdict.CRASHED, Verdict.STALLED, Verdict.TIMEOUT)
 
 
@@ -35,10 +36,16 @@ class Supervisor:
     """Making one starts the backend and loads the engines, or raises the reason why not."""
 
     def __init__(
-        self, backend: str, paths: Sequence[str], limits: Limits, setup: Setup | None = None
+        self,
+        backend: str,
+        paths: Sequence[str],
+        limits: Limits,
+        setup: Setup | None = None,
+        forwarder: Forwarder | None = None,
     ) -> None:
         self._backend, self._paths, self.limits = backend, tuple(paths), limits
         self.setup = setup or Setup()
+        self._forwarder = forwarder or Forwarder()
         self.flights: dict[int, Flight] = {}  # by thread
         self.before_loss: Callable[[], object] = lambda: None
         self._worker: WorkerProcess | None = None
@@ -58,7 +65,8 @@ class Supervisor:
 
     def another(self, **changes: Any) -> "Supervisor":
         """With a worker of its own, and these changes to the setup."""
-        return Supervisor(self._backend, self._paths, self.limits, replace(self.setup, **changes))
+        setup = replace(self.setup, **changes)
+        return Supervisor(self._backend, self._paths, self.limits, setup, self._forwarder)
 
     @property
     def worker_pid(self) -> int | None:
@@ -95,7 +103,7 @@ class Supervisor:
         if trouble := self._trouble(worker, answers):
             return [*outcomes, self._loss(worker, *trouble)]
         if outcomes:
-            _forward_output(worker)
+            self._forwarder.forward(worker.take_output())
         return outcomes
 
     def _trouble(
@@ -107,7 +115,7 @@ class Supervisor:
                 return thread, Alarm(Verdict.CRASHED, answer.reason), answer.stack
         if self.flights and not answers and (status := worker.exit_status()) is not None:
             thread = max(self.flights, key=lambda k: self.flights[k].board.phase == Phase.RUNNING)
-            symptom = death(status, _forward_output(worker), self.flights[thread].board)
+            symptom = death(status, self._last_words(worker), self.flights[thread].board)
             return thread, Alarm(Verdict.CRASHED, symptom), worker.stack()
         for thread, flight in self.flights.items():
             if alarm := flight.look(time.monotonic()):
@@ -117,7 +125,6 @@ class Supervisor:
     def _loss(self, worker: WorkerProcess, thread: int, alarm: Alarm, stack: str) -> Outcome:
         self.before_loss()
         worker.kill()
-        _forward_output(worker)
         flight = self.flights[thread]
         stream, case = flight.turn, flight.cases[flight.turn]
         result = unfinished(case, flight.board, alarm, flight.seconds_of_progress, stack)
@@ -143,7 +150,7 @@ class Supervisor:
         if self.setup.wrap:
             wait_seconds = max(wait_seconds, limits.timeout_seconds)  # to write what it gathered
         status = worker.exit_status(wait_seconds)
-        output = _forward_output(worker)
+        output = self._last_words(worker, MAX_CASE_BYTES)  # a wrapper's report comes now
         result, stack = None, worker.stack()
         if status != 0 or stack:
             verdict, reason = Verdict.TIMEOUT, f"the worker had not exited after {wait_seconds:g} s"
@@ -202,22 +209,21 @@ class Supervisor:
         watchdog = Watchdog(board, self.limits, 0, time.monotonic())
         while (answer := worker.receive(_POLL_SECONDS).get(0)) is None:
             if (status := worker.exit_status()) is not None:
-                return Alarm(Verdict.CRASHED, death(status, _forward_output(worker), board))
+                return Alarm(Verdict.CRASHED, death(status, self._last_words(worker), board))
             if answer := watchdog.look(time.monotonic()):
                 break
-        _forward_output(worker)
+        self._forwarder.forward(worker.take_output())
         return answer
 
     def discard_worker(self) -> None:
         self.flights.clear()
-        if self._worker:
-            self._worker.close()
+        if worker := self._worker:
             self._worker = None
+            worker.close()
+            self._last_words(worker)
 
-
-def _forward_output(worker: WorkerProcess) -> str:
-    """To standard error, because standard output may be carrying a result file."""
-    output = worker.take_output()
-    if output:
-        sys.stderr.write(output)
-    return output
+    def _last_words(self, worker: WorkerProcess, shown_bytes: int = _LAST_WORDS_BYTES) -> str:
+        """Forwards an ending worker's output, even past the run's limit, and returns its end."""
+        printed = worker.take_output()
+        self._forwarder.forward_last(printed, shown_bytes)
+        return printed.end()
