@@ -39,6 +39,8 @@ void on_fatal_signal(int signal, siginfo_t* info, void*) {
     if ((signal == SIGSEGV || signal == SIGBUS) && !was_sent) print_address(info->si_addr);
     void* frames[MAX_FRAMES];
     const int count = backtrace(frames, MAX_FRAMES);
+    // A return address lies past its call, and after one to abort() it is in the next function.
+    for (int k = HANDLER_FRAMES + 1; k < count; ++k) frames[k] = static_cast<char*>(frames[k]) - 1;
     write_text(stack_descriptor, "Native stack (most recent call first):\n");
     backtrace_symbols_fd(frames + HANDLER_FRAMES, count - HANDLER_FRAMES, stack_descriptor);
     write_text(stack_descriptor, "\n");

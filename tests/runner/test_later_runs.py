@@ -39,7 +39,7 @@ def special_elements():
     yield struct.pack("<I", 0x7F800001)  # a signalling NaN
 
 
-@pytest.mark.parametrize("element", special_elements(), ids=bytes.hex)
+@pytest.mark.parametrize("element", list(special_elements()), ids=bytes.hex)
 @pytest.mark.parametrize("step", [1, 3, 512])
 def test_a_lost_special_value_shows_in_any_copy_of_16_kib(run, element, step):
     size = len(element)
