@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from random import Random
 
+from dmabench.patterns.building import ROLES, ending_on_fence, in_memory, in_role, padded_strides
 from dmabench.patterns.model import Pattern, Side, default_value, packed_strides, placed
+from dmabench.patterns.random_corners import random_corner
 
 _LENGTHS = (
     1,
@@ -47,8 +49,14 @@ def random_pattern(seed: int, number: int) -> Pattern:
     root = math.isqrt(number // 50)
     if number and number == 50 * root * root:
         return _far_apart(name, chance, in_source=root % 2 == 0)
+    # What no run should miss has its turn, and is not left to chance.
+    if number % 4 == 1:
+        return random_corner(name, chance, number // 4)
+    if number % 100 == 70:
+        return _some_mib(name, chance)
     style = chance.choices((_strided, _permuted, _interleaved), (14, 5, 1))[0]
-    return style(name, chance)
+    pattern = style(name, chance)
+    return ending_on_fence(pattern) if pattern.src and chance.random() < 0.2 else pattern
 
 
 def _shape(chance: Random, rank: int, itemsize: int) -> tuple[int, ...]:
@@ -115,6 +123,16 @@ def _interleaved(name: str, chance: Random) -> Pattern:
     both = [Side(packed_strides(shape, itemsize, order)) for order in ((0, 1, 2), (0, 2, 1))]
     chance.shuffle(both)
     return Pattern(name, "copy", shape, itemsize, both[0], both[1])
+
+
+def _some_mib(name: str, chance: Random) -> Pattern:
+    """A payload of 2 to 6 MiB, in rows long enough that it has few chunks."""
+    itemsize = chance.choice(_ITEMSIZES)
+    outer = [chance.randrange(2, 70) for _ in range(chance.randrange(3))]
+    shape = [*outer, chance.randrange(2 << 20, 6 << 20) // (math.prod(outer) * itemsize) + 1]
+    strides = padded_strides(shape, itemsize, chance.choice(_PADDINGS))
+    pattern = in_role(chance.choice(ROLES), name, shape, itemsize, strides, _lead(chance, itemsize))
+    return in_memory(pattern, *chance.choices(("device", "pinned", "pageable"), (4, 1, 1), k=2))
 
 
 def _far_apart(name: str, chance: Random, in_source: bool) -> Pattern:

@@ -1,7 +1,7 @@
 """Gathers the patterns that a command is to work on."""
 
 import difflib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from dmabench.errors import InputError
 from dmabench.patterns.files import load
 from dmabench.patterns.model import MAX_NAME_LENGTH, Pattern
-from dmabench.patterns.sets import patterns_of
+from dmabench.patterns.sets import DEFAULT_SET, patterns_of, random_patterns_of
 
 
 def select(
@@ -25,6 +25,17 @@ def select(
         patterns = built_in()
     wanted = matching([pattern.name for pattern in patterns], only, "pattern")
     return _named_apart([pattern for pattern in patterns if pattern.name in wanted])
+
+
+def select_random(
+    seed: int, count: int, only: Sequence[str], sets: Sequence[str] = ()
+) -> tuple[Iterable[Pattern], int]:
+    """The patterns that `fuzz` runs, and how many. Without `only`, each is drawn when needed."""
+    drawn = random_patterns_of(sets or [DEFAULT_SET], seed, count)
+    if not only:
+        return drawn, count
+    patterns = select((), only, lambda: list(drawn))
+    return patterns, len(patterns)
 
 
 def matching(names: Sequence[str], only: Sequence[str], noun: str) -> set[str]:
