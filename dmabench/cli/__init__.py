@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from dmabench.cli import comparing, diagnosing, drawing, soaking, timing, tracing, validating
+from dmabench.cli import (
+    comparing,
+    diagnosing,
+    drawing,
+    exporting,
+    soaking,
+    timing,
+    tracing,
+    validating,
+)
 from dmabench.errors import BackendError, InputError
 from dmabench.reporting.terminal import plain
 
@@ -23,6 +32,7 @@ for command in (
     comparing.fleet,
     drawing.report,
     timing.explain,
+    exporting.export,
     diagnosing.doctor,
 ):
     app.command()(command)

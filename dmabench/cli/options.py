@@ -12,9 +12,11 @@ import typer
 from dmabench.backends import NAMES
 from dmabench.errors import InputError
 from dmabench.faults import Fault
-from dmabench.paths import BUILT_IN
+from dmabench.paths import ALL_PATHS, BUILT_IN
+from dmabench.patterns import sets
 
 FAILURES_FOLDER = Path("dmabench-failures")
+FUZZ_COUNT = 500
 
 
 def positive(seconds: float) -> float:
@@ -62,7 +64,13 @@ Device = Annotated[
 ]
 Paths = Annotated[
     list[str] | None,
-    typer.Option("--path", help=f"{', '.join(BUILT_IN)}, or file.py:function. Repeatable."),
+    typer.Option(
+        "--path", help=f"{', '.join(BUILT_IN)}, {ALL_PATHS}, or file.py:function. Repeatable."
+    ),
+]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME", help=f"{', '.join(sets.NAMES)}. Repeatable."),
 ]
 Only = Annotated[
     list[str] | None,
@@ -103,6 +111,7 @@ Wrap = Annotated[
     typer.Option("--wrap", metavar="COMMAND", help="Start the worker under this tool."),
 ]
 NoSkips = Annotated[bool, typer.Option("--no-skips", help="Count a skipped case as a failure.")]
+FailFast = Annotated[bool, typer.Option("--fail-fast", help="Stop at the first case that fails.")]
 Json = Annotated[
     str | None, typer.Option("--json", metavar="FILE", help="Write results; - is standard output.")
 ]

@@ -3,7 +3,7 @@
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
@@ -20,7 +20,7 @@ from dmabench.cli.outputs import Outputs
 from dmabench.errors import BackendError, InputError
 from dmabench.faults import Fault
 from dmabench.launcher import own_rank
-from dmabench.paths import DEFAULT_PATHS, check_path
+from dmabench.paths import ALL_PATHS, BUILT_IN, DEFAULT_PATHS, check_path, paths_on
 from dmabench.patterns.files import as_toml
 from dmabench.reporting.terminal import (
     open_console,
@@ -33,6 +33,7 @@ from dmabench.results import Report, Result
 from dmabench.runner.reduction import save_failure, smallest_failure
 from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits, Setup
 from dmabench.runner.supervisor import Supervisor
+from dmabench.units import counted
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -54,9 +55,21 @@ def _handle_stops(handler: Callable[[int, FrameType | None], None] | int) -> Non
 
 
 def chosen_paths(
-    given: Sequence[str] | None, fault: Fault | None, default: Sequence[str] = DEFAULT_PATHS
+    given: Sequence[str] | None,
+    backend: str | None,
+    fault: Fault | None,
+    default: Sequence[str] = DEFAULT_PATHS,
+    usable: Collection[str] = BUILT_IN,
 ) -> list[str]:
-    paths = list(dict.fromkeys(given or default))
+    """The paths to run. `all` stands for the backend's that are `usable` and have the fault."""
+    named: list[str] = []
+    for name in given or default:
+        if name == ALL_PATHS:
+            own = [path for path in paths_on(backend or default_backend()) if path in usable]
+            named += [path for path in own if not fault or path in fault.paths]
+        else:
+            named.append(name)
+    paths = list(dict.fromkeys(named))
     for path in paths:
         check_path(path, fault)
     return paths
@@ -110,10 +123,15 @@ class Run:
     def __init__(self, supervisor: Supervisor, report: Report) -> None:
         self.supervisor, self.report = supervisor, report
         self.reductions: list[Reduction] = []
+        self.cases_left = 0  # by --fail-fast
 
-    def track(self, cases: Iterable[Case], total: int) -> Iterator[Case]:
+    def track(self, cases: Iterable[Case], total: int, fail_fast: bool = False) -> Iterator[Case]:
+        """Yields the cases under a progress bar; with `fail_fast`, only until one has failed."""
         with progress_bar(total) as show:
             for done, case in enumerate(cases):
+                if fail_fast and self.report.exit_status() == 1:
+                    self.cases_left = total - done
+                    return
                 show(done, f"{case.pattern.name} on {case.label}")
                 yield case
 
@@ -173,6 +191,8 @@ def running(
         print_results(console, report.results)
         print_activity(console, report.results)
         print_outcome(console, report)
+        if run.cases_left:
+            console.print(f"--fail-fast: {counted(run.cases_left, 'more case')} did not run")
         (print_last or run.print_reductions)(console)
     raise typer.Exit(status or report.exit_status())
 

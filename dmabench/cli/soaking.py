@@ -57,6 +57,7 @@ def soak(
     backend: opt.Backend = None,
     device: opt.Device = None,
     path: opt.Paths = None,
+    sets: opt.Sets = None,
     only: opt.Only = None,
     ordering: opt.Ordering = False,
     timeout: opt.Timeout = Limits.timeout_seconds,
@@ -75,8 +76,8 @@ def soak(
 ) -> None:
     """Repeat verified cases with new data, under concurrency, and watch the sensors."""
     seconds = _seconds(duration) if duration is not None else None if rounds else _DEFAULT_SECONDS
-    backend, paths = backend or default_backend(), chosen_paths(path, inject)
-    patterns = select(files or (), only or (), lambda: soak_patterns(backend))
+    backend, paths = backend or default_backend(), chosen_paths(path, backend, inject)
+    patterns = select(files or (), only or (), lambda: soak_patterns(backend), sets or ())
     (company,) = companies_of(ordering, False, inject, profiler)
     if company is Company.NEIGHBOURS:
         raise InputError(f"--inject {inject}: only check --neighbours can show it")
@@ -100,6 +101,7 @@ def soak(
         words = ["dmabench", "soak", *map(str, files or ()), "--seed", str(seed)]
         words += ["--first-round", str(first), "--rounds", str(last - first + 1)]
         words += [word for one in paths for word in ("--path", one)]
+        words += [word for one in sets or () for word in ("--set", one)]
         words += [word for one in only or () for word in ("--only", one)]
         words += [] if alone else ["--threads", str(threads), "--streams", str(streams)]
         words += ["--inject-every", str(inject_every)] * (inject_every > 1)
@@ -122,7 +124,7 @@ def soak(
     with running(backend, paths, limits, setup, report, outputs, print_results, print_last) as run:
         own = (report.environment["device_index"],)
         record.devices = devices_of(report.environment) if listed is None else listed or own
-        witness = witness_of(inject) if inject and not (files or only) else None
+        witness = witness_of(inject) if inject and not (files or sets or only) else None
         max_calls = None if full else max_chunks
         plan = Rounds(
             seed,

@@ -1,6 +1,6 @@
 """The commands about speed: bench, devices and explain."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import product
 from typing import Annotated
 
@@ -14,8 +14,9 @@ from dmabench.cli.setups import companies_of, worker_setup
 from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.paths import BUILT_IN, DEFAULT_PATHS
-from dmabench.patterns.catalogue import catalogue, chunk_sweep, workloads
+from dmabench.patterns.catalogue import chunk_sweep, workloads
 from dmabench.patterns.selection import select
+from dmabench.patterns.sets import ALL, patterns_of
 from dmabench.reporting import explanation
 from dmabench.reporting.matrix import print_matrices
 from dmabench.reporting.speed import crossovers, print_times
@@ -30,13 +31,15 @@ _SWEEP_PATHS = ("naive", "pitched", "fused")
 
 def _timed_paths(
     given: Sequence[str] | None,
+    backend: str | None,
     fault: Fault | None,
     profiler: bool,
     default: Sequence[str] = DEFAULT_PATHS,
+    usable: Collection[str] = BUILT_IN,
 ) -> list[str]:
     if companies_of(False, False, fault, profiler) != [None]:
         raise InputError(f"--inject {fault}: a timed run cannot show it; check can")
-    return chosen_paths(given, fault, default)
+    return chosen_paths(given, backend, fault, default, usable)
 
 
 def bench(
@@ -44,6 +47,7 @@ def bench(
     backend: opt.Backend = None,
     device: opt.Device = None,
     path: opt.Paths = None,
+    sets: opt.Sets = None,
     only: opt.Only = None,
     timeout: opt.Timeout = Limits.timeout_seconds,
     stall_seconds: opt.StallSeconds = Limits.stall_seconds,
@@ -51,6 +55,7 @@ def bench(
     full: opt.Full = False,
     inject: opt.Inject = None,
     no_skips: opt.NoSkips = False,
+    fail_fast: opt.FailFast = False,
     profiler: opt.Profiler = False,
     wrap: opt.Wrap = None,
     json: opt.Json = None,
@@ -63,11 +68,11 @@ def bench(
         typer.Option(min=1, max=1000, help="Run it all this often, each time in a new process."),
     ] = 1,
 ) -> None:
-    """Validate patterns, then time them; with no file, the reference workloads that fit."""
-    if sweep and files:
-        raise InputError("--sweep makes its own patterns, so it takes no file")
-    paths = _timed_paths(path, inject, profiler, _SWEEP_PATHS if sweep else DEFAULT_PATHS)
-    patterns = select(files or (), only or (), chunk_sweep if sweep else workloads)
+    """Validate patterns, then time them; with no file or set, the reference workloads that fit."""
+    if sweep and (files or sets):
+        raise InputError("--sweep makes its own patterns, so it takes no file or set")
+    paths = _timed_paths(path, backend, inject, profiler, _SWEEP_PATHS if sweep else DEFAULT_PATHS)
+    patterns = select(files or (), only or (), chunk_sweep if sweep else workloads, sets or ())
     outputs = Outputs(json, junit, files or ())
     max_calls = None if full else max_chunks
     cases = [
@@ -83,7 +88,7 @@ def bench(
     setup, limits = worker_setup(device, profiler, wrap), Limits(timeout, stall_seconds)
     with running(backend, paths, limits, setup, report, outputs, print_results) as run:
         benchmark = Benchmark(run.supervisor)
-        for number, case in enumerate(run.track(cases * rounds, len(cases) * rounds)):
+        for number, case in enumerate(run.track(cases * rounds, len(cases) * rounds, fail_fast)):
             if number and number % len(cases) == 0:
                 benchmark.begin_round()
             benchmark.run(case)
@@ -113,7 +118,8 @@ def devices(
     junit: opt.Junit = None,
 ) -> None:
     """Validate and time copies between devices, with peer access off and on, as a matrix."""
-    paths, listed = _timed_paths(path, inject, profiler), opt.device_list(devices)
+    paths = _timed_paths(path, backend, inject, profiler, usable=links.PATHS)
+    listed = opt.device_list(devices)
     for one in paths:
         if one in BUILT_IN and one not in links.PATHS:
             raise InputError(
@@ -142,8 +148,9 @@ def devices(
             report.results += links.lone_device_skips(paths)
 
 
-def explain(files: opt.Files = None, only: opt.Only = None) -> None:
-    """Show what each path would do; with no file, for the built-in patterns. It needs no GPU."""
+def explain(files: opt.Files = None, sets: opt.Sets = None, only: opt.Only = None) -> None:
+    """Show what each path would do; with no file or set, for the workloads. It needs no GPU."""
     console = open_console(stderr=False)
-    for pattern in select(files or (), only or (), lambda: workloads() + catalogue() * bool(only)):
+    searched = ["workloads", ALL] if only else ["workloads"]
+    for pattern in select(files or (), only or (), lambda: patterns_of(searched), sets or ()):
         console.print(plain("\n".join(explanation.explain(pattern))))

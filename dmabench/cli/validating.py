@@ -1,7 +1,6 @@
 """The commands that validate: check, fuzz and selftest."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import product
 from typing import Annotated
 
@@ -15,10 +14,10 @@ from dmabench.cli.run import chosen_paths, running
 from dmabench.cli.setups import companies_of, worker_setup
 from dmabench.errors import InputError
 from dmabench.faults import Fault
+from dmabench.paths import ALL_PATHS, BUILT_IN
 from dmabench.patterns.catalogue import catalogue
-from dmabench.patterns.model import Pattern
-from dmabench.patterns.randomised import random_pattern
-from dmabench.patterns.selection import matching, select
+from dmabench.patterns.selection import matching, select, select_random
+from dmabench.patterns.sets import ALL, DEFAULT_SET, expanded
 from dmabench.reporting.terminal import (
     print_table,
     print_verdicts,
@@ -36,6 +35,7 @@ def check(
     backend: opt.Backend = None,
     device: opt.Device = None,
     path: opt.Paths = None,
+    sets: opt.Sets = None,
     only: opt.Only = None,
     timeout: opt.Timeout = Limits.timeout_seconds,
     stall_seconds: opt.StallSeconds = Limits.stall_seconds,
@@ -45,6 +45,7 @@ def check(
     neighbours: opt.Neighbours = False,
     inject: opt.Inject = None,
     no_skips: opt.NoSkips = False,
+    fail_fast: opt.FailFast = False,
     profiler: opt.Profiler = False,
     wrap: opt.Wrap = None,
     json: opt.Json = None,
@@ -54,9 +55,9 @@ def check(
     ] = False,
     save_to: opt.SaveTo = opt.FAILURES_FOLDER,
 ) -> None:
-    """Validate patterns; with no file, the built-in catalogue."""
-    paths = chosen_paths(path, inject)
-    patterns = select(files or (), only or (), catalogue)
+    """Validate patterns; with no file or set, the built-in catalogue."""
+    paths = chosen_paths(path, backend, inject)
+    patterns = select(files or (), only or (), catalogue, sets or ())
     outputs = Outputs(json, junit, files or ())
     if shrink:
         require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
@@ -73,23 +74,44 @@ def check(
         if not shrink and any(result.failed for result in results):
             console.print("--shrink finds a smallest failing pattern, and saves it as a file")
 
-    setup = worker_setup(device, profiler, wrap)
-    with running(
-        backend, paths, Limits(timeout, stall_seconds), setup, report, outputs, print_results
-    ) as run:
-        for case in run.track(cases, len(cases)):
+    def print_last(console: Console) -> None:
+        if not files:
+            _print_what_did_not_run(console, sets or [DEFAULT_SET], paths, backend, inject)
+        run.print_reductions(console)
+
+    setup, limits = worker_setup(device, profiler, wrap), Limits(timeout, stall_seconds)
+    with running(backend, paths, limits, setup, report, outputs, print_results, print_last) as run:
+        for case in run.track(cases, len(cases), fail_fast):
             report.results.append(run.supervisor.run(case))
-        failures = [pair for pair in zip(cases, report.results, strict=True) if pair[1].failed]
-        for case, failure in failures[: _MAX_SHRUNK_FAILURES * shrink]:
-            run.reduce(case, failure, save_to)
+        if shrink:
+            failures = [pair for pair in zip(cases, report.results, strict=False) if pair[1].failed]
+            for case, failure in failures[:_MAX_SHRUNK_FAILURES]:
+                run.reduce(case, failure, save_to)
+
+
+def _print_what_did_not_run(
+    console: Console,
+    sets: Sequence[str],
+    paths: Sequence[str],
+    backend: str | None,
+    fault: Fault | None,
+) -> None:
+    """Names what a wider check would add, so that a pass is not taken for more than it is."""
+    if other_sets := [name for name in expanded([ALL]) if name not in expanded(sets)]:
+        console.print(f"sets not run: {', '.join(other_sets)} (--set {ALL} runs them too)")
+    other_paths = [one for one in chosen_paths([ALL_PATHS], backend, fault) if one not in paths]
+    # They say nothing about a user's engine.
+    if other_paths and any(one in BUILT_IN for one in paths):
+        console.print(f"paths not run: {', '.join(other_paths)} (--path {ALL_PATHS} runs them too)")
 
 
 def fuzz(
     seed: opt.Seed = None,
-    count: Annotated[int, typer.Option(min=1, help="How many patterns to try.")] = 500,
+    count: Annotated[int, typer.Option(min=1, help="How many patterns to try.")] = opt.FUZZ_COUNT,
     backend: opt.Backend = None,
     device: opt.Device = None,
     path: opt.Paths = None,
+    sets: opt.Sets = None,
     only: opt.Only = None,
     timeout: opt.Timeout = Limits.timeout_seconds,
     stall_seconds: opt.StallSeconds = Limits.stall_seconds,
@@ -105,15 +127,12 @@ def fuzz(
     junit: opt.Junit = None,
     save_to: opt.SaveTo = opt.FAILURES_FOLDER,
 ) -> None:
-    """Validate random patterns until one fails, then shrink it and save it."""
-    paths = chosen_paths(path, inject)
+    """Validate random patterns until one fails, then shrink and save it. --set picks their kind."""
+    paths = chosen_paths(path, backend, inject)
     outputs = Outputs(json, junit, ())
     require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
     seed = opt.seed_or_new(seed)
-    patterns: Iterable[Pattern] = (random_pattern(seed, number) for number in range(count))
-    if only:
-        patterns = select((), only, partial(list, patterns))
-        count = len(patterns)
+    patterns, count = select_random(seed, count, only or (), sets or ())
     ways = list(product(paths, companies_of(ordering, neighbours, inject, profiler)))
     cases = (
         Case(pattern, one, inject, None if full else max_chunks, company=company)
@@ -146,7 +165,7 @@ def selftest(
     junit: opt.Junit = None,
 ) -> None:
     """Plant every known fault, and confirm that each is caught. --only picks faults by name."""
-    paths = chosen_paths(path, None, Fault.CRASH.paths)
+    paths = chosen_paths(path, backend, None, Fault.CRASH.paths, usable=Fault.CRASH.paths)
     for one in paths:
         if one not in Fault.CRASH.paths:
             raise InputError(f"--path {one}: has no faults to plant")

@@ -12,18 +12,28 @@ from dmabench.paths.fused import make_fused
 from dmabench.paths.relay import PoolRelay
 
 DEFAULT_PATHS = ("naive", "fused")
-BUILT_IN: dict[str, Callable[[Task], Path]] = {
+ALL_PATHS = "all"
+_OWN: dict[str, Callable[[Task], Path]] = {
     "naive": calls.Naive,
     "fused": make_fused,
     "pitched": calls.Pitched,
     "batch": calls.Batch,
     "graph": calls.Graph,
     "pool-relay": PoolRelay,
+}
+_GPU_ONLY = ("pool-relay",)
+BUILT_IN: dict[str, Callable[[Task], Path]] = {
+    **_OWN,
     "numpy": peers.Numpy,
     "cupy": peers.Cupy,
     "torch": peers.Torch,
     "torch-compile": peers.TorchCompile,
 }
+
+
+def paths_on(backend: str) -> list[str]:
+    """What `--path all` stands for: the paths that a backend has, without other libraries'."""
+    return [name for name in _OWN if backend != "cpu" or name not in _GPU_ONLY]
 
 
 def make_path(name: str, task: Task) -> Path:
@@ -32,10 +42,11 @@ def make_path(name: str, task: Task) -> Path:
 
 def check_path(name: str, fault: Fault | None) -> None:
     if name not in BUILT_IN and ":" not in name:
-        nearest = difflib.get_close_matches(name, BUILT_IN, 1)
+        names = [*BUILT_IN, ALL_PATHS]
+        nearest = difflib.get_close_matches(name, names, 1)
         hint = f"did you mean {nearest[0]}? " if nearest else ""
         raise InputError(
-            f"--path {name}: unknown; {hint}Give one of {', '.join(BUILT_IN)}, or file.py:function"
+            f"--path {name}: unknown; {hint}Give one of {', '.join(names)}, or file.py:function"
         )
     if fault and name not in fault.paths:
         raise InputError(
