@@ -154,7 +154,7 @@ def test_a_call_that_silently_does_nothing_fails_on_memory():
         ("hipModuleLaunchKernel 0 2", "write_noise did not run"),
         ("hipModuleLaunchKernel 0 3", "compare_memory did not run"),
         ("hipModuleLaunchKernel 0 4", "compare_memory did not run"),
-        ("hipModuleLaunchKernel 0 8", "judge_tallies did not run"),
+        ("hipModuleLaunchKernel 0 9", "judge_tallies did not run"),
         ("hipMemcpyAsync 0 3", "moved nothing"),
     ],
 )

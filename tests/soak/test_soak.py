@@ -17,6 +17,7 @@ FLAT = '[[pattern]]\nname="a"\nop="copy"\nshape=[64]\nitemsize=1\n'
 ENGINES = """
 import itertools, os, threading, time
 calls, inside = itertools.count(), []
+RUNS = 4  # of each round
 
 def logged(job):
     with open("data.log", "a") as log:
@@ -25,7 +26,7 @@ def logged(job):
 
 def once(job):
     job.dst[:] = job.src
-    job.dst[9] ^= 0x20 * (next(calls) == 50)
+    job.dst[9] ^= 0x20 * (next(calls) == 50 * RUNS)
 
 def not_thread_safe(job):
     inside.append(job)
@@ -42,7 +43,7 @@ def blocks(job):
     threading.Event().wait()
 
 def tires(job):
-    if next(calls) > 2:
+    if next(calls) >= 3 * RUNS:
         job.skip("out of handles")
     job.dst[:] = job.src
 
@@ -77,7 +78,9 @@ def retries(failure):
 def test_every_round_has_new_data_and_every_thread_works(soak, tmp_path):
     document = soak("logged", "--threads=3", "--streams=2", "--rounds=60")
     threads, data = zip(*map(str.split, (tmp_path / "data.log").open()), strict=True)
-    assert (len(set(threads)), len(set(data))) == (3, 60)
+    assert (len(set(threads)), len(data)) == (3, 4 * 60)
+    noise = [one for one in data if one != "00" * 64]  # special values hold whole lines of zeros
+    assert len(set(noise)) == len(noise) > 3 * 60
     last = document["soak"]["timeline"][-1]
     assert (last["rounds"], last["bytes"]) == (60, 60 * 64) and last["host_bytes"] > 0
     assert [entry["pattern"] for entry in document["results"]] == ["a", "(probe)"]
