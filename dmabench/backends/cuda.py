@@ -246,7 +246,7 @@ def _as_memory_error() -> Iterator[None]:
 def _checked(answer: tuple[Any, ...]) -> Any:
     if answer[0] != cu.CUresult.CUDA_SUCCESS:
         raise RuntimeError(f"the driver answered {answer[0].name}")
-    return answer[-1]
+    return answer[1] if len(answer) > 1 else None
 
 
 def _address(name: str, version: int) -> int:
