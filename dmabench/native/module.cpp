@@ -15,6 +15,7 @@
 #include "cells.h"
 #include "check/memory.h"
 #include "check/neighbour.h"
+#include "cpu_caches.h"
 #include "engine.h"
 #include "host_fused.h"
 #include "process.h"
@@ -256,6 +257,7 @@ NB_MODULE(_native, module) {
   module.def("address_of", address_of);
   module.def("start_activity", start_activity, without_gil());
   module.def("activity_so_far", activity_so_far, without_gil());
+  module.def("evict_from_cpu_caches", evict_from_cpu_caches, without_gil());
   module.def("die_with_parent", die_with_parent);
   module.def("report_crashes", report_crashes);
 }

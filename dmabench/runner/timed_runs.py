@@ -3,11 +3,13 @@
 import time
 from itertools import count
 
+from dmabench import _native
 from dmabench.backends.base import Sample
 from dmabench.measure.sampling import measure
 from dmabench.results import Finding, Timing
 from dmabench.runner.checked_path import CheckedPath
 from dmabench.runner.requests import Phase, enter
+from dmabench.verify.memory import Workspace
 from dmabench.verify.rows import has_stalled
 from dmabench.verify.runs import Run
 
@@ -47,6 +49,7 @@ def time_path(checked: CheckedPath) -> tuple[Timing | None, list[Finding]]:
 
     def sample(hide_submission: bool) -> Sample:
         checked.prepare(Run.FIRST_ADDRESSES, next(repeats))
+        _evict_from_cpu_caches(checked.workspace)
         with checked.running():
             taken = backend.time(path.run, hide_submission)
         if findings := checked.memory_findings():
@@ -60,3 +63,11 @@ def time_path(checked: CheckedPath) -> tuple[Timing | None, list[Finding]]:
         return measure(sample, path.submits_briefly, scale), []
     except _WrongSample as wrong:
         return None, wrong.findings
+
+
+def _evict_from_cpu_caches(workspace: Workspace) -> None:
+    """Over lines that the checker has just written, a download takes up to four times as long."""
+    for buffer in workspace.buffers():
+        if buffer.on_host:
+            for part in workspace.checked_offsets(buffer):
+                _native.evict_from_cpu_caches(buffer.address + part.start, len(part))

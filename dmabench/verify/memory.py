@@ -151,13 +151,15 @@ class Workspace:
             return ctypes.string_at(address, size_bytes)
         return buffer.backend.read(address, size_bytes)
 
-    def _run_step(self, step: str, buffer: Buffer, omitted: Omitted | None = None) -> None:
-        whole = buffer.guarded_offsets
+    def checked_offsets(self, buffer: Buffer) -> list[range]:
+        """The parts of a buffer and its guard zones that the present run writes and checks."""
         sampled = self._sampled_ranges["dst" if buffer is self.dst else "src"]
-        parts = [whole]
-        if sampled and self._run is not Run.FIRST:
-            parts = [_overlap(part, whole) for part in sampled]
-        for part in parts:
+        if not sampled or self._run is Run.FIRST:
+            return [buffer.guarded_offsets]
+        return [_overlap(part, buffer.guarded_offsets) for part in sampled]
+
+    def _run_step(self, step: str, buffer: Buffer, omitted: Omitted | None = None) -> None:
+        for part in self.checked_offsets(buffer):
             self._run_step_on(step, buffer, buffer.address, part, buffer.on_host, omitted)
 
     def _run_step_on(
