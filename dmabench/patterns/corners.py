@@ -81,9 +81,8 @@ def _value_fills() -> Iterator[Pattern]:
         if (kind, size) == ("high-mixed", 1):
             continue
         value, long = special_value(kind, size), 4400 // size + 1
-        # Element-aligned starts come too, since an engine may take no other on its fast branch.
-        runs = {"short": (7, 16 + size), "short-odd": (7, 5), "long": (long, 64)}
-        for name, (count, lead) in (runs | {"long-odd": (long, 13)}).items():
+        runs = {"short": (7, 48), "short-odd": (7, 5), "long": (long, 64), "long-odd": (long, 13)}
+        for name, (count, lead) in runs.items():
             yield fill_of(f"value-{kind}-{name}-{size}b", [count], size, lead=lead, value=value)
         strides = [48 * size, size]
         yield fill_of(f"value-{kind}-pitched-{size}b", [5, 37], size, strides, size, value)

@@ -21,6 +21,13 @@ from dmabench.patterns.corners import (
 )
 from dmabench.patterns.model import Pattern, packed_strides
 
+# By width, the ranges of three lengths for which the GPU's planner mostly chooses folded tiles.
+_FOLDED_LENGTHS = {
+    1: ((100, 128), (3, 8), (120, 200)),
+    2: ((56, 66), (25, 34), (40, 50)),
+    4: ((48, 70), (15, 32), (15, 30)),
+}
+
 
 def random_corner(name: str, chance: Random, turn: int) -> Pattern:
     """The corners take turns, and each goes on to the next width when its turn comes again."""
@@ -88,8 +95,8 @@ def _far_planes(name: str, chance: Random, size: int) -> Pattern:
 
 def _folded_tiles(name: str, chance: Random, size: int) -> Pattern:
     """A reversal of odd axes, whose destination rows are too short to be a tile's runs."""
-    size = size if size <= 4 else size // 8
-    shape = [chance.randrange(*span) | 1 for span in ((48, 70), (15, 32), (15, 46))]
+    size = min(size, max(_FOLDED_LENGTHS))
+    shape = [chance.randrange(*span) | 1 for span in _FOLDED_LENGTHS[size]]
     return copy_of(name, shape, size, packed_strides(shape, size, (2, 1, 0)))
 
 
