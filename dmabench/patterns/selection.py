@@ -9,12 +9,20 @@ from pathlib import Path
 from dmabench.errors import InputError
 from dmabench.patterns.files import load
 from dmabench.patterns.model import MAX_NAME_LENGTH, Pattern
+from dmabench.patterns.sets import patterns_of
 
 
 def select(
-    files: Sequence[Path], only: Sequence[str], built_in: Callable[[], list[Pattern]]
+    files: Sequence[Path],
+    only: Sequence[str],
+    built_in: Callable[[], list[Pattern]],
+    sets: Sequence[str] = (),
 ) -> list[Pattern]:
-    patterns = [pattern for file in files for pattern in load(file)] if files else built_in()
+    """Those of the files, then those of the sets; with neither, those of `built_in`."""
+    if files or sets:
+        patterns = [pattern for file in files for pattern in load(file)] + patterns_of(sets)
+    else:
+        patterns = built_in()
     wanted = matching([pattern.name for pattern in patterns], only, "pattern")
     return _named_apart([pattern for pattern in patterns if pattern.name in wanted])
 
