@@ -2,12 +2,14 @@
 
 def test_engine(dmabench_case):
     dmabench_case.check("engine.py:run")
+
+pytest loads this in every project that shares the environment, so what runs cases is imported late.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NoReturn
 
 import pytest
 
@@ -15,45 +17,75 @@ from dmabench.errors import BackendError, InputError
 from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.model import Pattern
 from dmabench.patterns.selection import select
+from dmabench.plugin.baseline import Baseline
+from dmabench.plugin.summary import OUTCOMES, Summary
 from dmabench.results import Result, Verdict
 
 if TYPE_CHECKING:
-    from dmabench.runner.supervisor import Supervisor
+    from dmabench.plugin.workers import Workers
 
-_Supervisors = Callable[[str | None, str], "Supervisor"]
+_BASELINE = pytest.StashKey[Baseline]()
+_KEYWORDS = ("only", "sets")
+_MAX_NAMED_CHANGES = 10
 
 
 class Gate:
-    def __init__(self, pattern: Pattern, supervisors: _Supervisors, config: pytest.Config) -> None:
+    def __init__(self, pattern: Pattern, workers: "Workers", test: pytest.Function) -> None:
         self.pattern = pattern
-        self._supervisors, self._config = supervisors, config
+        self._workers, self._test = workers, test
 
     def check(self, engine: str | Callable[..., object], backend: str | None = None) -> None:
-        """`engine` is what `--path` takes, or a function at the top level of its file."""
+        """Validates `engine` in the test's present state: any callable, or what `--path` takes."""
         __tracebackhide__ = True
-        from dmabench.runner.requests import Case
-
-        path = engine if isinstance(engine, str) else _path_of(engine)
+        config, outcomes = self._test.config, self._test.stash.setdefault(OUTCOMES, [])
         try:
-            supervisor = self._supervisors(
-                self._config.getoption("dmabench_backend") or backend, path
-            )
-            result = supervisor.run(Case(self.pattern, path))
+            result = self._run(engine, config.getoption("dmabench_backend") or backend)
         except (BackendError, InputError) as error:
+            outcomes.append("failed")
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        if result.verdict is Verdict.SKIPPED and not self._config.getoption("dmabench_no_skips"):
-            pytest.skip(result.reason or "")
-        if result.verdict is not Verdict.PASS:
+        if result.verdict is Verdict.PASS:
+            outcomes.append("verified")
+        elif result.verdict is Verdict.SKIPPED and not config.getoption("dmabench_no_skips"):
+            outcomes.append("skipped")
+            pytest.skip("; ".join(result.explanation()))
+        else:
+            outcomes.append("failed")
             _fail(result)
 
+    def _run(self, engine: str | Callable[..., object], backend: str | None) -> Result:
+        from dmabench.paths import BUILT_IN, check_path
+        from dmabench.plugin.parcel import label_of, pack
+        from dmabench.runner.requests import Case
 
-def _fail(result: Result) -> None:
+        test = self._test
+        if isinstance(engine, str):
+            check_path(engine, None)
+            if engine in BUILT_IN:
+                return self._workers.run(Case(self.pattern, engine), backend, None)
+        elif not callable(engine):
+            raise InputError(f"check takes a callable or a string, not {type(engine).__name__}")
+        parcel = pack(engine, test.config.stash[_BASELINE], [test.originalname, *test.fixturenames])
+        # Two tests' lambdas or partials may differ only in what they make the engine cache.
+        state = parcel.state, None if parcel.is_imported else _without_pattern(test)
+        case = Case(self.pattern, label_of(engine), engine_loader=parcel.loader)
+        result = self._workers.run(case, backend, state)
+        if result.failed and parcel.changed:
+            note = f"it ran with the test's {', '.join(parcel.changed[:_MAX_NAMED_CHANGES])}"
+            return replace(result, notes=(*result.notes, note))
+        return result
+
+
+def _without_pattern(test: pytest.Function) -> str:
+    """The test's id, the same for each pattern."""
+    name, _, parameters = test.nodeid.partition("[")
+    pattern = test.callspec.params["dmabench_case"]
+    assert isinstance(pattern, Pattern)
+    return name + parameters.replace(pattern.name, "", 1)
+
+
+def _fail(result: Result) -> NoReturn:
     heading = f"{result.pattern} on {result.path}: {result.verdict}"
     pytest.fail("\n".join([heading, *result.explanation()]), pytrace=False)
-
-
-def _path_of(function: Any) -> str:
-    return f"{function.__module__}:{function.__qualname__}"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -62,53 +94,64 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--dmabench-no-skips", action="store_true", help="fail skipped dmabench cases")
 
 
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    _start_baseline(early_config)  # a conftest.py may import an engine and patch it at once
+
+
 def pytest_configure(config: pytest.Config) -> None:
-    marker = "dmabench(*files, only=()): the patterns for dmabench_case, in place of the catalogue"
-    config.addinivalue_line("markers", marker)
+    _start_baseline(config)
+    config.addinivalue_line(
+        "markers",
+        "dmabench(*files, only=(), sets=()): the patterns for dmabench_case, "
+        "in place of the catalogue",
+    )
+    config.pluginmanager.register(Summary(), "dmabench-summary")
+
+
+def _start_baseline(config: pytest.Config) -> None:
+    if _BASELINE not in config.stash:
+        baseline = config.stash[_BASELINE] = Baseline(config.getini("python_files"))
+        config.add_cleanup(baseline.stop)
+        baseline.start()
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    baseline = session.config.stash[_BASELINE]
+    if any("dmabench_case" in getattr(item, "fixturenames", ()) for item in session.items):
+        baseline.catch_up()
+    else:
+        baseline.stop()
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "dmabench_case" not in metafunc.fixturenames:
         return
-    marker = metafunc.definition.get_closest_marker("dmabench")
-    files = [metafunc.definition.path.parent / Path(file) for file in marker.args] if marker else []
-    only = marker.kwargs.get("only", ()) if marker else ()
-    patterns = select(files, [only] if isinstance(only, str) else only, catalogue)
+    test = metafunc.definition
+    marker = test.get_closest_marker("dmabench") or pytest.mark.dmabench.mark
+    for keyword in sorted(marker.kwargs.keys() - _KEYWORDS):
+        message = f"the dmabench marker ignores {keyword}=: it takes only= and sets="
+        test.warn(pytest.PytestWarning(message))
+    files = [test.path.parent / Path(file) for file in marker.args]
+    only, sets = (_listed(marker.kwargs.get(keyword, ())) for keyword in _KEYWORDS)
+    patterns = select(files, only, catalogue, sets)
     names = [pattern.name for pattern in patterns]
     metafunc.parametrize("dmabench_case", patterns, ids=names, indirect=True)
 
 
+def _listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
 @pytest.fixture(scope="module")
-def _dmabench_supervisors() -> Iterator[_Supervisors]:
-    # Imported late: pytest loads this plugin in every project that shares the environment.
-    from dmabench.backends import default_backend
-    from dmabench.paths import check_path
-    from dmabench.runner.requests import Limits
-    from dmabench.runner.supervisor import Supervisor
+def _dmabench_workers() -> Iterator["Workers"]:
+    from dmabench.plugin.workers import Workers
 
-    started: dict[tuple[str | None, str], Supervisor | Exception] = {}
-    with ExitStack() as owner:
-
-        def supervisor(backend: str | None, path: str) -> Supervisor:
-            if (backend, path) not in started:
-                try:
-                    check_path(path, None)
-                    one = Supervisor(backend or default_backend(), [path], Limits())
-                    started[backend, path] = owner.enter_context(one)
-                except (BackendError, InputError) as error:
-                    started[backend, path] = error
-            found = started[backend, path]
-            if isinstance(found, Exception):
-                raise found.with_traceback(None)
-            return found
-
-        yield supervisor
-        for one in started.values():
-            if isinstance(one, Supervisor) and (result := one.finish()):
-                _fail(result)
+    yield (workers := Workers())
+    if bad_exits := workers.finish():
+        _fail(bad_exits[0])
 
 
 @pytest.fixture
-def dmabench_case(request: pytest.FixtureRequest, _dmabench_supervisors: _Supervisors) -> Gate:
+def dmabench_case(request: pytest.FixtureRequest, _dmabench_workers: "Workers") -> Gate:
     """One pattern of the catalogue, with `check(engine)` to validate an engine on it."""
-    return Gate(request.param, _dmabench_supervisors, request.config)
+    return Gate(request.param, _dmabench_workers, request.node)
