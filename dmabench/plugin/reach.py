@@ -6,7 +6,7 @@ It goes by name: an attribute of a module or a class counts if any code reached 
 import builtins
 import dis
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import PathFinder
@@ -70,6 +70,7 @@ class Reach:
     def follow(self, engine: object) -> None:
         self._add([engine], by_a_test=True)
         self._explore()
+        self._add_companions()
 
     def look_up(self, names: Iterable[str]) -> None:
         """Also looks under these names, anywhere in the packages that were reached.
@@ -78,7 +79,7 @@ class Reach:
         """
         packages = {source.package for source in self.sources} - sys.stdlib_module_names
         for name in sorted(names):
-            for record in self._baseline.holders_of(name):
+            for record in self._holders_and_heirs(name):
                 source = record.source
                 is_near = self.is_blind or source.package in packages
                 if is_near and source.origin is not Origin.TEST:
@@ -86,6 +87,31 @@ class Reach:
                     if not is_a(value, (FunctionType, type, ModuleType)):
                         self._add([value])
         self._explore()
+
+    def _holders_and_heirs(self, name: str) -> Iterator[Record]:
+        """A patch of an inherited method lands on the subclass, which had no such name."""
+        waiting = self._baseline.holders_of(name)
+        while waiting:
+            yield (record := waiting.pop())
+            if is_a(record.subject, type) and record.subject is not object:
+                heirs = map(self._baseline.record_of, type.__subclasses__(record.subject))
+                waiting += [one for one in heirs if one and one.attributes is not None]
+
+    def _add_companions(self) -> None:
+        """Adds the rest of each package and what it imports, whose top level may set it up."""
+        modules = [
+            record
+            for record in list(self._baseline.modules.values())
+            if record.source.origin is not Origin.TEST and not self.is_library(record.source)
+        ]
+        packages = {one.package for one in self.sources if one.origin is not Origin.TEST}
+        while found := [record for record in modules if record.source.package in packages]:
+            modules = [record for record in modules if record.source.package not in packages]
+            for record in found:
+                self.sources.add(record.source)
+                for value in (record.attributes or {}).values():
+                    if type(value) is ModuleType and (imported := self._baseline.record_of(value)):
+                        packages.add(imported.source.package)
 
     def is_library(self, source: Source) -> bool:
         return source.origin is Origin.LIBRARY and source.package not in self._engine_packages

@@ -11,6 +11,7 @@ import helper
 import numpy as np
 from helper import SETTINGS
 
+helper.load()
 LOCK = threading.Lock()
 LIBC = ctypes.CDLL(None)
 LIBC.memcpy.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
@@ -78,6 +79,11 @@ def lazy(job):
 
 def native(job):
     LIBC.memcpy(job.dst_ptr, job.src_ptr, job.pattern.shape[0])
+
+
+def masked(job):
+    size = job.pattern.shape[0]
+    job.dst[:size] = np.ma.array(job.src[:size]).byteswap()
 
 
 def by_name(job):

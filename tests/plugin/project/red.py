@@ -99,6 +99,11 @@ def test_red_library_function(dmabench_case, monkeypatch):
     dmabench_case.check(mover.run)
 
 
+def test_red_inherited_library_method(dmabench_case, monkeypatch):
+    monkeypatch.setattr(np.ma.MaskedArray, "byteswap", lambda array: 0)
+    dmabench_case.check(mover.masked)
+
+
 def test_red_native_function(dmabench_case, monkeypatch):
     monkeypatch.setattr(mover.LIBC, "memcpy", lambda *_: None)
     dmabench_case.check(mover.native)
