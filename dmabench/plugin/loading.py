@@ -15,7 +15,7 @@ from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from dmabench.errors import one_line
+from dmabench.errors import InputError, one_line
 from dmabench.paths.engine import load_engine
 from dmabench.plugin.contents import ABSENT, Part, Step, read, write
 
@@ -57,6 +57,8 @@ def _load(loader: Loader) -> Callable[[Any], object]:
         changes = _Changes(edits)
         if isinstance(engine, str):
             engine = changes.during(load_engine, engine)
+    except InputError as error:
+        raise CannotRebuild(error) from error
     except BaseException as error:  # a test file may exit or skip as it is imported
         raise CannotRebuild(one_line(error)) from error
     return functools.partial(changes.during, engine)

@@ -11,6 +11,7 @@ from typing import Any
 
 import cloudpickle
 
+from dmabench.errors import InputError, one_line
 from dmabench.plugin import loading
 from dmabench.plugin.baseline import Baseline, Origin, is_mock
 from dmabench.plugin.contents import attributes, is_a
@@ -31,6 +32,17 @@ def dumps(value: object, baseline: Baseline) -> bytes:
     """Equal states give equal bytes as a rule, which lets them share a worker."""
     _Pickler(stream := io.BytesIO(), baseline).dump(value)
     return stream.getvalue()
+
+
+def require_picklable(value: object, what: str, baseline: Baseline) -> None:
+    try:
+        dumps(value, baseline)
+    except Exception as error:  # an object's __reduce__ may raise anything
+        raise InputError(
+            f"{what} cannot be sent to the worker process that runs the engine "
+            f"({one_line(error)}). Make that object at the top level of a module, or inside the "
+            "engine, so that the worker makes its own"
+        ) from None
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]

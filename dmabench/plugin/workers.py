@@ -36,9 +36,8 @@ class Workers:
                 raise self._refusals[known].with_traceback(None)
         paths = [] if case.engine_loader else [case.path]
         result = self._supervisor(key, backend, paths).run(case)
-        if (result.reason or "").startswith(prefix := f"{CannotRebuild.__name__}: "):
-            reason = (result.reason or "").removeprefix(prefix)
-            error = InputError(f"{case.path}: the worker process cannot load it: {reason}")
+        if (reason := result.reason or "").startswith(prefix := f"{CannotRebuild.__name__}: "):
+            error = InputError(f"{case.path}: the worker cannot load it: {reason[len(prefix) :]}")
             self._refusals[key, case.engine_loader] = error
             raise error
         return result

@@ -91,3 +91,4 @@ def by_name(job):
 
 
 EXTRA_COPY = 0
+set_short(0)
