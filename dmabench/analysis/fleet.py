@@ -19,6 +19,7 @@ from dmabench.errors import InputError
 from dmabench.launcher import Rank
 from dmabench.results import Report, Verdict
 from dmabench.stored.result_files import Document, read_document
+from dmabench.stored.size_limit import TooLargeError
 
 DEFAULT_SLOW = 0.1
 MAX_RANKS = 1_000_000
@@ -88,6 +89,8 @@ def result_files(places: Sequence[Path]) -> list[Path]:
 
 def _is_summary(file: Path) -> bool:
     """What `fleet --json` wrote earlier may lie among the ranks' files."""
+    if not file.is_file():
+        return False  # a pipe can be read only once
     with suppress(OSError), file.open("rb") as content:
         return content.read(16).startswith(b'{\n "fleet":')
     return False
@@ -125,6 +128,8 @@ def _digest(file: Path) -> _Digest:
         place = msgspec.convert(facts.get("launcher"), Rank | None)
         started = msgspec.convert(facts.get("started"), datetime | None)
         device = msgspec.convert(facts.get("device_index"), int | None)
+    except TooLargeError:
+        raise
     except (InputError, msgspec.ValidationError) as error:
         return _Digest(replace(member, reason=str(error)))
     passed = [entry for entry in document.results if entry.verdict is Verdict.PASS]

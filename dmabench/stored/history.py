@@ -17,6 +17,7 @@ from dmabench.errors import InputError, one_line
 from dmabench.patterns.catalogue import workloads
 from dmabench.patterns.model import Pattern, payload_bytes, uses_host_memory
 from dmabench.results import Report, Result, Timing, Verdict
+from dmabench.stored.size_limit import TooLargeError, read_limited
 
 ONE_CALL = "(host cost of one call)"
 _ASV_VERSION = 2
@@ -79,10 +80,12 @@ def read_history(folder: Path) -> list[StoredRun]:
 
 def _read(file: Path) -> list[StoredRun]:
     try:
-        document = json.loads(file.read_bytes())  # which, unlike msgspec, takes asv's bare NaN
+        document = json.loads(read_limited(file))  # which, unlike msgspec, takes asv's bare NaN
         if document["version"] != _ASV_VERSION:
             raise ValueError(f"its format is {document['version']}, not {_ASV_VERSION}")
         return list(_runs(msgspec.convert(document, _AsvFile)))
+    except TooLargeError:
+        raise
     except (OSError, ValueError, LookupError, TypeError, SyntaxError, RecursionError) as error:
         reason = one_line(error)
         raise InputError(f"{file}: is cut off, or is no asv result file ({reason})") from None

@@ -10,6 +10,7 @@ import msgspec
 from dmabench.errors import InputError
 from dmabench.results import SCHEMA, Activity, Finding, Report, Result, Timing, Verdict
 from dmabench.soak_record import SoakRecord
+from dmabench.stored.size_limit import read_limited
 
 _SHORTEST_SECONDS = 1e-15  # so that every ratio of two times is a number
 
@@ -81,9 +82,11 @@ def read_report(file: Path) -> Report:
 def read_document(file: Path) -> Document:
     """Raises InputError, which names the file."""
     try:
-        return _decoded(file.read_bytes())
+        content = read_limited(file)
     except OSError as error:
         raise InputError(f"{file}: cannot be read: {error.strerror}") from None
+    try:
+        return _decoded(content)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     except msgspec.ValidationError as error:
@@ -92,7 +95,7 @@ def read_document(file: Path) -> Document:
         raise InputError(f"{file}: is cut off, or is not JSON: {error}") from None
 
 
-def _decoded(content: bytes) -> Document:
+def _decoded(content: bytearray) -> Document:
     try:
         document = msgspec.json.decode(content, type=Document)
     except (msgspec.DecodeError, UnicodeError):
@@ -104,7 +107,7 @@ def _decoded(content: bytes) -> Document:
     return document
 
 
-def _parsed(content: bytes) -> object:
+def _parsed(content: bytearray) -> object:
     try:
         return json.loads(content, parse_constant=_refuse)
     except json.JSONDecodeError:
