@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from dmabench.analysis.noise import Noise, ratio_uncertainty
+from dmabench.analysis.noise import Noise, time_ratio
 from dmabench.results import Report, Result, Verdict
 
 DEFAULT_THRESHOLD = 0.05
@@ -42,6 +42,7 @@ class CasePair:
     ratio: float | None = None  # B's time over A's
     uncertainty: float | None = None  # as a share of the ratio
     unusually_slow_in: str | None = None
+    ungated: str | None = None  # why a timed case could not be gated on speed
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Comparison:
     b: Report
     threshold: float
     cases: list[CasePair]
+    strict: bool = False
 
     @property
     def gates_speed(self) -> bool:
@@ -58,6 +60,14 @@ class Comparison:
     @property
     def regressions(self) -> list[CasePair]:
         return [case for case in self.cases if case.regressed]
+
+    @property
+    def refused(self) -> list[CasePair]:
+        """The cases that --strict does not let by."""
+        return [case for case in self.cases if self.refuses(case)]
+
+    def refuses(self, case: CasePair) -> bool:
+        return self.strict and bool(case.ungated)
 
     def differences(self) -> list[tuple[str, str, str]]:
         """Each fact of the environments that differs, with its value in A and in B."""
@@ -73,7 +83,9 @@ def are_alike(a: Report, b: Report) -> bool:
     return all(a.environment.get(key) == b.environment.get(key) for key in ("backend", "device"))
 
 
-def compare(a: Report, b: Report, threshold: float = DEFAULT_THRESHOLD) -> Comparison:
+def compare(
+    a: Report, b: Report, threshold: float = DEFAULT_THRESHOLD, strict: bool = False
+) -> Comparison:
     ours, theirs = _by_case(a), _by_case(b)
     in_a, in_b = Noise(a.results), Noise(b.results)
     cases = []
@@ -82,12 +94,11 @@ def compare(a: Report, b: Report, threshold: float = DEFAULT_THRESHOLD) -> Compa
         if b.soak and not second:
             continue  # a soak picks its cases at random
         change = _change_of_verdict(first, second)
-        case = CasePair(
-            *key[:2], first, second, change, change in (Change.LOST, Change.NEW_FAILURE)
-        )
+        regressed = change in (Change.LOST, Change.NEW_FAILURE)
+        ungated = _why_ungated(first, second, are_alike(a, b))
+        case = CasePair(*key[:2], first, second, change, regressed, ungated=ungated)
         if first and second and first.timing and second.timing and change is Change.NONE:
-            ratio = second.timing.seconds / first.timing.seconds
-            noise = ratio_uncertainty(first, in_a, second, in_b)
+            ratio, noise = time_ratio(first, in_a, second, in_b)
             bound = 1 + max(threshold, noise)
             change = (
                 Change.SLOWER if ratio > bound else Change.FASTER if 1 / ratio > bound else change
@@ -95,7 +106,7 @@ def compare(a: Report, b: Report, threshold: float = DEFAULT_THRESHOLD) -> Compa
             regressed = change is Change.SLOWER and are_alike(a, b)
             case = replace(case, change=change, regressed=regressed, ratio=ratio, uncertainty=noise)
         cases.append(case)
-    return Comparison(a, b, threshold, list(_with_the_unusual_marked(cases)))
+    return Comparison(a, b, threshold, list(_with_the_unusual_marked(cases)), strict)
 
 
 def _by_case(report: Report) -> dict[CaseKey, Result]:
@@ -118,6 +129,18 @@ def _change_of_verdict(a: Result | None, b: Result | None) -> Change:
     if passes_in_b and not passed_in_a:
         return Change.FIXED
     return Change.RESIZED if passes_in_b and b and a.bytes != b.bytes else Change.NONE
+
+
+def _why_ungated(a: Result | None, b: Result | None, alike: bool) -> str | None:
+    if not b or b.verdict is not Verdict.PASS:
+        return None  # its verdict is what gates
+    if not a or not a.timing:
+        return "no times in A" if b.timing else None
+    if not b.timing:
+        return "no times in B"
+    if not alike:
+        return "another backend or device model"
+    return "another payload" if a.bytes != b.bytes else None
 
 
 def _with_the_unusual_marked(cases: Sequence[CasePair]) -> Iterator[CasePair]:

@@ -18,6 +18,7 @@ from dmabench.reporting import comparison as shown
 from dmabench.reporting import fleet as shown_fleet
 from dmabench.reporting.junit import junit_xml
 from dmabench.results import SCHEMA, Report, Verdict
+from dmabench.units import counted
 
 _SIDE_HELP = "A result file; or a backend, machine or commit in results/, or several with commas."
 
@@ -28,6 +29,9 @@ def compare(
     threshold: Annotated[
         str, typer.Option(metavar="PERCENT", help="The least slowdown that counts.")
     ] = f"{comparison.DEFAULT_THRESHOLD:.0%}",
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 2 if a timed case could not be gated on speed.")
+    ] = False,
     results: Annotated[
         Path, typer.Option(metavar="FOLDER", help="Where asv keeps its results.")
     ] = Path("results"),
@@ -47,7 +51,7 @@ def compare(
     for first, second in pairs_named(a, b, results):
         ours, theirs = _narrowed((first, second), only or (), path or ())
         found.append(
-            shown.Titled(first.label, second.label, comparison.compare(ours, theirs, share))
+            shown.Titled(first.label, second.label, comparison.compare(ours, theirs, share, strict))
         )
 
     cases = [result for one in found for result in shown.as_results(one.comparison)]
@@ -72,6 +76,11 @@ def compare(
             raise InputError(f"{b}: is of a run that did not finish")
         if judged.gates_speed and judged.a.timed and not judged.b.timed:
             raise InputError(f"{b}: has no times to hold against those of {a}; use bench")
+    if refused := [case for one in found for case in one.comparison.refused]:
+        example = f"{refused[0].pattern} on {refused[0].path}: {refused[0].ungated}"
+        raise InputError(
+            f"--strict: {counted(len(refused), 'case')} could not be gated on speed ({example})"
+        )
 
 
 def fleet(
@@ -83,7 +92,8 @@ def fleet(
         ),
     ] = None,
     threshold: Annotated[
-        str, typer.Option(metavar="PERCENT", help="How far behind its model's median is slow.")
+        str,
+        typer.Option(metavar="PERCENT", help="How far behind its model's healthy devices is slow."),
     ] = f"{DEFAULT_SLOW:.0%}",
     json: opt.Json = None,
     junit: opt.Junit = None,

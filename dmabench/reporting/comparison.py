@@ -37,12 +37,12 @@ def case_table(comparison: Comparison) -> tuple[tuple[str, ...], list[list[str]]
     """Regressions come first. Of a long list, only the cases that have a remark."""
     cases = sorted(comparison.cases, key=lambda case: not case.regressed)
     if len(cases) > MAX_LISTED_CASES:
-        cases = [case for case in cases if _remark(case)]
+        cases = [case for case in cases if _remark(comparison, case)]
     timed = comparison.a.timed or comparison.b.timed
     rows = [
         [case.pattern, case.path, _verdict(case.a), _verdict(case.b)]
         + _speeds(case) * timed
-        + [_remark(case)]
+        + [_remark(comparison, case)]
         for case in cases
     ]
     return (*_VERDICT_HEADINGS, *_SPEED_HEADINGS * timed, "remark"), rows
@@ -69,8 +69,10 @@ def _rate(result: Result | None) -> str:
     return "~" * result.timing.extrapolated + text
 
 
-def _remark(case: CasePair) -> str:
+def _remark(comparison: Comparison, case: CasePair) -> str:
     remarks = [f"REGRESSION: {case.change}" if case.regressed else str(case.change)]
+    if comparison.refuses(case):
+        remarks.append(f"NOT GATED: {case.ungated}")
     if case.unusually_slow_in:
         remarks.append(f"unusually slow in {case.unusually_slow_in}")
     return "; ".join(filter(None, remarks))
@@ -103,6 +105,8 @@ def conclusions(comparison: Comparison) -> list[str]:
     outcome = f"{counted(len(cases), 'case')}: {counted(len(comparison.regressions), 'regression')}"
     if failing := sum(case.change is Change.FAILS_IN_BOTH for case in cases):
         outcome += f"; {failing:,} failing in both"
+    if comparison.refused:
+        outcome += f"; {len(comparison.refused):,} not gated on speed"
     return [*lines, outcome]
 
 
@@ -123,7 +127,9 @@ def print_comparison(console: Console, titled: Titled) -> None:
         print_table(console, headings, cells)
     *notes, outcome = conclusions(comparison)
     console.print(plain("\n".join(["", *notes])))
-    console.print(plain(outcome, "bold red" if comparison.regressions else "bold"))
+    console.print(
+        plain(outcome, "bold red" if comparison.regressions or comparison.refused else "bold")
+    )
 
 
 def markdown(titled: Titled) -> str:
@@ -184,6 +190,8 @@ def as_results(comparison: Comparison) -> Iterator[Result]:
             reason = f"{case.change}: {_verdict(case.a)} in A, {_verdict(case.b)} in B"
             reason += f", in {case.ratio:.3f} of the time" if case.ratio else ""
             yield Result(case.pattern, case.path, Verdict.FAIL, reason)
+        elif comparison.refuses(case):
+            yield Result(case.pattern, case.path, Verdict.FAIL, f"not gated: {case.ungated}")
         elif case.b and case.b.verdict is Verdict.PASS:
             yield case.b
         else:

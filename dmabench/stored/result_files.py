@@ -12,9 +12,9 @@ from dmabench.results import SCHEMA, Activity, Finding, Report, Result, Timing, 
 from dmabench.soak_record import SoakRecord
 from dmabench.stored.size_limit import read_limited
 
-_SHORTEST_SECONDS = 1e-15  # so that every ratio of two times is a number
+SHORTEST_SECONDS = 1e-15  # so that every ratio of two times is a number
 
-Seconds = Annotated[float, msgspec.Meta(ge=0, le=1 / _SHORTEST_SECONDS)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=1 / SHORTEST_SECONDS)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]
 
 TIMELINE_START, TIMELINE_END = b'"timeline":[\n', b"\n]}}\n"
@@ -48,7 +48,7 @@ class Entry(msgspec.Struct, gc=False):
     def result(self) -> Result:
         fields = msgspec.structs.asdict(self)
         timed = {name: fields.pop(name) for name in Timing.__dataclass_fields__}
-        if self.verdict is not Verdict.PASS or (self.seconds or 0) < _SHORTEST_SECONDS:
+        if self.verdict is not Verdict.PASS or (self.seconds or 0) < SHORTEST_SECONDS:
             return Result(**fields)
         timed["samples"] = self.samples or (timed["seconds"],)
         timed["wall_seconds"] = self.wall_seconds or self.seconds

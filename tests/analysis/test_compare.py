@@ -1,4 +1,6 @@
 import json
+import random
+import statistics
 from xml.etree import ElementTree
 
 import pytest
@@ -85,6 +87,97 @@ def test_a_coarse_gate_says_so(judged):
 def test_one_very_slow_round_hides_nothing(judged):
     before, after = entry(seconds=1, round_seconds=[1] * 3), entry(seconds=1.5)
     assert judged([before], [after | {"round_seconds": [1.5, 1.5, 2.2]}]).regressions
+
+
+def in_rounds(rounds, counts=None, name="halo", **more):
+    """As bench pools them: the time is the median of all the rounds' samples."""
+    counts = counts or [11] * len(rounds)
+    samples = [
+        seconds * (1 + (k % 11 - 5) / 1000)
+        for seconds, count in zip(rounds, counts, strict=True)
+        for k in range(count)
+    ]
+    timing = {"samples": samples, "round_seconds": rounds}
+    return entry(name, seconds=statistics.median(samples), **more) | timing
+
+
+@pytest.mark.parametrize("more", [{}, {"rows": 1000}, {"host_memory": True}])
+@pytest.mark.parametrize("counts", [(11, 11, 11), (11, 22, 11), (11, 101, 11)])
+@pytest.mark.parametrize("slow_round", [1.4, 1.9, 2.5, 5, 6, 100])
+def test_a_slow_round_neither_hides_a_slowdown_nor_makes_one(judged, slow_round, counts, more):
+    def run(factor, disturbed):
+        rounds = [factor, factor * (slow_round if disturbed else 1), factor * 1.01]
+        return [in_rounds(rounds, counts, **more)]
+
+    for in_a, in_b in ((True, False), (False, True), (True, True)):
+        assert not judged(run(1, in_a), run(1, in_b)).regressions
+        for factor in (3, 5, 20):
+            assert judged(run(1, in_a), run(factor, in_b)).regressions
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "regressed"),
+    [
+        ([1, 1, 9], [1.1, 1.1, 1.1], True),
+        ([1, 1.8, 1], [2, 2, 2], True),
+        ([1, 9], [5, 5], True),
+        ([1, 7, 1, 9, 1], [2, 2, 2, 2, 2], True),
+        ([1, 1, 5], [5, 5, 1], False),
+        ([1, 1, 1.6], [1.5, 1.55, 1.6], False),
+        ([1, 1.3, 4], [1.4, 1.4, 1.4], False),
+    ],
+)
+def test_a_steady_slowdown_is_told_from_noisy_rounds(judged, before, after, regressed):
+    assert bool(judged([in_rounds(before)], [in_rounds(after)]).regressions) == regressed
+
+
+def test_a_few_wild_samples_hide_nothing(judged):
+    wild = entry(seconds=1, rows=1000) | {"samples": [1] * 4 + [90] * 3 + [1] * 4}
+    assert judged([wild], [entry(seconds=2, rows=1000)]).regressions
+    assert not judged([entry(seconds=1, rows=1000)], [wild]).regressions
+
+
+def test_rounds_as_noisy_as_the_naive_paths_seldom_raise_an_alarm(judged):
+    chance = random.Random(1)
+
+    def run():
+        rounds = ([chance.uniform(1, 1.43) for _ in range(3)] for _ in range(1000))
+        return [in_rounds(one, name=str(name), rows=1000) for name, one in enumerate(rounds)]
+
+    assert len(judged(run(), run()).regressions) < 20
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "facts", "why"),
+    [
+        ([entry(seconds=1)], [entry(seconds=1)], {}, None),
+        ([entry()], [entry()], {"device": "other"}, None),
+        ([entry(verdict="skipped")], [entry(verdict="skipped")], {}, None),
+        ([entry(seconds=1)], [entry(seconds=5)], {"device": "other"}, "another backend or device"),
+        ([entry(seconds=1)], [entry(seconds=5, bytes=7)], {}, "another payload"),
+        ([entry()], [entry(seconds=5)], {}, "no times in A"),
+        ([entry(verdict="fail")], [entry(seconds=5)], {}, "no times in A"),
+        ([], [entry(seconds=5)], {}, "no times in A"),
+        ([entry(seconds=1)], [entry()], {"device": "other"}, "no times in B"),
+    ],
+)
+def test_strict_names_what_was_not_gated_on_speed(tmp_path, before, after, facts, why):
+    a = result_file(tmp_path / "a.json", [*before, entry("other")])
+    b = result_file(tmp_path / "b.json", [*after, entry("other")], **facts)
+    assert not compare(read_report(a), read_report(b)).refused
+    finished = dmabench("compare", a, b, "--strict", "--junit=j.xml", cwd=tmp_path)
+    failures = ElementTree.parse(tmp_path / "j.xml").find("testsuite").get("failures")
+    assert (finished.returncode, failures) == ((2, "1") if why else (0, "0"))
+    if why:
+        assert f"NOT GATED: {why}" in finished.stdout
+        assert f"halo on fused: {why}" in finished.stderr and finished.stderr.count("\n") == 1
+
+
+def test_under_strict_a_regression_is_still_exit_1(tmp_path):
+    a = result_file(tmp_path / "a.json", [entry(seconds=1)])
+    b = result_file(tmp_path / "b.json", [entry(seconds=2), entry("new", seconds=1)])
+    finished = dmabench("compare", a, b, "--strict")
+    assert finished.returncode == 1 and "1 regression; 1 not gated on speed" in finished.stdout
 
 
 @pytest.mark.parametrize("facts", [{}, {"backend": "hip"}])
