@@ -75,19 +75,85 @@ def test_the_pytest_plugin_gives_each_pattern_a_test(pytester):
     )
 
 
+def run_gate(folder, stand_in, *words):
+    """`stand_in` is the shell script that the gate finds as `dmabench`."""
+    (folder / "dmabench").write_text(f"#!/bin/sh\n{stand_in}\n")
+    (folder / "dmabench").chmod(0o755)
+    variables = os.environ | {"PATH": f"{folder}:{os.environ['PATH']}"}
+    command = [EXAMPLES / "gate.sh", *words]
+    return subprocess.run(command, cwd=folder, env=variables, timeout=240).returncode
+
+
+def checking_only(pattern):
+    """The whole catalogue is checked elsewhere."""
+    return f'[ "$1" = check ] && set -- "$@" --only={pattern}; exec {shlex.join(COMMAND)} "$@"'
+
+
+DRIVER_PATHS = "--path naive --path fused --path pitched --path batch"
+SHARED = "--timeout 9 --stall-seconds=2 --max-chunks 5 --full --no-skips --wrap 'tool -a $HOME *'"
+
+
+@pytest.mark.parametrize(
+    ("given", "to_check"),
+    [
+        ("--backend cpu", f"--backend cpu {DRIVER_PATHS}"),
+        ("--device=1 --backend=cpu", f"--device=1 --backend=cpu {DRIVER_PATHS}"),
+        ("--backend cpu --device 1 --path 'my e.py:run' --path=a=b.py:run", None),
+        (f"--backend cpu --path fused {SHARED}", None),
+        (
+            "--backend cpu w.toml --only 'halo-*' --only=a --set paged --sweep --rounds 5 --path x",
+            "--backend cpu --path x",
+        ),
+        ("--backend cpu --only --path -- --device", f"--backend cpu {DRIVER_PATHS}"),
+    ],
+)
+def test_the_gate_gives_each_step_its_words(tmp_path, given, to_check):
+    words = shlex.split(given)
+    assert (
+        run_gate(tmp_path, 'printf "%s\\n" "$@" > "$1.words"', "a b.json", "--strict", *words) == 0
+    )
+    check, bench, compare = (
+        (tmp_path / f"{step}.words").read_text().splitlines()[1:]
+        for step in ("check", "bench", "compare")
+    )
+    assert check[:-4] == shlex.split(to_check or given)
+    assert bench == ["--rounds", "3", "--json", "out/bench.json", *words]
+    assert compare[:3] == ["a b.json", "out/bench.json", "--strict"]
+
+
+@pytest.mark.parametrize(
+    "words", ["", "a.json", "a.json --path x", "a.json --backend", "--backend cpu"]
+)
+def test_the_gate_needs_a_baseline_and_a_backend(tmp_path, words):
+    assert run_gate(tmp_path, "touch ran", *words.split()) == 2
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("function", "status"), [("run", 0), ("broken", 1)])
+def test_the_gate_checks_an_engine_on_the_catalogue(tmp_path, function, status):
+    (tmp_path / "flat.toml").write_text('[[pattern]]\nname="a"\nop="copy"\nshape=[64]\nitemsize=1')
+    engine = f"{EXAMPLES}/engine.py:{function}"
+    baseline = result_file(tmp_path / "baseline.json", [entry("a", engine)])
+    words = [baseline, "--backend=cpu", "flat.toml", "--path", engine, "--rounds=1"]
+    assert run_gate(tmp_path, checking_only("gather-4b"), *words) == status
+    (checked,), (timed,) = (
+        json.loads((tmp_path / f"out/{step}.json").read_text())["results"]
+        for step in ("check", "bench")
+    )
+    assert (checked["path"], checked["verdict"] != "pass") == (engine, bool(status))
+    assert timed["verdict"] == "pass"
+
+
 @pytest.mark.slow
 def test_the_gate_is_red_on_a_lost_case_and_keeps_no_stale_file(tmp_path):
-    # The whole catalogue is checked elsewhere.
-    script = f'[ "$1" = check ] && set -- "$@" --only=one-element; exec {shlex.join(COMMAND)} "$@"'
-    (tmp_path / "dmabench").write_text(f"#!/bin/sh\n{script}\n")
-    (tmp_path / "dmabench").chmod(0o755)
-    variables = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-
     def gate(pattern, backend):
         baseline = result_file(tmp_path / "baseline.json", [entry(pattern)])
-        words = [EXAMPLES / "gate.sh", baseline, "--backend", backend, "--only=small-box"]
-        return subprocess.run(words, cwd=tmp_path, env=variables, timeout=240).returncode
+        words = [baseline, "--backend", backend, "--only=small-box"]
+        return run_gate(tmp_path, checking_only("one-element"), *words)
 
     assert (gate("small-box", "cpu"), gate("gone", "cpu")) == (0, 1)
     assert "no longer passes" in (tmp_path / "out/compare.md").read_text()
+    checked = json.loads((tmp_path / "out/check.json").read_text())["results"]
+    assert [one["path"] for one in checked] == ["naive", "fused", "pitched", "batch"]
     assert gate("small-box", "no-such-backend") == 2 and not any((tmp_path / "out").iterdir())

@@ -66,7 +66,9 @@ jobs:
       - name: Doctor
         run: dmabench doctor --backend "$BACKEND" | tee out/doctor.txt
       - name: Check
-        run: dmabench check --backend "$BACKEND" --json out/check.json --junit out/check.xml
+        run: >-
+          dmabench check --backend "$BACKEND" --path naive --path fused --path pitched --path batch
+          --json out/check.json --junit out/check.xml
       - name: Selftest
         run: dmabench selftest --backend "$BACKEND" --json out/selftest.json --junit out/selftest.xml
       - name: Install the base commit
