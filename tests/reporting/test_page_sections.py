@@ -1,5 +1,7 @@
 """What the sections say, before they are drawn."""
 
+from dataclasses import replace
+
 import pytest
 from page_samples import soak_record, timed, write_history, wrong
 
@@ -78,6 +80,21 @@ def test_the_grid_puts_failures_first_and_says_what_was_not_checked():
         ["b", "skipped", ""],
         ["a", "pass", "pass, memory only"],
     ]
+
+
+def test_each_note_is_shown_once_with_its_cases():
+    noted = [replace(PASS, pattern=f"p{number}", notes=("<b>gaps</b>",)) for number in range(7)]
+    given = run(*noted, replace(wrong(), notes=("no fence",)))
+    assert blocks("Patterns by paths", Table, given)[1].rows == [
+        [
+            "<b>gaps</b>",
+            "7",
+            ", ".join(f"p{number} on fused" for number in range(5)) + " and 2 more",
+        ],
+        ["no fence", "1", "halo on fused"],
+    ]
+    assert "Note: no fence" in [one.text for one in blocks("Failures", Text, given)]
+    assert b"<b>gaps" not in page_html(sections_of(Inputs([given])))
 
 
 def test_a_picture_of_another_form_is_kept_as_text():

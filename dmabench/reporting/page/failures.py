@@ -31,6 +31,7 @@ def _card(run: Labelled, result: Result, folded: bool) -> Card:
         blocks.append(Text(result.reason, "bad"))
     for finding in result.findings:
         blocks += _finding(finding)
+    blocks += (Text(f"Note: {note}", "quiet") for note in result.notes)
     if result.stack:
         blocks.append(Code(result.stack))
     return Card(f"{result.pattern} on {result.path}", blocks, Badge(result.verdict, "bad"), folded)

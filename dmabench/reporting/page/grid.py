@@ -9,13 +9,14 @@ from dmabench.reporting.page.wording import heading, verdict_badge
 from dmabench.results import Report, Verdict
 from dmabench.units import counted
 
+_MAX_NOTES, _MAX_NAMED_CASES = 200, 5
 _WORST_FIRST = ("bad", "warning", "quiet", "good")
 
 
 def grid(inputs: Inputs) -> Iterator[Block]:
     for number, run in enumerate(one for one in inputs.runs if one.report.results):
         folded = number > 0 and run.report.exit_status() != 1
-        blocks = [_table(run.report), *_key(run.report), *_skips(run.report)]
+        blocks = [_table(run.report), *_key(run.report), *_skips(run.report), *_notes(run.report)]
         yield Card(heading(run), blocks, folded=folded)
 
 
@@ -56,3 +57,23 @@ def _skips(report: Report) -> Iterator[Block]:
         rows = [[path, f"{count:,}", reason] for (path, reason), count in skips.items()]
         title = f"Why {counted(skips.total(), 'case')} did not run"
         yield Card(title, [Table(("path", ">cases", "reason"), rows)], folded=True)
+
+
+def _notes(report: Report) -> Iterator[Block]:
+    """Each note once, with the cases that have it."""
+    noted: dict[str, list[str]] = {}
+    for result in report.results:
+        for note in dict.fromkeys(result.notes):
+            noted.setdefault(note, []).append(f"{result.pattern} on {result.path}")
+    if not noted:
+        return
+    rows = [[note, f"{len(cases):,}", _some_of(cases)] for note, cases in noted.items()]
+    blocks: list[Block] = [Table(("note", ">cases", "which"), rows[:_MAX_NOTES])]
+    if rest := rows[_MAX_NOTES:]:
+        blocks.append(Text(f"{len(rest):,} more are in the result file.", "quiet"))
+    yield Card(counted(len(noted), "note"), blocks)
+
+
+def _some_of(cases: list[str]) -> str:
+    named, rest = ", ".join(cases[:_MAX_NAMED_CASES]), cases[_MAX_NAMED_CASES:]
+    return f"{named} and {len(rest):,} more" if rest else named
