@@ -5,9 +5,11 @@ from dataclasses import asdict, astuple, dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from dmabench.patterns.model import HOST_MEMORIES, Pattern
 from dmabench.soak_record import SoakRecord
 
 SCHEMA = 1
+ON_THE_DEVICE = "on the device"
 
 
 class Verdict(StrEnum):
@@ -42,6 +44,17 @@ class Timing:
     ceiling_seconds: float | None = None
     round_seconds: tuple[float, ...] = ()  # the median of each round, where there were several
     host_memory: bool = False  # on either side; other work on the host competes for it
+    direction: str | None = None  # from direction_of; older files have none
+
+
+def direction_of(pattern: Pattern) -> str:
+    """Which way a pattern's bytes go between the host and the device."""
+    from_host, to_host = (
+        side.memory in HOST_MEMORIES for side in (pattern.src or pattern.dst, pattern.dst)
+    )
+    if from_host == to_host:
+        return "on the host" if to_host else ON_THE_DEVICE
+    return "upload" if from_host else "download"
 
 
 @dataclass(frozen=True)
@@ -125,6 +138,7 @@ _UNTIMED: dict[str, Sequence[float] | bool | None] = {
     "ceiling_seconds": None,
     "round_seconds": (),
     "host_memory": False,
+    "direction": None,
 }
 
 

@@ -1,55 +1,24 @@
 """Judges a cluster from its ranks' result files."""
 
 import os
-import re
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from datetime import datetime
-from enum import StrEnum
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import msgspec
-
-from dmabench.analysis.noise import Noise, spread
+from dmabench.analysis.coverage import mark_incomplete
+from dmabench.analysis.members import VERSIONS, Digest, Member, State, digest_of, share_outcomes
+from dmabench.analysis.slowness import mark_slow
 from dmabench.errors import InputError
-from dmabench.launcher import Rank
-from dmabench.results import Report, Verdict
-from dmabench.stored.result_files import Document, read_document
-from dmabench.stored.size_limit import TooLargeError
 
 DEFAULT_SLOW = 0.1
 MAX_RANKS = 1_000_000
-VERSIONS = ("backend", "driver", "system", "runtime", "dmabench")
-_SIGMAS, _FEWEST_FOR_SCATTER = 4, 16  # a large fleet has far-out ranks by chance
 _FILES_PER_PROCESS = 250
 _MAX_PROCESSES = 16
-_SAME_JOB_SECONDS = 3600  # between starts, where the launcher names no job
-
-Case = tuple[str, str, int]  # a pattern, a path and the payload's bytes
-
-
-class State(StrEnum):
-    MISSING = "missing"
-    UNFINISHED = "unfinished"
-    FAILED = "failed"
-    SLOW = "slow"
-    PASS = "pass"
-
-
-@dataclass(frozen=True)
-class Member:
-    rank: int | None  # None for a file that does not say
-    state: State
-    reason: str = ""
-    file: str = ""
-    host: str = ""
-    model: str = ""
-    device: int | None = None
-    relative_time: float | None = None  # against its model's median, on its worst path
+_HOUR_SECONDS, _DAY_SECONDS = 3600, 86_400
 
 
 @dataclass(frozen=True)
@@ -62,20 +31,6 @@ class Fleet:
     @property
     def passed(self) -> bool:
         return all(member.state is State.PASS for member in self.members)
-
-
-@dataclass
-class _Digest:
-    """What is kept of a file: 10,000 whole ones would not fit in memory."""
-
-    member: Member
-    place: Rank | None = None
-    started: float = 0  # in seconds since 1970
-    bus_id: str = ""
-    passes: int = 0
-    warnings: Sequence[str] = ()
-    versions: dict[str, str] = field(default_factory=dict)
-    times: dict[Case, tuple[float, float]] = field(default_factory=dict)  # with the uncertainty
 
 
 def result_files(places: Sequence[Path]) -> list[Path]:
@@ -97,94 +52,68 @@ def _is_summary(file: Path) -> bool:
 
 
 def judge_fleet(files: Sequence[Path], expected: int | None, slow: float = DEFAULT_SLOW) -> Fleet:
-    digests, notes = _of_the_newest_job(_digests(files))
+    digests, earlier = _of_the_newest_job(_digests(files))
     expected = expected or max((one.place.ranks or 0 for one in digests if one.place), default=0)
     if not 0 < expected <= MAX_RANKS:
         raise InputError("no file says how many ranks there were; give --expect")
+    stale = list(_stale_members(earlier, digests, expected))
+    notes = []
+    if passed_over := len(earlier) - len(stale):
+        notes.append(f"passed over {passed_over:,} of the files, which are of earlier jobs")
     _mark_untested_gpus(digests)
-    notes += _mark_slow(digests, slow)
+    notes += _judge_by_model(digests, slow)
     notes += _oddities(digests, expected)
-    members = [one.member for one in digests]
+    members = [one.member for one in digests] + stale
     absent = sorted(set(range(expected)) - {member.rank for member in members})
     members += [Member(rank, State.MISSING, "it wrote no file") for rank in absent]
     members.sort(key=lambda member: (member.rank is None, member.rank or 0))
     return Fleet(expected, members, _differing_versions(digests), notes)
 
 
-def _digests(files: Sequence[Path]) -> list[_Digest]:
+def _digests(files: Sequence[Path]) -> list[Digest]:
     processes = min(len(files) // _FILES_PER_PROCESS, len(os.sched_getaffinity(0)), _MAX_PROCESSES)
     if processes < 2:
-        return list(map(_digest, files))
+        return list(share_outcomes(map(digest_of, files)))
     with ProcessPoolExecutor(processes) as pool:
-        return list(pool.map(_digest, files, chunksize=50))
+        return list(share_outcomes(pool.map(digest_of, files, chunksize=50)))
 
 
-def _digest(file: Path) -> _Digest:
-    in_name = re.search(r"(\d{1,9})$", file.stem)
-    member = Member(int(in_name[1]) if in_name else None, State.FAILED, file=str(file))
-    try:
-        document = read_document(file)
-        facts = document.environment
-        place = msgspec.convert(facts.get("launcher"), Rank | None)
-        started = msgspec.convert(facts.get("started"), datetime | None)
-        device = msgspec.convert(facts.get("device_index"), int | None)
-    except TooLargeError:
-        raise
-    except (InputError, msgspec.ValidationError) as error:
-        return _Digest(replace(member, reason=str(error)))
-    passed = [entry for entry in document.results if entry.verdict is Verdict.PASS]
-    state, reason = _state(document, len(passed))
-    model = f"{facts.get('device')} ({facts.get('backend')})" if "device" in facts else ""
-    member = replace(member, state=state, reason=reason, model=model, device=device)
-    timed = [entry.result() for entry in passed if entry.seconds]
-    noise = Noise(timed)
-    return _Digest(
-        replace(member, rank=place.rank, host=place.host) if place else member,
-        place,
-        started.timestamp() if started else 0,
-        str(facts.get("bus_id") or ""),
-        0 if document.soak else len(passed),  # a soak picks its cases at random
-        document.soak.warnings if document.soak else (),
-        {key: str(facts[key]) for key in VERSIONS if key in facts},
-        {
-            (one.pattern, one.path, one.bytes): (one.timing.seconds, noise.of(one))
-            for one in timed
-            if one.timing
-        },
-    )
+def _of_the_newest_job(digests: Sequence[Digest]) -> tuple[list[Digest], list[Digest]]:
+    """The newest job's files, and the rest. A dead node must not pass on last week's file."""
+    launched = [(one.started or 0, one.place.job or "") for one in digests if one.place]
+    started, job = max(launched or [(one.started or 0, "") for one in digests], default=(0, ""))
+    # With no launcher, the nodes may have been tried one after another.
+    same_job_seconds = _HOUR_SECONDS if launched else _DAY_SECONDS
 
-
-def _state(document: Document, passes: int) -> tuple[State, str]:
-    report = Report({}, no_skips=bool(document.environment.get("no_skips")))
-    unusual = (entry.result() for entry in document.results if entry.verdict is not Verdict.PASS)
-    wrong = list(filter(report.counts_as_failure, unusual))
-    if wrong:
-        first = wrong[0]
-        words = [f"{first.pattern} on {first.path}", first.verdict, *first.explanation()[:1]]
-        return State.FAILED, ": ".join(words) + f" (and {len(wrong) - 1:,} more)" * (len(wrong) > 1)
-    if error := document.environment.get("error"):
-        return State.FAILED, str(error)
-    if document.interrupted:
-        return State.UNFINISHED, "it was killed or stopped, or is still running"
-    return (State.PASS, "") if passes else (State.FAILED, "nothing ran")
-
-
-def _of_the_newest_job(digests: list[_Digest]) -> tuple[list[_Digest], list[str]]:
-    """Or a node that is dead today would pass on the file that it wrote last week."""
-    ranked = [(one.started, one.place.job or "") for one in digests if one.place]
-    started, job = max(ranked, default=(0, ""))
-
-    def is_current(one: _Digest) -> bool:
+    def is_current(one: Digest) -> bool:
         if one.place and job and one.place.job:
             return one.place.job == job
-        return not one.place or started - one.started < _SAME_JOB_SECONDS
+        return one.started is None or started - one.started < same_job_seconds
 
-    kept = list(filter(is_current, digests))
-    stale = len(digests) - len(kept)
-    return kept, [f"passed over {stale:,} of the files, which are of earlier jobs"] * bool(stale)
+    return list(filter(is_current, digests)), [one for one in digests if not is_current(one)]
 
 
-def _mark_untested_gpus(digests: Sequence[_Digest]) -> None:
+def _stale_members(
+    earlier: Sequence[Digest], current: Sequence[Digest], expected: int
+) -> Iterator[Member]:
+    """Old files with no launcher's data. Each counts, unless its rank has written a new one."""
+    newest = max((one.started or 0 for one in current), default=0)
+    renewed = {one.member.rank for one in current} - {None}
+    for one in earlier:
+        if one.place or one.member.rank in renewed:
+            continue
+        age = "does not say when it ran"
+        if one.started:
+            seconds = newest - one.started
+            days, hours = seconds / _DAY_SECONDS, seconds / _HOUR_SECONDS
+            span = f"{days:,.0f} days" if days >= 2 else f"{hours:.1f} hours"
+            age = f"is {span} older than the newest"
+        is_expected = one.member.rank is not None and one.member.rank < expected
+        state = State.MISSING if is_expected else State.FAILED
+        yield replace(one.member, state=state, reason=f"{one.member.file} is stale: it {age}")
+
+
+def _mark_untested_gpus(digests: Sequence[Digest]) -> None:
     """A rank may pass on another's GPU; or on the processor, if its own GPU has vanished."""
     has_gpus = any(one.versions.get("backend", "cpu") != "cpu" for one in digests)
     ranks = Counter(one.member.rank for one in digests)
@@ -200,62 +129,42 @@ def _mark_untested_gpus(digests: Sequence[_Digest]) -> None:
             reason = f"it shared the GPU at {one.bus_id} with another rank"
         else:
             continue
-        one.member = replace(one.member, state=State.FAILED, reason=reason)
+        one.mark(State.FAILED, reason)
 
 
-def _mark_slow(digests: Sequence[_Digest], slow: float) -> list[str]:
-    models: dict[str, list[_Digest]] = {}
+def _judge_by_model(digests: Sequence[Digest], slow: float) -> list[str]:
+    models: dict[str, list[Digest]] = {}
     for one in digests:
-        if one.times and one.member.state is State.PASS:
+        if one.member.state is State.PASS:
             models.setdefault(one.member.model, []).append(one)
-    for alike in models.values():
-        if len(alike) > 1:
-            _mark_slow_among(alike, slow)
-    alone = (model for model, alike in models.items() if len(alike) == 1)
-    return [f"{model} has no other to be timed against" for model in alone]
+    notes = []
+    for model, alike in models.items():
+        timed = [one for one in alike if one.times]
+        if len(timed) > 1:
+            notes += mark_slow(timed, slow)
+        elif timed:
+            notes.append(f"{model} has no other to be timed against")
+        mark_incomplete(alike)
+    return notes
 
 
-def _mark_slow_among(alike: Sequence[_Digest], slow: float) -> None:
-    """By path, since a bad copy engine may sit beside good kernels."""
-    seconds: dict[Case, list[float]] = {}
-    for one in alike:
-        for case, (taken, _) in one.times.items():
-            seconds.setdefault(case, []).append(taken)
-    medians = {case: statistics.median_low(taken) for case, taken in seconds.items()}
-    for path in dict.fromkeys(case[1] for case in medians):
-        standings = [(one, found) for one in alike if (found := _standing(one, path, medians))]
-        ratios = [ratio for _, (ratio, _) in standings]
-        scatter = _SIGMAS * spread(ratios) if len(ratios) >= _FEWEST_FOR_SCATTER else 0
-        for one, (ratio, noise) in standings:
-            member = replace(one.member, relative_time=max(ratio, one.member.relative_time or 0))
-            if ratio > 1 + max(slow, noise, scatter) and member.state is State.PASS:
-                reason = f"on {path} it takes {ratio:.2f} times as long as its model's median"
-                member = replace(member, state=State.SLOW, reason=reason)
-            one.member = member
+def _oddities(digests: Sequence[Digest], expected: int) -> Iterator[str]:
+    def is_counted(one: Digest) -> bool:
+        return one.member.state is State.PASS and not one.is_soak  # which picks cases at random
 
-
-def _standing(one: _Digest, path: str, medians: dict[Case, float]) -> tuple[float, float] | None:
-    """Its time against the medians, and the usual uncertainty of its cases."""
-    own = [(case, *timed) for case, timed in one.times.items() if case[1] == path]
-    if not own:
-        return None
-    ratio = statistics.geometric_mean(taken / medians[case] for case, taken, _ in own)
-    return ratio, statistics.median(noise for _, _, noise in own)
-
-
-def _oddities(digests: Sequence[_Digest], expected: int) -> Iterator[str]:
-    good = [one for one in digests if one.member.state is State.PASS]
-    usual = statistics.mode(one.passes for one in good) if good else 0
+    good = [one.outcomes for one in digests if is_counted(one)]
+    passes = {outcomes: sum(one.passed for one in outcomes.cases) for outcomes in set(good)}
+    usual = statistics.mode(map(passes.__getitem__, good)) if good else 0
     for one in digests:
         who = f"rank {one.member.rank}" if one.member.rank is not None else one.member.file
         yield from (f"{who}: {warning}" for warning in one.warnings)
-        if one.member.state is State.PASS and 0 < one.passes < usual:
-            yield f"{who} passed {one.passes:,} cases, and most ranks {usual:,}"
+        if is_counted(one) and passes[one.outcomes] != usual:
+            yield f"{who} passed {passes[one.outcomes]:,} cases, and most ranks {usual:,}"
         if one.member.rank is None or one.member.rank >= expected:
             yield f"{who} is not one of the {expected:,} ranks expected"
 
 
-def _differing_versions(digests: Sequence[_Digest]) -> dict[str, dict[str, list[int | None]]]:
+def _differing_versions(digests: Sequence[Digest]) -> dict[str, dict[str, list[int | None]]]:
     versions: dict[str, dict[str, list[int | None]]] = {key: {} for key in VERSIONS}
     for one in digests:
         for key, value in one.versions.items():

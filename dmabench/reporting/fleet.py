@@ -6,12 +6,14 @@ from itertools import groupby
 
 from rich.console import Console
 
-from dmabench.analysis.fleet import Fleet, Member, State
+from dmabench.analysis.fleet import Fleet
+from dmabench.analysis.members import Member, State
 from dmabench.reporting.terminal import MAX_LISTED_CASES, plain, print_table
 from dmabench.results import Result, Verdict
 from dmabench.units import counted
 
 _MAX_NOTES = 20
+TIME_HEADINGS = (">path / healthy", ">case / healthy")
 
 
 def ranks_text(ranks: Iterable[int | None]) -> str:
@@ -39,13 +41,23 @@ def remarks(fleet: Fleet) -> list[str]:
     return lines + fleet.notes
 
 
+def in_trouble(fleet: Fleet) -> list[Member]:
+    """Those that did not pass, less the ones of which there is no file to tell of."""
+    return [one for one in fleet.members if one.state is not State.PASS and one.file]
+
+
+def time_cells(member: Member) -> list[str]:
+    """Its worst path's time and its worst case's, against the healthy devices of its model."""
+    return [f"{one:.2f}" if one else "" for one in (member.relative_time, member.worst_case_time)]
+
+
 def print_fleet(console: Console, fleet: Fleet) -> None:
     """Every rank of a small job; of a large one, those in trouble that have something to say."""
     listed = fleet.members
     if len(listed) > MAX_LISTED_CASES:
-        listed = [one for one in listed if one.state not in (State.PASS, State.MISSING)]
+        listed = in_trouble(fleet)
     if listed:
-        headings = (">rank", "host", "device", "state", ">time / median", "why")
+        headings = (">rank", "host", "device", "state", *TIME_HEADINGS, "why")
         print_table(console, headings, map(_row, listed[:MAX_LISTED_CASES]))
         console.print()
     lines = remarks(fleet)
@@ -62,8 +74,14 @@ def print_fleet(console: Console, fleet: Fleet) -> None:
 
 def _row(member: Member) -> list[str]:
     device = member.model if member.device is None else f"{member.device}: {member.model}"
-    speed = f"{member.relative_time:.2f}" if member.relative_time else ""
-    return [ranks_text([member.rank]), member.host, device, member.state, speed, member.reason]
+    return [
+        ranks_text([member.rank]),
+        member.host,
+        device,
+        member.state,
+        *time_cells(member),
+        member.reason,
+    ]
 
 
 def as_results(fleet: Fleet) -> Iterator[Result]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dmabench.measure.sampling import pooled
 from dmabench.patterns.model import Pattern, Side, payload_bytes, sides, uses_host_memory
-from dmabench.results import Result
+from dmabench.results import Result, direction_of
 from dmabench.runner.requests import Case
 from dmabench.runner.supervisor import Supervisor
 
@@ -59,6 +59,7 @@ class Benchmark:
             ceiling_seconds = statistics.median(ceilings) if ceilings else None
             host_memory = uses_host_memory(case.pattern)
             timing = replace(timing, ceiling_seconds=ceiling_seconds, host_memory=host_memory)
+            timing = replace(timing, direction=direction_of(case.pattern))
             result = replace(result, timing=timing)
         self._results[case] = result
 

@@ -44,11 +44,16 @@ class Entry(msgspec.Struct, gc=False):
     ceiling_seconds: Seconds | None = None
     round_seconds: tuple[Seconds, ...] = ()
     host_memory: bool = False
+    direction: str | None = None
+
+    @property
+    def is_timed(self) -> bool:
+        return self.verdict is Verdict.PASS and (self.seconds or 0) >= SHORTEST_SECONDS
 
     def result(self) -> Result:
         fields = msgspec.structs.asdict(self)
         timed = {name: fields.pop(name) for name in Timing.__dataclass_fields__}
-        if self.verdict is not Verdict.PASS or (self.seconds or 0) < SHORTEST_SECONDS:
+        if not self.is_timed:
             return Result(**fields)
         timed["samples"] = self.samples or (timed["seconds"],)
         timed["wall_seconds"] = self.wall_seconds or self.seconds

@@ -4,23 +4,13 @@ import shutil
 import subprocess
 
 import pytest
+from fleets import write_rank
 from host_hip import environment
-from support import COMMAND, dmabench, document_of, entry, require_backend, result_file
+from support import COMMAND, dmabench, document_of, entry, require_backend
 
 from dmabench.analysis.fleet import judge_fleet, result_files
 from dmabench.launcher import own_rank
 from dmabench.reporting.fleet import ranks_text, remarks
-
-
-def write_rank(folder, rank, entries=None, job="7", name=None, **facts):
-    place = {"host": f"node{rank // 2}", "rank": rank, "ranks": 6, "local_rank": 0, "job": job}
-    entries = [entry(seconds=1)] if entries is None else entries
-    result_file(
-        folder / f"{name or rank}.json",
-        entries,
-        launcher=place,
-        **{"started": f"2026-01-0{job or 7}T00:00:00+00:00"} | facts,
-    )
 
 
 def states(folder, expected=None):
@@ -59,6 +49,76 @@ def test_a_rank_that_fell_back_to_the_cpu_fails_and_an_old_file_is_no_pass(tmp_p
     write_rank(tmp_path, 1, job=None, backend="cpu", bus_id=[])
     write_rank(tmp_path, 2, job=None, started="2025-01-01T00:00:00+00:00")
     assert states(tmp_path, 3) == ["pass", "failed", "missing"]
+
+
+def judged(folder, expected):
+    return judge_fleet(result_files([folder]), expected)
+
+
+@pytest.mark.parametrize("others", [{}, {"launcher": None}], ids=["launched", "by hand"])
+@pytest.mark.parametrize(
+    ("started", "words"),
+    [
+        ("2025-12-13T00:00:00+00:00", "25 days older"),
+        ("2026-01-05T20:00:00+00:00", "28.0 hours older"),
+        (None, "does not say when"),
+        ("2026-01-06T23:50:00+00:00", None),
+    ],
+)
+def test_an_old_file_with_no_launcher_is_no_pass(tmp_path, others, started, words):
+    for rank in range(3):
+        write_rank(tmp_path, rank, **others)
+    write_rank(tmp_path, 3, name="old-3", launcher=None, started=started)
+    last = judged(tmp_path, 4).members[3]
+    assert states(tmp_path, 4) == ["pass"] * 3 + ["missing" if words else "pass"]
+    if words:
+        assert words in last.reason and states(tmp_path, 3) == ["pass"] * 3 + ["failed"]
+        write_rank(tmp_path, 3, **others)
+        assert states(tmp_path, 4) == ["pass"] * 4
+
+
+UPLOAD = "upload-contiguous"
+SKIP = entry(UPLOAD, verdict="skipped", reason="no pinned memory", bytes=0)
+
+
+@pytest.mark.parametrize(("ranks", "lacking"), [(2, 1), (8, 1), (8, 6)])
+@pytest.mark.parametrize(
+    ("instead", "words"),
+    [
+        ([SKIP], "skipped {}, which others passed: no pinned memory"),
+        ([], "did not run {}"),
+        ([entry(UPLOAD)], "did not time {}"),
+    ],
+)
+def test_a_rank_must_do_what_the_others_did(tmp_path, ranks, lacking, instead, words):
+    for rank in range(ranks):
+        own = instead if rank < lacking else [entry(UPLOAD, seconds=1)]
+        write_rank(tmp_path, rank, [entry(seconds=1), *own])
+    assert states(tmp_path, ranks) == ["failed"] * lacking + ["pass"] * (ranks - lacking)
+    assert words.format(f"{UPLOAD} on fused (upload)") in judged(tmp_path, ranks).members[0].reason
+
+
+def test_what_a_whole_model_skips_or_one_rank_adds_is_no_fault(tmp_path):
+    for rank in range(6):
+        own = [SKIP] if rank < 2 else [entry(UPLOAD)]
+        own += [entry("extra")] if rank == 5 else []
+        write_rank(tmp_path, rank, [entry(), *own], device="small" if rank < 2 else "large")
+    assert states(tmp_path) == ["pass"] * 6
+    assert "rank 5 passed 3 cases, and most ranks 2" in judged(tmp_path, 6).notes
+
+
+def test_a_soak_need_not_pick_a_case_but_must_not_always_skip_it(tmp_path):
+    soak = {"duration_seconds": 1, "threads": 1, "streams": 1, "devices": [0]}
+    for rank, own in enumerate([[entry(UPLOAD)], [SKIP, entry(UPLOAD)], [], [SKIP]]):
+        file = write_rank(tmp_path, rank, [*own, entry()], seed=rank)
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"soak": soak}))
+    assert states(tmp_path, 4) == ["pass", "pass", "pass", "failed"]
+
+
+def test_ranks_may_fuzz_with_seeds_of_their_own(tmp_path):
+    for rank in range(2):
+        write_rank(tmp_path, rank, [entry(f"fuzz-{rank}-0")], seed=rank)
+    assert states(tmp_path, 2) == ["pass", "pass"]
 
 
 def test_its_own_summary_is_not_taken_for_a_rank_nor_written_over_one(tmp_path):

@@ -41,7 +41,9 @@ def test_a_file_at_the_limit_is_read_whole(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("words", ["compare a.json", "fleet --expect 1"])
 def test_a_pipe_is_read(tmp_path, words):
-    result_file(tmp_path / "a.json", [entry(str(name), seconds=1) for name in range(500)])
+    place = {"host": "node", "rank": 0, "ranks": 1, "local_rank": 0, "job": None}
+    entries = [entry(str(name), seconds=1) for name in range(500)]
+    result_file(tmp_path / "a.json", entries, launcher=place)
     script = f"{shlex.join(COMMAND)} {words} <(cat a.json)"
     finished = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, timeout=60)
     assert (finished.returncode, finished.stderr) == (0, b"")

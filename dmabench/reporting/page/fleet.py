@@ -1,10 +1,18 @@
-"""A cluster's ranks: their states, and their times against their model's median."""
+"""A cluster's ranks: their states, and their times against their model's healthy devices."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from dmabench.analysis.fleet import Fleet, Member, State
-from dmabench.reporting.fleet import outcome, ranks_text, remarks
+from dmabench.analysis.fleet import Fleet
+from dmabench.analysis.members import Member, State
+from dmabench.reporting.fleet import (
+    TIME_HEADINGS,
+    in_trouble,
+    outcome,
+    ranks_text,
+    remarks,
+    time_cells,
+)
 from dmabench.reporting.page.blocks import (
     Axis,
     Badge,
@@ -45,14 +53,15 @@ def _blocks(judged: Fleet) -> Iterator[Block]:
     yield from (Text(note, "warning") for note in notes[:_MAX_NOTES])
     yield from _rest(notes[_MAX_NOTES:], "notes")
     if timed := [one for one in judged.members if one.relative_time and one.rank is not None]:
-        yield _time_chart(timed)
+        yield _time_chart(timed, "path", [one.relative_time for one in timed])
+        yield _time_chart(timed, "case", [one.worst_case_time for one in timed])
 
     listed = judged.members
     if len(listed) > _MAX_LISTED_RANKS:
-        listed = [one for one in listed if one.state not in (State.PASS, State.MISSING)]
+        listed = in_trouble(judged)
     listed = sorted(listed, key=lambda one: list(State).index(one.state))
     if listed:
-        headings = (">rank", "state", "host", "device", ">time / median", "why")
+        headings = (">rank", "state", "host", "device", *TIME_HEADINGS, "why")
         yield Table(headings, [_row(one) for one in listed[:_MAX_LISTED_RANKS]], searchable=True)
     yield from _rest(listed[_MAX_LISTED_RANKS:], "ranks in trouble")
 
@@ -73,34 +82,41 @@ def _runs(judged: Fleet) -> list[RankRun]:
     return runs
 
 
-def _time_chart(timed: Sequence[Member]) -> LineChart:
+def _time_chart(timed: Sequence[Member], worst: str, ratios: Sequence[float | None]) -> LineChart:
+    points = list(zip(timed, ratios, strict=True))
     series = [
         Series(
             state,
             state,
-            [one.relative_time if one.state is state else None for one in timed],
-            [_tip(one) if one.state is state else "" for one in timed],
+            [ratio if one.state is state else None for one, ratio in points],
+            [_tip(one, ratio) if one.state is state else "" for one, ratio in points],
         )
         for state in State
         if any(one.state is state for one in timed)
     ]
     return LineChart(
-        "Time against the median of the same model, on each rank's worst path",
+        f"Time against the healthy devices of the same model, on each rank's worst {worst}",
         Axis("rank", "count"),
-        Axis("time / median"),
+        Axis("time / healthy"),
         [one.rank or 0 for one in timed],
         series,
-        reference=Reference(1, "median"),
+        reference=Reference(1, "healthy"),
         marks="dots",
     )
 
 
-def _tip(member: Member) -> str:
-    return f"rank {member.rank} {member.host}\n{member.relative_time:.2f} times the median"
+def _tip(member: Member, ratio: float | None) -> str:
+    return f"rank {member.rank} {member.host}\n{ratio or 0:.2f} times the healthy time"
 
 
 def _row(member: Member) -> list[str | Badge]:
     state = Badge(member.state, _TONES.get(member.state, "bad"))
     device = member.model if member.device is None else f"{member.device}: {member.model}"
-    time = f"{member.relative_time:.2f}" if member.relative_time else ""
-    return [ranks_text([member.rank]), state, member.host, device, time, member.reason]
+    return [
+        ranks_text([member.rank]),
+        state,
+        member.host,
+        device,
+        *time_cells(member),
+        member.reason,
+    ]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from dmabench.analysis.fleet import Fleet, State, judge_fleet, result_files
+from dmabench.analysis.fleet import Fleet, judge_fleet, result_files
+from dmabench.analysis.members import State
 from dmabench.analysis.pairing import Labelled
 from dmabench.errors import InputError
 from dmabench.launcher import Rank

@@ -1,0 +1,80 @@
+"""Fails the ranks that did not run what others of their device model passed."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from dmabench.analysis.case_names import listed
+from dmabench.analysis.members import CaseId, Digest, Outcome, Outcomes, State
+
+_Name = tuple[str, str, int]
+
+
+def mark_incomplete(alike: Sequence[Digest]) -> None:
+    """`alike` are of one model, and have failed in no other way."""
+    jobs: dict[str, list[Digest]] = {}
+    for one in alike:
+        jobs.setdefault(one.fuzz_seed, []).append(one)  # another seed makes other cases
+    for ranks in jobs.values():
+        _mark_among(ranks)
+
+
+def _mark_among(ranks: Sequence[Digest]) -> None:
+    kinds = Counter((one.outcomes, one.is_soak) for one in ranks)
+    if len(kinds) == 1:
+        return
+    seen: set[Outcome] = set()
+    witnesses: Counter[tuple[CaseId, bool]] = Counter()  # of a pass, and of a timed one
+    for (outcomes, is_soak), count in kinds.items():
+        seen.update(outcomes.cases)
+        if not is_soak:  # which picks its cases at random
+            for outcome in (one for one in outcomes.cases if one.passed):
+                witnesses[outcome.case, False] += count
+                if outcome.timed:
+                    witnesses[outcome.case, True] += count
+    # Of one case's outcomes, the one that says most about its direction is kept.
+    fullest_last = sorted(seen, key=lambda one: (one.timed, one.direction or "", one.case))
+    passed = {one.case: one for one in fullest_last if one.passed}
+    by_name = {_name(case): outcome for case, outcome in passed.items()}
+    # One rank that was given more to do does not make all the others incomplete.
+    fewest = 1 if len(ranks) == 2 else 2
+    required = [key for key, count in witnesses.items() if count >= fewest]
+    reasons = {
+        (outcomes, is_soak): _shortfall(outcomes, passed, by_name, () if is_soak else required)
+        for outcomes, is_soak in kinds
+    }
+    for one in ranks:
+        if reason := reasons[one.outcomes, one.is_soak]:
+            one.mark(State.FAILED, reason)
+
+
+def _name(case: CaseId) -> _Name:
+    """The case less its payload, which a skipped one may not say."""
+    return case.pattern, case.path, case.occurrence
+
+
+def _shortfall(
+    own: Outcomes,
+    passed: dict[CaseId, Outcome],
+    by_name: dict[_Name, Outcome],
+    required: Sequence[tuple[CaseId, bool]],
+) -> str:
+    skips = {_name(one.case): one for one in own.cases if one.skip_reason}
+    if not skips and not required:
+        return ""
+    done = {one.case: one for one in own.cases if one.passed}
+    skipped = [name for name in skips if name in by_name and by_name[name].case not in done]
+    absent = [case for case, timed in required if not timed and case not in done]
+    absent = [case for case in absent if _name(case) not in skips]
+    untimed = [case for case, timed in required if timed and case in done and not done[case].timed]
+
+    parts = []
+    if skipped:
+        names = listed([(by_name[name], "") for name in skipped])
+        parts.append(f"it skipped {names}, which others passed: {skips[skipped[0]].skip_reason}")
+    if absent:
+        names = listed([(passed[case], "") for case in absent])
+        parts.append(f"it did not run {names}, which others passed")
+    if untimed:
+        names = listed([(passed[case], "") for case in untimed])
+        parts.append(f"it did not time {names}, which others did")
+    return "; ".join(parts)

@@ -1,0 +1,204 @@
+"""One rank of a fleet: its standing, and what is kept of its result file."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from functools import lru_cache
+from itertools import repeat
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from dmabench.analysis.noise import Noise, makes_many_calls, undisturbed
+from dmabench.errors import InputError
+from dmabench.launcher import Rank
+from dmabench.results import Report, Verdict
+from dmabench.stored.result_files import Document, Entry, read_document
+from dmabench.stored.size_limit import TooLargeError
+
+VERSIONS = ("backend", "driver", "system", "runtime", "dmabench")
+
+_EntryFacts = tuple[str, str, int, Verdict, str | None, bool, str | None]
+_facts_of = attrgetter("pattern", "path", "bytes", "verdict", "reason", "host_memory", "direction")
+
+
+class State(StrEnum):
+    MISSING = "missing"
+    UNFINISHED = "unfinished"
+    FAILED = "failed"
+    SLOW = "slow"
+    PASS = "pass"
+
+
+@dataclass(frozen=True)
+class Member:
+    rank: int | None  # None for a file that does not say
+    state: State
+    reason: str = ""
+    file: str = ""
+    host: str = ""
+    model: str = ""
+    device: int | None = None
+    # Both are against the healthy devices of its model.
+    relative_time: float | None = None  # on its worst path
+    worst_case_time: float | None = None
+
+
+class CaseId(NamedTuple):
+    """What makes a case the same one in two ranks' files."""
+
+    pattern: str
+    path: str
+    occurrence: int  # among the cases with those names
+    bytes: int
+
+
+class Outcome(NamedTuple):
+    """What a case came to, less its time."""
+
+    case: CaseId
+    passed: bool
+    skip_reason: str | None
+    timed: bool
+    host_memory: bool
+    direction: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """Those of one file. Ranks that came to the same share one, which is then judged only once."""
+
+    cases: tuple[Outcome, ...] = ()
+
+
+class Time(NamedTuple):
+    seconds: float
+    noise: float  # as a share
+    many_calls: bool
+
+
+@dataclass
+class Digest:
+    """What is kept of a file: 10,000 whole ones would not fit in memory."""
+
+    member: Member
+    place: Rank | None = None
+    started: float | None = None  # in seconds since 1970; 0 if it does not say, None if unreadable
+    bus_id: str = ""
+    is_soak: bool = False
+    fuzz_seed: str = ""
+    warnings: Sequence[str] = ()
+    versions: dict[str, str] = field(default_factory=dict)
+    outcomes: Outcomes = Outcomes()
+    times: Sequence[tuple[float, float, bool]] = ()  # of each timed outcome; tuples pickle quickest
+
+    def timed(self) -> Iterator[tuple[Outcome, Time]]:
+        outcomes = (outcome for outcome in self.outcomes.cases if outcome.timed)
+        return zip(outcomes, map(Time._make, self.times), strict=True)
+
+    def mark(self, state: State, reason: str) -> None:
+        """Gives it that state, and adds to the reasons that it has."""
+        reasons = "; ".join(filter(None, [reason, self.member.reason]))
+        self.member = replace(self.member, state=state, reason=reasons)
+
+
+def digest_of(file: Path) -> Digest:
+    in_name = re.search(r"(\d{1,9})$", file.stem)
+    member = Member(int(in_name[1]) if in_name else None, State.FAILED, file=str(file))
+    try:
+        document = read_document(file)
+        facts = document.environment
+        place = msgspec.convert(facts.get("launcher"), Rank | None)
+        started = msgspec.convert(facts.get("started"), datetime | None)
+        device = msgspec.convert(facts.get("device_index"), int | None)
+    except TooLargeError:
+        raise
+    except (InputError, msgspec.ValidationError) as error:
+        return Digest(replace(member, reason=str(error)))
+    state, reason = _state(document)
+    model = f"{facts.get('device')} ({facts.get('backend')})" if "device" in facts else ""
+    member = replace(member, state=state, reason=reason, model=model, device=device)
+    entries, is_soak = document.results, document.soak is not None
+    if is_soak:  # which runs its cases in an order of its own
+        entries.sort(key=attrgetter("pattern", "path"))
+    timed = tuple(place for place, entry in enumerate(entries) if entry.seconds and entry.is_timed)
+    return Digest(
+        replace(member, rank=place.rank, host=place.host) if place else member,
+        place,
+        started.timestamp() if started else 0,
+        bus_id=str(facts.get("bus_id") or ""),
+        is_soak=is_soak,
+        fuzz_seed="" if is_soak else str(facts.get("seed", "")),
+        warnings=document.soak.warnings if document.soak else (),
+        versions={key: str(facts[key]) for key in VERSIONS if key in facts},
+        outcomes=_outcomes(tuple(map(_facts_of, entries)), timed, is_soak),
+        times=_times([entries[place] for place in timed]),
+    )
+
+
+def _state(document: Document) -> tuple[State, str]:
+    report = Report({}, no_skips=bool(document.environment.get("no_skips")))
+    unusual = [entry.result() for entry in document.results if entry.verdict is not Verdict.PASS]
+    if wrong := list(filter(report.counts_as_failure, unusual)):
+        first = wrong[0]
+        words = [f"{first.pattern} on {first.path}", first.verdict, *first.explanation()[:1]]
+        more = f" (and {len(wrong) - 1:,} more)" if len(wrong) > 1 else ""
+        return State.FAILED, ": ".join(words) + more
+    if error := document.environment.get("error"):
+        return State.FAILED, str(error)
+    if document.interrupted:
+        return State.UNFINISHED, "it was killed or stopped, or is still running"
+    if len(unusual) == len(document.results):
+        return State.FAILED, "nothing ran"
+    return State.PASS, ""
+
+
+@lru_cache(maxsize=16)
+def _outcomes(entries: tuple[_EntryFacts, ...], timed: tuple[int, ...], is_soak: bool) -> Outcomes:
+    """`timed` are places in `entries`. Most files of a fleet give the same arguments."""
+    are_timed = map(set(timed).__contains__, range(len(entries)))
+    # A soak lists one case again for each verdict that it has had.
+    occurrences = repeat(0) if is_soak else _occurrences(entries)
+    return Outcomes(tuple(map(_outcome, entries, are_timed, occurrences)))
+
+
+def _occurrences(entries: Iterable[_EntryFacts]) -> Iterator[int]:
+    seen: Counter[tuple[str, str]] = Counter()
+    for facts in entries:
+        yield seen[facts[:2]]
+        seen[facts[:2]] += 1
+
+
+@lru_cache(maxsize=1 << 14)
+def _outcome(facts: _EntryFacts, timed: bool, occurrence: int) -> Outcome:
+    pattern, path, size_bytes, verdict, reason, host_memory, direction = facts
+    case = CaseId(pattern, path, occurrence, size_bytes)
+    skip_reason = (reason or "no reason given") if verdict is Verdict.SKIPPED else None
+    return Outcome(case, verdict is Verdict.PASS, skip_reason, timed, host_memory, direction)
+
+
+def share_outcomes(digests: Iterable[Digest]) -> Iterator[Digest]:
+    """Makes equal outcomes one object again, after they have come from several processes."""
+    of_cases: dict[Outcome, Outcome] = {}
+    of_files: dict[tuple[Outcome, ...], Outcomes] = {}
+    last = same = Outcomes()
+    for one in digests:
+        if one.outcomes is not last:
+            last = one.outcomes
+            cases = tuple(map(of_cases.setdefault, last.cases, last.cases))
+            same = of_files.setdefault(cases, Outcomes(cases))
+        one.outcomes = same
+        yield one
+
+
+def _times(entries: Sequence[Entry]) -> list[tuple[float, float, bool]]:
+    results = [undisturbed(entry.result()) for entry in entries]
+    noise = Noise(results)
+    return [
+        (one.timing.seconds, noise.of(one), makes_many_calls(one)) for one in results if one.timing
+    ]
