@@ -10,10 +10,11 @@ import msgspec
 from dmabench.errors import InputError
 from dmabench.results import SCHEMA, Activity, Finding, Report, Result, Timing, Verdict
 from dmabench.soak_record import SoakRecord
+from dmabench.stored.size_limit import read_limited
 
-_SHORTEST_SECONDS = 1e-15  # so that every ratio of two times is a number
+SHORTEST_SECONDS = 1e-15  # so that every ratio of two times is a number
 
-Seconds = Annotated[float, msgspec.Meta(ge=0, le=1 / _SHORTEST_SECONDS)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=1 / SHORTEST_SECONDS)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]
 
 TIMELINE_START, TIMELINE_END = b'"timeline":[\n', b"\n]}}\n"
@@ -43,11 +44,16 @@ class Entry(msgspec.Struct, gc=False):
     ceiling_seconds: Seconds | None = None
     round_seconds: tuple[Seconds, ...] = ()
     host_memory: bool = False
+    direction: str | None = None
+
+    @property
+    def is_timed(self) -> bool:
+        return self.verdict is Verdict.PASS and (self.seconds or 0) >= SHORTEST_SECONDS
 
     def result(self) -> Result:
         fields = msgspec.structs.asdict(self)
         timed = {name: fields.pop(name) for name in Timing.__dataclass_fields__}
-        if self.verdict is not Verdict.PASS or (self.seconds or 0) < _SHORTEST_SECONDS:
+        if not self.is_timed:
             return Result(**fields)
         timed["samples"] = self.samples or (timed["seconds"],)
         timed["wall_seconds"] = self.wall_seconds or self.seconds
@@ -81,9 +87,11 @@ def read_report(file: Path) -> Report:
 def read_document(file: Path) -> Document:
     """Raises InputError, which names the file."""
     try:
-        return _decoded(file.read_bytes())
+        content = read_limited(file)
     except OSError as error:
         raise InputError(f"{file}: cannot be read: {error.strerror}") from None
+    try:
+        return _decoded(content)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     except msgspec.ValidationError as error:
@@ -92,7 +100,7 @@ def read_document(file: Path) -> Document:
         raise InputError(f"{file}: is cut off, or is not JSON: {error}") from None
 
 
-def _decoded(content: bytes) -> Document:
+def _decoded(content: bytearray) -> Document:
     try:
         document = msgspec.json.decode(content, type=Document)
     except (msgspec.DecodeError, UnicodeError):
@@ -104,7 +112,7 @@ def _decoded(content: bytes) -> Document:
     return document
 
 
-def _parsed(content: bytes) -> object:
+def _parsed(content: bytearray) -> object:
     try:
         return json.loads(content, parse_constant=_refuse)
     except json.JSONDecodeError:
