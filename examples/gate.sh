@@ -17,8 +17,8 @@ check=() bench=() compare=() has_backend=false has_path=false
 while (($# > 0)); do
   name=${1%%=*} words=("$1")
   case $1 in
-    --backend | --device | --path | --param | --timeout | --stall-seconds | --max-chunks | --wrap | \
-      --only | --set | --rounds | --inject | --known | --json | --junit)
+    --backend | --device | --path | --timeout | --stall-seconds | --max-chunks | --wrap | \
+      --only | --set | --rounds | --inject | --json | --junit)
       (($# > 1)) || usage
       words+=("$2")
       ;;
@@ -26,7 +26,7 @@ while (($# > 0)); do
   esac
   shift ${#words[@]}
   case $name in
-    --backend | --device | --path | --param | --timeout | --stall-seconds | --max-chunks | --wrap | \
+    --backend | --device | --path | --timeout | --stall-seconds | --max-chunks | --wrap | \
       --full | --no-skips | --profiler | --fail-fast)
       check+=("${words[@]}") bench+=("${words[@]}")
       ;;

@@ -11,7 +11,7 @@ from dmabench.analysis import comparison
 from dmabench.analysis.fleet import DEFAULT_SLOW, MAX_RANKS, judge_fleet, result_files
 from dmabench.analysis.pairing import Labelled, pairs_named
 from dmabench.cli import options as opt
-from dmabench.cli.outputs import claim_outputs, json_bytes, write_file
+from dmabench.cli.outputs import claim_outputs, json_bytes, write_files
 from dmabench.errors import InputError
 from dmabench.patterns.selection import matching
 from dmabench.reporting import comparison as shown
@@ -55,17 +55,18 @@ def compare(
         )
 
     cases = [result for one in found for result in shown.as_results(one.comparison)]
-    if markdown:
-        write_file(markdown, "\n".join(map(shown.markdown, found)).encode())
-    if json:
-        write_file(
-            json, json_bytes({"schema": SCHEMA, "comparisons": [*map(shown.document, found)]})
+    document = {"schema": SCHEMA, "comparisons": [*map(shown.document, found)]}
+    try:
+        write_files(
+            (markdown, lambda: "\n".join(map(shown.markdown, found)).encode()),
+            (json, lambda: json_bytes(document)),
+            (junit, lambda: junit_xml(Report({"a": a, "b": b}, results=cases))),
         )
-    if junit:
-        write_file(junit, junit_xml(Report({"a": a, "b": b}, results=cases)))
-    for number, one in enumerate(found):
-        console.print(end="\n" * bool(number))
-        shown.print_comparison(console, one)
+    finally:
+        for number, one in enumerate(found):
+            if number:
+                console.print()
+            shown.print_comparison(console, one)
     if any(one.comparison.regressions for one in found):
         raise typer.Exit(1)
     baselines = (case.a for one in found for case in one.comparison.cases)
@@ -103,11 +104,13 @@ def fleet(
     files = result_files(places)
     console = claim_outputs({"--json": json, "--junit": junit}, files)
     judged = judge_fleet(files, expect, slow)
-    if json:
-        write_file(json, json_bytes({"fleet": asdict(judged), "schema": SCHEMA}))
-    if junit:
-        write_file(junit, junit_xml(Report({}, results=list(shown_fleet.as_results(judged)))))
-    shown_fleet.print_fleet(console, judged)
+    try:
+        write_files(
+            (json, lambda: json_bytes({"fleet": asdict(judged), "schema": SCHEMA})),
+            (junit, lambda: junit_xml(Report({}, results=list(shown_fleet.as_results(judged))))),
+        )
+    finally:
+        shown_fleet.print_fleet(console, judged)
     raise typer.Exit(int(not judged.passed))
 
 

@@ -29,12 +29,14 @@ SHAPES: dict[str, dict[str, tuple[int, ...]]] = {
         "transposed": (_GRID, 2, 3),
         "high-rank": (_GRID, 2, 2, 2, 3),
     },
-    "tall": {  # tiles down the rows. At a high rank, each pattern would be 17 million chunks
+    "tall": {  # tiles down the rows
+        "contiguous": (_TILES, 2),
         "pitched": (_TILES, 2),
         "3d": (2, _TILES, 2),
         "transposed": (_TILES, 2),
+        "high-rank": (2, 2, _TILES, 2),
     },
-    "wide": {  # tiles along a row. The 3d and high-rank shapes of `elements` are wide too
+    "wide": {  # tiles along a row; the 3d and high-rank shapes of `elements` have as many
         "contiguous": (_TILES,),
         "pitched": (2, _TILES),
         "transposed": (3, _TILES),
@@ -50,23 +52,8 @@ SHAPES: dict[str, dict[str, tuple[int, ...]]] = {
 
 DIRECTIONS = ("upload", "download")
 STAGED_LAYOUTS = ("contiguous", "host-strided", "device-strided")
-# The MiB of a staging buffer, and the directions, memories, layouts and widths that outgrow it.
-_STAGED: tuple[tuple[int, Sequence[str], Sequence[str], Sequence[str], Sequence[int]], ...] = (
-    (1, DIRECTIONS, HOST_MEMORIES, STAGED_LAYOUTS, WIDTHS),
-    (1, ["fill"], HOST_MEMORIES, ["contiguous", "host-strided"], WIDTHS),
-    (16, DIRECTIONS, HOST_MEMORIES, STAGED_LAYOUTS, WIDTHS),
-    (16, ["fill"], HOST_MEMORIES, ["contiguous", "host-strided"], WIDTHS),
-    # A full cross would be 15 GiB here. Each direction still has every memory in every layout,
-    # and every width both contiguous and strided.
-    (256, DIRECTIONS, ["pinned"], ["contiguous"], [1, 4, 16]),
-    (256, DIRECTIONS, ["pageable"], ["contiguous"], [2, 8]),
-    (256, DIRECTIONS, ["pinned"], ["host-strided"], [2]),
-    (256, DIRECTIONS, ["pageable"], ["host-strided"], [4, 16]),
-    (256, DIRECTIONS, ["pinned"], ["device-strided"], [8]),
-    (256, DIRECTIONS, ["pageable"], ["device-strided"], [1]),
-    (256, ["fill"], HOST_MEMORIES, ["contiguous"], [1]),
-    (256, ["fill"], HOST_MEMORIES, ["host-strided"], [4]),
-)
+# Each is crossed with DIRECTIONS and fills, both kinds of host memory, STAGED_LAYOUTS and WIDTHS.
+_STAGING_MIB = (1, 16, 256)
 
 # Past 2^31 bytes, by width. Between 2 and 4 GiB only a signed number overflows. A gap of
 # 2^31 elements is 2, 4 and 8 GiB; and the last of those is past 2^32 bytes as well.
@@ -125,8 +112,9 @@ def _counts() -> Iterator[Pattern]:
 
 
 def _staged() -> Iterator[Pattern]:
-    for mib, directions, memories, layouts, sizes in _STAGED:
-        for direction, memory, layout, size in product(directions, memories, layouts, sizes):
+    ways = product(_STAGING_MIB, (*DIRECTIONS, "fill"), HOST_MEMORIES, STAGED_LAYOUTS, WIDTHS)
+    for mib, direction, memory, layout, size in ways:
+        if (direction, layout) != ("fill", "device-strided"):  # it has no side on the device
             name = f"past-{mib}m-{layout}-{direction}-{memory}-{size}b"
             yield staged(name, direction, memory, layout, mib << 20, size)
 

@@ -38,7 +38,7 @@ COUNTS = {
     [
         ("rows", LAYOUTS, (*WIDTHS, 3, 12)),
         ("planes", ("contiguous", "3d", "transposed", "high-rank"), (*WIDTHS, 3, 12)),
-        ("tall", ("pitched", "3d", "transposed"), WIDTHS),
+        ("tall", LAYOUTS, WIDTHS),
         ("wide", LAYOUTS, WIDTHS),
         ("elements", LAYOUTS, WIDTHS),
     ],
@@ -66,12 +66,7 @@ def staged(patterns, mib):
 def test_every_staging_size_is_passed():
     ways = list(product(("src", "dst"), HOST_MEMORIES, ("neither", "host", "device")))
     ways += product(["fill"], HOST_MEMORIES, ("neither", "host"))
-    assert set(staged(LIMITS, 16)) == {(*way, size) for way in ways for size in WIDTHS}
-    largest = set(staged(LIMITS, 256))
-    assert {cell[:3] for cell in largest} == set(ways)
-    assert {(role, where == "neither", size) for role, _, where, size in largest} >= set(
-        product(("src", "dst"), (False, True), WIDTHS)
-    )
+    assert set(staged(LIMITS, 256)) == {(*way, size) for way in ways for size in WIDTHS}
 
 
 BEYOND_32_BITS = {
@@ -101,11 +96,11 @@ def test_32_bits_are_passed_in_each_role_and_narrow_width(cell):
 
 def test_the_set_stays_within_its_budget():
     """More would not be checked on `cpu` in 10 minutes and 20 GiB."""
-    assert sum(map(payload_bytes, LIMITS)) < 97 * GIB
-    assert sum(payload_bytes(one) for one in LIMITS if one.src) < 59 * GIB
+    assert sum(map(payload_bytes, LIMITS)) < 115 * GIB
+    assert sum(payload_bytes(one) for one in LIMITS if one.src) < 73 * GIB
     assert sum(both_buffers(one) for one in LIMITS if payload_bytes(one) < 1 << 16) < 133 * GIB
     assert max(map(both_buffers, LIMITS)) < 9 * GIB
-    assert sum(transfer_of(one).chunks for one in LIMITS) < 600_000_000
+    assert sum(transfer_of(one).chunks for one in LIMITS) < 750_000_000
 
 
 @pytest.mark.parametrize("path", ["naive", "pitched", "fused"])
