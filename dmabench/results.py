@@ -35,6 +35,22 @@ class Finding:
     picture: str | None = None
 
 
+class Submission(StrEnum):
+    """Whether a time counts the host's work of issuing a path's calls."""
+
+    HIDDEN = "hidden"
+    INCLUDED = "included"
+
+
+@dataclass(frozen=True)
+class IncludedTiming:
+    """Further samples of an engine whose submission was hidden, taken with it included."""
+
+    seconds: float
+    samples: tuple[float, ...]
+    round_seconds: tuple[float, ...] = ()
+
+
 @dataclass(frozen=True)
 class Timing:
     seconds: float
@@ -45,6 +61,8 @@ class Timing:
     round_seconds: tuple[float, ...] = ()  # the median of each round, where there were several
     host_memory: bool = False  # on either side; other work on the host competes for it
     direction: str | None = None  # from direction_of; older files have none
+    submission: Submission | None = None  # older files have none
+    included: IncludedTiming | None = None  # to hold against those files
 
 
 def direction_of(pattern: Pattern) -> str:
@@ -139,6 +157,8 @@ _UNTIMED: dict[str, Sequence[float] | bool | None] = {
     "round_seconds": (),
     "host_memory": False,
     "direction": None,
+    "submission": None,
+    "included": None,
 }
 
 

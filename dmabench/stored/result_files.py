@@ -8,7 +8,17 @@ from typing import Annotated, Any, NoReturn
 import msgspec
 
 from dmabench.errors import InputError
-from dmabench.results import SCHEMA, Activity, Finding, Report, Result, Timing, Verdict
+from dmabench.results import (
+    SCHEMA,
+    Activity,
+    Finding,
+    IncludedTiming,
+    Report,
+    Result,
+    Submission,
+    Timing,
+    Verdict,
+)
 from dmabench.soak_record import SoakRecord
 from dmabench.stored.size_limit import read_limited
 
@@ -45,6 +55,8 @@ class Entry(msgspec.Struct, gc=False):
     round_seconds: tuple[Seconds, ...] = ()
     host_memory: bool = False
     direction: str | None = None
+    submission: Submission | None = None
+    included: IncludedTiming | None = None
 
     @property
     def is_timed(self) -> bool:
