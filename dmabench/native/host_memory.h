@@ -107,7 +107,7 @@ class AuditedMemory {
   // A task is run only for the windows that it claims to reach; a store elsewhere is a stray.
   bool claim(const u8* begin, const u8* end) {
     claimed_begin_ = begin, claimed_end_ = end;
-    return audit_.sabotage.kind != SOUND || in_window(audit_, begin, end - begin);
+    return audit_.fault.kind != SOUND || in_window(audit_, begin, end - begin);
   }
 
   static void load(Cell* cells, const u8* src, i64 bytes) {
@@ -153,12 +153,12 @@ class AuditedMemory {
   // False if a saboteur has made the store instead.
   template <bool ONE_RUN, class Bytes, class Origins>
   bool book(u8* dst, i64 bytes, Bytes byte_of, Origins origin_of) const {
-    if (audit_.sabotage.kind != SOUND) {
+    if (audit_.fault.kind != SOUND) {
       for (i64 k = 0; k < bytes; ++k) sabotaged_store(audit_, dst + k, byte_of(k), origin_of(k));
       return false;
     }
     if (dst < claimed_begin_ || dst + bytes > claimed_end_) {
-      sight(audit_.report->stray, dst - audit_.dst, bytes);
+      count_errors(audit_.report->stray, dst - audit_.dst, bytes);
     }
     count_bytes(audit_, dst, bytes);
     tally_store<ONE_RUN>(audit_, dst, bytes, origin_of);

@@ -4,9 +4,9 @@ import math
 import struct
 from dataclasses import dataclass
 
-from dmabench.patterns.model import MAX_RANK, Pattern
-
-FAR_AWAY = 1 << 61
+from dmabench.patterns.model import Pattern
+from dmabench.verify.structs import FAR_AWAY as FAR_AWAY
+from dmabench.verify.structs import Layout, LayoutAxis
 
 
 @dataclass(frozen=True)
@@ -79,19 +79,23 @@ class Oracle:
     def name(self, chunk: int) -> str:
         return f"chunk {chunk} at index {list(self.index(chunk))}"
 
+    def layout_struct(self) -> Layout:
+        """The chunks' places, as the C++ side of the checker takes them."""
+        layout = Layout(chunk_bytes=self.chunk_bytes, chunks=self.chunks)
+        if self.chunks:
+            layout.rank = len(self._outer_axes)
+            layout.dst_origin, layout.src_origin = self.offsets(0)
+            for k, axis in enumerate(self._outer_axes):
+                layout.axes[k] = LayoutAxis(
+                    length=self.pattern.shape[axis],
+                    dst_stride=self.pattern.dst.strides[axis] * self._signs[axis],
+                    src_stride=self._src_strides[axis] * self._signs[axis],
+                )
+        return layout
+
     def layout(self) -> bytes:
-        """The `Layout` of oracle.h."""
-        axes = self._outer_axes if self.chunks else []
-        numbers = [
-            len(axes),
-            self.chunk_bytes,
-            self.chunks,
-            *(self.offsets(0) if self.chunks else (0, 0)),
-        ]
-        for axis in axes:
-            strides = self.pattern.dst.strides[axis], self._src_strides[axis]
-            numbers += [self.pattern.shape[axis], *(s * self._signs[axis] for s in strides)]
-        return pack(*numbers, *[0] * (3 * (MAX_RANK - len(axes))))
+        """`layout_struct`, packed."""
+        return bytes(self.layout_struct())
 
 
 def pack(*numbers: int) -> bytes:
@@ -99,5 +103,5 @@ def pack(*numbers: int) -> bytes:
 
 
 def sightings(content: bytes) -> list[tuple[int, int]]:
-    """The count and the first place of each `Sighting`."""
+    """The count and the first place of each `ErrorCount`."""
     return [(count, FAR_AWAY - far) for count, far in struct.iter_unpack("<qq", content)]

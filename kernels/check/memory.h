@@ -4,7 +4,7 @@
 #include "oracle.h"
 
 struct MemoryReport {
-  Sighting payload, elsewhere;
+  ErrorCount payload, elsewhere;
 };
 
 struct MemoryCheck {
@@ -161,8 +161,8 @@ DMA_INLINE void write_expected(const MemoryCheck& check, i64 item) {
 DMA_INLINE void compare(const MemoryCheck& check, i64 item, u64 payload_flip) {
   Comparer payload{check.buffer, payload_flip}, elsewhere{check.buffer};
   expect(check, item, payload, elsewhere);
-  if (payload.wrong) sight(check.report->payload, payload.first, payload.wrong);
-  if (elsewhere.wrong) sight(check.report->elsewhere, elsewhere.first, elsewhere.wrong);
+  if (payload.wrong) count_errors(check.report->payload, payload.first, payload.wrong);
+  if (elsewhere.wrong) count_errors(check.report->elsewhere, elsewhere.first, elsewhere.wrong);
 }
 
 DMA_INLINE void compare_memory(const MemoryCheck& check, i64 item) { compare(check, item, 0); }

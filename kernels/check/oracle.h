@@ -75,11 +75,11 @@ DMA_INLINE void split_range(const Layout& layout, i64 begin, i64 end, Payload pa
 }
 
 // How often one thing was wrong, and the lowest place. All zeros means never.
-struct Sighting {
+struct ErrorCount {
   u64 count, from_far_away;
 };
 
-DMA_INLINE void sight(Sighting& sighting, i64 place, i64 count) {
-  atomic_add(&sighting.count, count);
-  atomic_max(&sighting.from_far_away, FAR_AWAY - place);
+DMA_INLINE void count_errors(ErrorCount& errors, i64 place, i64 count) {
+  atomic_add(&errors.count, count);
+  atomic_max(&errors.from_far_away, FAR_AWAY - place);
 }

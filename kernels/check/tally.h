@@ -14,15 +14,15 @@ struct Tally {
 constexpr int TOTAL_LANES = 64;
 
 struct AuditReport {
-  Sighting stray;                               // by destination offset
-  Sighting missing, duplicate, uneven, source;  // by chunk
+  ErrorCount stray;                               // by destination offset
+  ErrorCount missing, duplicate, uneven, source;  // by chunk
   struct {
     u64 bytes, rest_of_cache_line[7];
   } totals[TOTAL_LANES];  // one counter would make all threads queue
 };
 
 // A fault to plant in the kernel's stores; see sabotage.h.
-struct Sabotage {
+struct StoreFault {
   i64 kind, begin, end;
   u8* unmapped;
 };
@@ -36,7 +36,7 @@ struct Audit {
   i64* shared_origins;  // the origins of the bytes in shared memory, for each block
   i64 first_chunk, chunks, begin, end;
   i64 item_chunks;  // the share of one judging thread
-  Sabotage sabotage;
+  StoreFault fault;
   Layout layout;
 };
 
@@ -75,7 +75,7 @@ DMA_INLINE void tally_store(const Audit& audit, const u8* address, i64 bytes, Or
     return true;
   };
   const auto gap = [&](i64 from, i64 to) {
-    sight(audit.report->stray, from, to - from);
+    count_errors(audit.report->stray, from, to - from);
     return true;
   };
   const i64 begin = larger(offset, audit.begin), end = smaller(offset + bytes, audit.end);
@@ -91,12 +91,12 @@ DMA_INLINE void judge_tallies(const Audit& audit, i64 item) {
   for (i64 k = begin; k < end; ++k, chunk = chunk_after(audit.layout, chunk)) {
     const Tally tally = audit.tallies[k];
     if (tally.bytes != bytes) {
-      sight(tally.bytes < bytes ? report.missing : report.duplicate, chunk.number, 1);
+      count_errors(tally.bytes < bytes ? report.missing : report.duplicate, chunk.number, 1);
     } else if (tally.position_sum != sum_below(bytes)) {
-      sight(report.uneven, chunk.number, 1);
+      count_errors(report.uneven, chunk.number, 1);
     }
     const bool right_source = tally.src_above == u64(FAR_AWAY + chunk.src) &&
                               tally.src_below == u64(FAR_AWAY - chunk.src);
-    if (audit.src && tally.bytes && !right_source) sight(report.source, chunk.number, 1);
+    if (audit.src && tally.bytes && !right_source) count_errors(report.source, chunk.number, 1);
   }
 }

@@ -18,9 +18,9 @@ enum SabotageKind {
 };
 
 DMA_OUTLINE void sabotaged_store(const Audit& audit, u8* address, u8 byte, i64 origin) {
-  const Sabotage& sabotage = audit.sabotage;
+  const StoreFault& fault = audit.fault;
   const i64 offset = address - audit.dst;
-  const i64 kind = offset >= sabotage.begin && offset < sabotage.end ? sabotage.kind : SOUND;
+  const i64 kind = offset >= fault.begin && offset < fault.end ? fault.kind : SOUND;
   if (kind == WRAP) address = audit.dst + u32(offset);
   // As a store that is wider than its data would, it writes back the byte that follows.
   volatile u8* const next = address + 1;
@@ -37,5 +37,5 @@ DMA_OUTLINE void sabotaged_store(const Audit& audit, u8* address, u8 byte, i64 o
   if (kind == OVER_READ && origin > 0) {
     [[maybe_unused]] const u8 unwanted = *reinterpret_cast<const volatile u8*>(origin + 1);
   }
-  if (kind == WILD) *static_cast<volatile u8*>(sabotage.unmapped) = byte;
+  if (kind == WILD) *static_cast<volatile u8*>(fault.unmapped) = byte;
 }
