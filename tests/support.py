@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from dmabench._native import Board
-from dmabench.backends import default_backend, open_backend
+from dmabench.backends import default_backend, open_device
 from dmabench.patterns.catalogue import catalogue, workloads
 from dmabench.patterns.files import parse
-from dmabench.runner.lane import Lane
+from dmabench.runner.worker_thread import WorkerThread
 
 ROOT = Path(__file__).parent.parent
 BUILT_IN = {pattern.name: pattern for pattern in catalogue() + workloads()}
@@ -30,14 +30,15 @@ def require_backend(name):
     return _EMULATED.get(name, name)
 
 
+def device_of(backend):
+    return open_device(require_backend(backend))
+
+
 def run_here(backend, case):
     """In this process, so that a test can patch what it uses."""
     (board := Board()).clear_ledger()
-    lane = Lane(open_backend(require_backend(backend)), [board], None)
-    try:
-        return lane.run([case])[0].result
-    finally:
-        lane.release()
+    with device_of(backend) as device, WorkerThread(lambda _: device, [board], None) as thread:
+        return thread.run([case])[0].result
 
 
 def pattern(**keys):

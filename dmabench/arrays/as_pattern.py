@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from dmabench.arrays.movers import ALIGNMENT, gpu
+from dmabench.arrays.gpus import gpu
 from dmabench.arrays.rules import bounds, check_destination, check_pair, has_padding
 from dmabench.arrays.values import value_bytes
 from dmabench.arrays.views import HOST, View, known_array, read, view_of
+from dmabench.fused.scratch import ALIGNMENT
 from dmabench.patterns.model import Pattern, Side, default_value, placed
 
 

@@ -5,10 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from dmabench.arrays.movers import gpu
+from dmabench.arrays.gpus import gpu, keep_until_done
 from dmabench.arrays.plans import FillPlan, Plan, copy_plan, fill_plan, many_plan
 from dmabench.arrays.values import value_bytes
-from dmabench.arrays.views import HOST, READERS, known_array, read, stream_handle
+from dmabench.arrays.views import (
+    DEVICE,
+    HOST,
+    READERS,
+    known_array,
+    read,
+    stream_handle,
+)
 from dmabench.patterns.model import MAX_ITEMSIZE
 
 
@@ -29,7 +36,7 @@ def copy(dst: Any, src: Any, *, stream: Any = None) -> None:
     handle = _stream(plan, stream)
     plan.move(dst_address, src_address, handle)
     if plan.crosses:  # a pool could hand pinned memory out again while the kernel is using it
-        gpu(plan.device).keep_until_done(dst if dst_layout[3] == HOST else src, handle)
+        keep_until_done(dst if dst_layout[DEVICE] == HOST else src, plan.device, handle)
     return None
 
 
@@ -67,7 +74,7 @@ def copy_many(pairs: Iterable[tuple[Any, Any]], *, stream: Any = None) -> None:
         for dst, src in zip(arrays[::2], arrays[1::2], strict=True):
             copy(dst, src, stream=stream)
             for device in plan.awaited_devices:
-                gpu(device).current().synchronize()
+                gpu(device).synchronize()
         return
     handle = _stream(plan, stream)
     for launch in plan.launches:

@@ -1,25 +1,29 @@
 """Bounded caches of what to do for arrays of given layouts, wherever they lie in memory."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from itertools import islice
 
-from dmabench.arrays.movers import (
-    ALIGNMENT,
-    Mover,
-    detour_mover,
-    direct_mover,
-    do_nothing,
-    gpu,
-    pageable_mover,
-    transfer_between,
-    uploaded,
-)
+from dmabench.arrays.gpus import gpu, gpu_or_host
+from dmabench.arrays.movers import detour_mover, mover, request_between
 from dmabench.arrays.rules import bounds, check_destination, check_pair, has_padding, overlap
-from dmabench.arrays.views import HOST, Layout, View, stream_getter, view_of
+from dmabench.arrays.views import (
+    DEVICE,
+    DTYPE,
+    HOST,
+    Layout,
+    View,
+    stream_getter,
+    view_of,
+)
+from dmabench.fused.launcher import Move, launch_of
+from dmabench.fused.route import do_nothing
+from dmabench.fused.scratch import ALIGNMENT, uploaded
 from dmabench.patterns.model import MAX_ITEMSIZE
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.many import MAX_COPY_BYTES, plan_many
+from dmabench.plan.transfer import Transfer, transfer_of
 
 MAX_PLANS = 1024
 _MAX_DISTANCES = 16
@@ -30,10 +34,10 @@ class Plan:
 
     def __init__(self, dst: Layout, src: Layout) -> None:
         check_destination(dst)
-        self.device: int = max(dst[3], src[3])
+        self.device: int = max(dst[DEVICE], src[DEVICE])
         self.current_stream = _no_stream if self.device == HOST else stream_getter(dst, src)
-        self.crosses = dst[3] != src[3]
-        self.by_fields = has_padding(dst[2])
+        self.crosses = dst[DEVICE] != src[DEVICE]
+        self.by_fields = has_padding(dst[DTYPE])
 
 
 def _no_stream(device: int) -> int:
@@ -48,14 +52,14 @@ class CopyPlan(Plan):
         )
         check_pair(self._dst, self._src)
         super().__init__(dst, src)
-        self._direct = direct_mover(self._dst, self._src, self.device)
+        self._direct = mover(self._dst, self._src, self.device)
         (dst_low, dst_high), (src_low, src_high) = (
             bounds(v._replace(address=0)) for v in (self._dst, self._src)
         )
         # The distances from src to dst at which their spans meet.
         self._near = range(src_low - dst_high + 1, src_high - dst_low)
         self._near_mover = lru_cache(_MAX_DISTANCES)(self._plan_near)
-        self.move: Mover = self._move_across if self.crosses else self._move_within
+        self.move: Move = self._move_across if self.crosses else self._move_within
         if self._direct is do_nothing:
             self.move = do_nothing
 
@@ -65,7 +69,7 @@ class CopyPlan(Plan):
         else:
             self._direct(dst, src, stream)
 
-    def _plan_near(self, distance: int) -> Mover:
+    def _plan_near(self, distance: int) -> Move:
         src = self._src._replace(address=1 << 56)
         if overlap(self._dst._replace(address=src.address + distance), src):
             return detour_mover(self._dst, self._src, self.device)
@@ -78,8 +82,8 @@ class CopyPlan(Plan):
         (self._pageable if "pageable" in kinds else self._direct)(dst, src, stream)
 
     @cached_property
-    def _pageable(self) -> Mover:
-        return pageable_mover(self._dst, self._src, self.device)
+    def _pageable(self) -> Move:
+        return mover(self._dst, self._src, self.device, "pageable")
 
 
 class FillPlan(Plan):
@@ -92,18 +96,18 @@ class FillPlan(Plan):
             as_element = view._replace(shape=view.shape[:-1], strides=view.strides[:-1])
         else:
             as_element = view
-        self.move: Mover
+        self.move: Move
         if not value or 0 in view.shape:
             self.move = do_nothing
         elif len(value) == view.itemsize or (as_element is not view and len(value) <= MAX_ITEMSIZE):
-            self.move = direct_mover(as_element, value, self.device)
+            self.move = mover(as_element, value, self.device)
         else:
             row = view._replace(address=0, strides=(*[0] * (len(view.shape) - 1), view.itemsize))
-            self.move = partial(self._broadcast, direct_mover(view, row, self.device), value)
+            self.move = partial(self._broadcast, mover(view, row, self.device), value)
 
-    def _broadcast(self, mover: Mover, row: bytes, dst: int, _: int, stream: int) -> None:
-        with uploaded(row, self.device, stream) as address:
-            mover(dst, address, stream)
+    def _broadcast(self, move: Move, row: bytes, dst: int, _: int, stream: int) -> None:
+        with uploaded(row, gpu_or_host(self.device), stream) as address:
+            move(dst, address, stream)
 
 
 copy_plan = lru_cache(MAX_PLANS)(CopyPlan)
@@ -132,11 +136,21 @@ class ManyPlan(Plan):
             or any(has_padding(dst.dtype) for dst in dsts)
         ):
             return
-        backend = gpu(self.device)
-        transfers = [transfer_between(dst, src) for dst, src in zip(dsts, srcs, strict=True)]
+        transfers = [_transfer_between(dst, src) for dst, src in zip(dsts, srcs, strict=True)]
         plans = list(plan_many([t for t in transfers if 0 < t.payload_bytes <= MAX_COPY_BYTES]))
         plans += [plan_kernel(t) for t in transfers if t.payload_bytes > MAX_COPY_BYTES]
-        self.launches = [backend.launch_plan(plan) for plan in plans]
+        self.launches = [launch_of(plan, gpu(self.device)) for plan in plans]
+
+
+def _transfer_between(dst: View, src: View) -> Transfer:
+    """With origins that are the addresses themselves, since one launch serves many arrays."""
+    request = request_between(dst, src)
+    assert request.src
+    placed_dst, placed_src = (
+        replace(side, offset=view.address)
+        for side, view in ((request.dst, dst), (request.src, src))
+    )
+    return transfer_of(replace(request, dst=placed_dst, src=placed_src))
 
 
 def _interfere(dsts: list[View], srcs: list[View]) -> bool:

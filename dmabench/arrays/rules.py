@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dmabench.arrays.views import HOST, Layout, View, view_of
+from dmabench.arrays.views import HOST, WRITABLE, Layout, View, view_of
 from dmabench.patterns.model import nests, reach
 
 _OVERLAP_EFFORT = 10_000
@@ -13,7 +13,7 @@ _OVERLAP_EFFORT = 10_000
 
 def check_destination(layout: Layout) -> None:
     dst = view_of(0, layout)
-    if not layout[-1]:
+    if not layout[WRITABLE]:
         raise ValueError("dst is read-only, or is a tensor that needs torch.no_grad()")
     if getattr(dst.dtype, "hasobject", False):
         raise TypeError("arrays that hold Python objects cannot be moved as bytes")

@@ -26,8 +26,9 @@ class View(NamedTuple):
         return int(self.dtype.itemsize)
 
 
-# An address, and a hashable layout from which `view_of` makes the rest of a View.
+# All of an array but its address, as a plain tuple: that is the quickest to make and to hash.
 Layout = tuple[Any, ...]
+SHAPE, STRIDES, DTYPE, DEVICE, WRITABLE = range(5)  # the places in a Layout
 Reader = Callable[[Any], tuple[int, Layout]]
 
 
@@ -147,7 +148,7 @@ def view_of(address: int, layout: Layout) -> View:
 
 def stream_getter(dst: Layout, src: Layout) -> Callable[[int], int]:
     """The current stream of the destination's library, or of the source's for a download."""
-    _, _, dtype, _, _ = dst if dst[3] != HOST else src
+    _, _, dtype, _, _ = dst if dst[DEVICE] != HOST else src
     return _cupy_stream if isinstance(dtype, np.dtype) else _torch_stream_getter()
 
 

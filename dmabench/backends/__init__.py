@@ -1,34 +1,93 @@
-"""Chooses and opens a backend. Only opening one touches a driver."""
+"""The table of backends. Only `open_device` touches a driver."""
 
 import pkgutil
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from dmabench.backends.base import Backend
-
-_CLASSES = {
-    "cpu": "dmabench.backends.cpu:CpuBackend",
-    "cuda": "dmabench.backends.cuda:CudaBackend",
-    "hip": "dmabench.backends.hip:HipBackend",
-    "hip-on-cuda": "dmabench.backends.hip_on_cuda:HipOnCudaBackend",
-}
-NAMES = tuple(_CLASSES)
+from dmabench.backends.device import Device
 
 
-def open_backend(name: str, device: int = 0, wraps: bool = False) -> Backend:
-    """`name` may also be `module:Class`, for a backend that is not shipped."""
-    backend: Backend = pkgutil.resolve_name(_CLASSES.get(name, name))(device, wraps)
-    return backend
+@dataclass(frozen=True)
+class Backend:
+    """All that the rest of dmabench knows of a backend without opening it."""
+
+    name: str
+    device_class: str  # as module:Class, imported only to open a device
+    is_gpu: bool = True
+    libraries: tuple[str, ...] = ()  # whose loaded files a result records
+    own_libraries: tuple[str, ...] = ()  # of those, dmabench's own, which shadow others on purpose
+    sensors: Literal["host", "nvml", "amdgpu"] = "host"
+    tracer: Literal["cupti"] | None = None
+    device_files: tuple[str, ...] = ()  # globs that show its GPU, and so make it the default
+    pci_vendor: str | None = None  # shows the GPU even where its driver is not loaded
+    compared_with: str | None = None  # the backend beside which a report draws it
+    caption: str = ""  # where its name alone could mislead
+
+
+_TABLE = (
+    Backend("cpu", "dmabench.backends.cpu:CpuDevice", is_gpu=False),
+    Backend(
+        "cuda",
+        "dmabench.backends.cuda:CudaDevice",
+        libraries=("libcuda", "libcudart", "libnvrtc"),
+        sensors="nvml",
+        tracer="cupti",
+        device_files=(
+            "dev/nvidia[0-9]*",
+            "proc/driver/nvidia/gpus/*",
+            "usr/lib/wsl/lib/libcuda.so*",
+        ),
+        pci_vendor="0x10de",
+    ),
+    Backend(
+        "hip",
+        "dmabench.backends.hip:HipDevice",
+        libraries=("libamdhip64", "libhiprtc", "libhsa-runtime64", "libamd_comgr"),
+        sensors="amdgpu",
+        device_files=("dev/kfd",),
+        compared_with="cuda",
+    ),
+    Backend(
+        "hip-on-cuda",
+        "dmabench.backends.hip_on_cuda:HipOnCudaDevice",
+        libraries=("libamdhip64", "libhiprtc", "libcuda", "libnvrtc"),
+        own_libraries=("libamdhip64", "libhiprtc"),
+        sensors="nvml",
+        tracer="cupti",
+        compared_with="cuda",
+        caption="HIP's interface on an NVIDIA GPU",
+    ),
+)
+BACKENDS = {backend.name: backend for backend in _TABLE}
+NAMES = tuple(BACKENDS)
+_PCI_DISPLAY_CLASS = "0x03"
+
+
+def backend_named(name: str) -> Backend:
+    """A name that is not in the table stands for a GPU, with its class given as module:Class."""
+    return BACKENDS.get(name) or Backend(name, name)
+
+
+def open_device(backend: str, number: int = 0, wraps: bool = False) -> Device:
+    """With `wraps`, a number past the last device starts again from the first."""
+    device: Device = pkgutil.resolve_name(backend_named(backend).device_class)(number, wraps)
+    return device
 
 
 def default_backend(root: Path = Path("/")) -> str:
     """The GPU's backend even where its driver is broken: a pass on the CPU would hide that."""
-    signs = ("dev/nvidia[0-9]*", "proc/driver/nvidia/gpus/*", "usr/lib/wsl/lib/libcuda.so*")
-    if any(any(root.glob(sign)) for sign in signs):
-        return "cuda"
-    for card in root.glob("sys/bus/pci/devices/*"):
+    present = (backend for backend in _TABLE if _has_a_gpu(backend, root))
+    return next(present, _TABLE[0]).name
+
+
+def _has_a_gpu(backend: Backend, root: Path) -> bool:
+    if any(any(root.glob(pattern)) for pattern in backend.device_files):
+        return True
+    for card in root.glob("sys/bus/pci/devices/*") if backend.pci_vendor else ():
         with suppress(OSError):
-            is_nvidia = (card / "vendor").read_text().strip() == "0x10de"
-            if is_nvidia and (card / "class").read_text().startswith("0x03"):
-                return "cuda"
-    return "hip" if (root / "dev/kfd").exists() else "cpu"
+            is_of_vendor = (card / "vendor").read_text().strip() == backend.pci_vendor
+            if is_of_vendor and (card / "class").read_text().startswith(_PCI_DISPLAY_CLASS):
+                return True
+    return False

@@ -1,30 +1,83 @@
-"""The embedded backend: every kind of memory is host memory, and every call is done at once."""
+"""The cpu backend: every kind of memory is host memory, and every call is done at once."""
 
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Self
 
 from dmabench import _native
 from dmabench.backends import host
-from dmabench.backends.base import Allocation, Backend, Sample, Work
+from dmabench.backends.allocation import Allocation
+from dmabench.backends.device import Device, Event, Stream, Work
+
+_MOST_CACHE_BYTES = 256 << 20
 
 
-class CpuBackend(Backend):
-    name = "cpu"
-    stream = 0
+class CpuEvent(Event):
+    """A reading of the wall clock."""
+
+    seconds = 0.0
+
+    def is_done(self) -> bool:
+        return True
+
+    def seconds_since(self, earlier: Self) -> float:
+        return self.seconds - earlier.seconds
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+
+class CpuStream(Stream):
+    """The calling thread. Nothing is ever in flight, so there is nothing to wait for."""
+
+    def synchronize(self) -> None:
+        pass
+
+    def flush(self) -> None:
+        pass
+
+    def record(self, event: Event) -> None:
+        assert isinstance(event, CpuEvent)
+        event.seconds = time.perf_counter()
+
+    def wait_for(self, event: Event) -> None:
+        pass
+
+    @contextmanager
+    def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
+        graph = _native.HostGraph()
+        issue(graph.stream)
+        yield graph.replay
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+
+class CpuDevice(Device):
+    """The host, with a driver's calls and its rules for pitches and alignment."""
+
+    backend = "cpu"
     max_pitch_bytes = _native.HOST_MAX_PITCH_BYTES
 
-    def __init__(self, device: int = 0, wraps: bool = False) -> None:
-        super().__init__(device, wraps)
-        self._settle_device(1)
+    def __init__(self, number: int = 0, wraps: bool = False) -> None:
+        self._choose(number, wraps, 1)
         self.driver = _native.Driver.host()
+        self.cache_bytes = min(2 * host.last_level_cache_bytes(), _MOST_CACHE_BYTES)
         self.missing = {}
+
+    def new_stream(self) -> CpuStream:
+        return CpuStream(self, 0)
+
+    def new_event(self) -> CpuEvent:
+        return CpuEvent()
+
+    def make_current(self) -> None:
+        """There is no other."""
+
+    def current(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def describe(self) -> dict[str, Any]:
         return {"device": host.processor_name(), "cores": len(os.sched_getaffinity(0))}
@@ -44,22 +97,5 @@ class CpuBackend(Backend):
     def allocate_fenced(self, size_bytes: int, memory: str, fence_bytes: int) -> Allocation:
         return host.allocate_fenced(size_bytes, fence_bytes)
 
-    def synchronize(self) -> None:
-        """Nothing is ever in flight."""
-
-    @contextmanager
-    def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
-        graph = _native.HostGraph()
-        issue(graph.stream)
-        yield graph.replay
-
-    def time(self, work: Work, hide_submission: bool) -> Sample:
-        np.add(self._cache_filler, 1, out=self._cache_filler)
-        start = time.perf_counter()
-        work()
-        seconds = time.perf_counter() - start
-        return Sample(seconds, seconds)
-
-    @cached_property
-    def _cache_filler(self) -> NDArray[np.uint64]:
-        return np.zeros(min(2 * host.last_level_cache_bytes(), 256 << 20) // 8, np.uint64)
+    def close(self) -> None:
+        """It holds nothing."""

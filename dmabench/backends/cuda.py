@@ -1,17 +1,17 @@
 """NVIDIA GPUs: CuPy for memory, streams and compiling, and cuda-bindings for the driver's table."""
 
 import re
-import threading
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from dmabench._native import Driver
-from dmabench.backends.base import Allocation, Work
+from dmabench.backends.allocation import Allocation
+from dmabench.backends.device import Event, Work
 from dmabench.backends.features import Release, cuda_release, missing_features, version_mismatches
-from dmabench.backends.gpu import GpuBackend
+from dmabench.backends.gpu import GpuDevice, GpuStream
+from dmabench.backends.kernel_cache import Compiler
 from dmabench.backends.virtual_memory import VirtualMemory
 from dmabench.errors import BackendError, InputError, one_line
 
@@ -44,13 +44,77 @@ _ATTACH_GLOBAL = 1
 _REGISTER_MAPPED = 2
 
 
-class CudaBackend(GpuBackend):
-    name = "cuda"
+class CudaEvent(Event):
+    """An event of the thread's device."""
 
-    def __init__(self, device: int = 0, wraps: bool = False) -> None:
-        super().__init__(device, wraps)
+    def __init__(self) -> None:
+        self.handle = int(runtime.eventCreate())
+
+    def is_done(self) -> bool:
+        return bool(runtime.eventQuery(self.handle) == 0)
+
+    def seconds_since(self, earlier: Self) -> float:
+        return float(runtime.eventElapsedTime(earlier.handle, self.handle)) / 1e3
+
+    def close(self) -> None:
+        runtime.eventDestroy(self.handle)
+
+
+class CudaStream(GpuStream):
+    """A CUDA stream. One of our own is a CuPy stream too, which a borrowed one is not."""
+
+    def __init__(self, device: "CudaDevice", handle: int, own: Any = None) -> None:
+        super().__init__(device, handle)
+        self._own = own
+
+    def make_current(self) -> None:
+        super().make_current()
+        self._own.use()
+
+    def synchronize(self) -> None:
+        runtime.streamSynchronize(self.handle)
+
+    def flush(self) -> None:
+        runtime.streamQuery(self.handle)
+
+    def record(self, event: Event) -> None:
+        runtime.eventRecord(event.handle, self.handle)
+
+    def wait_for(self, event: Event) -> None:
+        runtime.streamWaitEvent(self.handle, event.handle)
+
+    def malloc_in_order(self, size_bytes: int) -> int:
+        with _as_memory_error():
+            return int(runtime.mallocAsync(size_bytes, self.handle))
+
+    def free_in_order(self, address: int) -> None:
+        runtime.freeAsync(address, self.handle)
+
+    @contextmanager
+    def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
+        self._own.begin_capture()
+        issue(self.handle)
+        graph = self._own.end_capture()
+        graph.upload(self._own)
+        yield partial(graph.launch, self._own)
+
+    def close(self) -> None:
+        """CuPy destroys a stream with its last reference, and keeps one to the current stream."""
+        if self._own is not None:
+            with self.device.current():
+                if cupy.cuda.get_current_stream().ptr == self.handle:
+                    cupy.cuda.Stream.null.use()
+            self._own = None
+
+
+class CudaDevice(GpuDevice):
+    """An NVIDIA GPU. Opening one leaves the thread's device as it was."""
+
+    backend = "cuda"
+
+    def __init__(self, number: int = 0, wraps: bool = False) -> None:
         try:
-            self._settle_device(runtime.getDeviceCount())
+            self._choose(number, wraps, runtime.getDeviceCount())
             with self.current():
                 self._start()
         except InputError:
@@ -69,14 +133,11 @@ class CudaBackend(GpuBackend):
     def _start(self) -> None:
         driver_version = runtime.driverGetVersion()
         self._driver_release = cuda_release(driver_version)
-        self._stream = cupy.cuda.Stream(non_blocking=True)
-        self._events = cupy.cuda.Event(), cupy.cuda.Event()
+        runtime.free(0)  # which creates the device's context
         self._modules: list[Any] = []
-        self._kept: deque[tuple[Any, object]] = deque()
-        self._kept_lock = threading.Lock()
-        self._architecture = f"sm_{self.current().compute_capability}"
-        self.stream = self._stream.ptr
-        self.compiler = "nvrtc {}.{} {}".format(*nvrtc.getVersion(), self._architecture)
+        architecture = f"sm_{self.current().compute_capability}"
+        name = "nvrtc {}.{} {}".format(*nvrtc.getVersion(), architecture)
+        self._use_compiler(Compiler(name, partial(compile_for, architecture=architecture)))
         self.cache_bytes = self._attribute("L2CacheSize")
         self.max_pitch_bytes = self._attribute("MaxPitch")
         self.missing = missing_features(self._driver_release, self._attribute)
@@ -92,25 +153,38 @@ class CudaBackend(GpuBackend):
         """`name` is as HIP spells it, such as MaxPitch."""
         key = "CU_DEVICE_ATTRIBUTE" + re.sub("(?=[A-Z])", "_", name).upper()
         attribute = getattr(cu.CUdevice_attribute, key)
-        return int(_checked(cu.cuDeviceGetAttribute(attribute, self.device)))
+        return int(_checked(cu.cuDeviceGetAttribute(attribute, self.number)))
 
     def current(self) -> Any:
-        """A context in which this is the thread's device."""
-        return cupy.cuda.Device(self.device)
+        return cupy.cuda.Device(self.number)
 
-    def adopt_thread(self) -> None:
+    def make_current(self) -> None:
         self.current().use()
-        self._stream.use()
+
+    def new_stream(self) -> CudaStream:
+        with self.current():
+            own = cupy.cuda.Stream(non_blocking=True)
+        return CudaStream(self, own.ptr, own)
+
+    def borrow_stream(self, handle: int) -> CudaStream:
+        return CudaStream(self, handle)
+
+    def new_event(self) -> CudaEvent:
+        with self.current():
+            return CudaEvent()
+
+    def synchronize(self) -> None:
+        self.current().synchronize()
 
     def describe(self) -> dict[str, Any]:
         devices = [_describe_device(number) for number in range(runtime.getDeviceCount())]
         return {
-            "device": devices[self.device]["name"],
-            "bus_id": devices[self.device]["bus_id"],
+            "device": devices[self.number]["name"],
+            "bus_id": devices[self.number]["bus_id"],
             "devices": devices,
             "driver": str(self._driver_release),
             "runtime": str(cuda_release(runtime.runtimeGetVersion())),
-            "compiler": self.compiler,
+            "compiler": self.kernels.compiler.name,
             "cupy": cupy.__version__,
         }
 
@@ -132,13 +206,6 @@ class CudaBackend(GpuBackend):
                 return runtime.mallocManaged(size_bytes, _ATTACH_GLOBAL), runtime.free
             return runtime.malloc(size_bytes), runtime.free
 
-    def malloc_in_order(self, size_bytes: int, stream: int) -> int:
-        with _as_memory_error():
-            return int(runtime.mallocAsync(size_bytes, stream))
-
-    def free_in_order(self, address: int, stream: int) -> None:
-        runtime.freeAsync(address, stream)
-
     def virtual_memory(self) -> VirtualMemory:
         def call(name: str, *arguments: object) -> Any:
             return _checked(getattr(cu, f"cuMem{name}")(*arguments))
@@ -148,65 +215,32 @@ class CudaBackend(GpuBackend):
         access.flags = cu.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
         for location in (properties.location, access.location):
             location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
-            location.id = self.device
+            location.id = self.number
         smallest = cu.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
         granule_bytes = call("GetAllocationGranularity", properties, smallest)
         return VirtualMemory(call, properties, [access], granule_bytes)
 
     @contextmanager
-    def mapped(self, allocation: Allocation) -> Iterator[int]:
-        runtime.hostRegister(allocation.address, allocation.size_bytes, _REGISTER_MAPPED)
-        yield int(_checked(cu.cuMemHostGetDevicePointer(allocation.address, 0)))
-        self.synchronize()
-        runtime.hostUnregister(allocation.address)
+    def registered(self, pages: Allocation) -> Iterator[int]:
+        runtime.hostRegister(pages.address, pages.size_bytes, _REGISTER_MAPPED)
+        try:
+            yield int(_checked(cu.cuMemHostGetDevicePointer(pages.address, 0)))
+        finally:
+            runtime.hostUnregister(pages.address)
 
     def memory_kind(self, address: int) -> str:
         kinds = ("pageable", "pinned", "device", "managed")
         return kinds[int(runtime.pointerGetAttributes(address).type)]
 
-    def keep_until_done(self, owner: object, stream: int) -> None:
-        """Keeps `owner` alive until the work that is now on the stream has finished."""
-        with self.current(), self._kept_lock:
-            while self._kept and self._kept[0][0].done:
-                self._kept.popleft()
-            event = cupy.cuda.Event(disable_timing=True)
-            runtime.eventRecord(event.ptr, stream)
-            self._kept.append((event, owner))
-
-    def device_bytes(self, address: int, size_bytes: int) -> Any:
-        memory = cupy.cuda.UnownedMemory(address, size_bytes, None, self.device)
+    def byte_array(self, address: int, size_bytes: int) -> Any:
+        memory = cupy.cuda.UnownedMemory(address, size_bytes, None, self.number)
         return cupy.ndarray(size_bytes, cupy.uint8, cupy.cuda.MemoryPointer(memory, 0))
 
-    def synchronize(self, stream: int | None = None) -> None:
-        runtime.streamSynchronize(self.stream if stream is None else stream)
+    def can_reach(self, number: int) -> bool:
+        return bool(runtime.deviceCanAccessPeer(self.number, number))
 
-    def flush(self, stream: int) -> None:
-        runtime.streamQuery(stream)
-
-    def new_stream(self) -> int:
-        return int(runtime.streamCreateWithFlags(runtime.streamNonBlocking))
-
-    def can_reach(self, device: int) -> bool:
-        return bool(runtime.deviceCanAccessPeer(self.device, device))
-
-    def set_peer_access(self, device: int, enabled: bool) -> None:
-        (runtime.deviceEnablePeerAccess if enabled else runtime.deviceDisablePeerAccess)(device)
-
-    def order_after(self, stream: int, earlier: int) -> None:
-        event = cupy.cuda.Event(disable_timing=True)
-        runtime.eventRecord(event.ptr, earlier)
-        runtime.streamWaitEvent(stream, event.ptr)
-
-    @contextmanager
-    def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
-        self._stream.begin_capture()
-        issue(self.stream)
-        graph = self._stream.end_capture()
-        graph.upload(self._stream)
-        yield partial(graph.launch, self._stream)
-
-    def compile(self, source: str) -> bytes:
-        return compile_for(source, self._architecture)
+    def set_peer_access(self, number: int, enabled: bool) -> None:
+        (runtime.deviceEnablePeerAccess if enabled else runtime.deviceDisablePeerAccess)(number)
 
     def load(self, binary: bytes) -> int:
         with self.current():
@@ -215,11 +249,8 @@ class CudaBackend(GpuBackend):
             self._modules.append(module)
             return int(module.get_function("kernel").ptr)
 
-    def record_event(self, number: int) -> None:
-        self._events[number].record(self._stream)
-
-    def seconds_between_events(self) -> float:
-        return float(cupy.cuda.get_elapsed_time(*self._events)) / 1e3
+    def close(self) -> None:
+        self._modules.clear()
 
 
 def compile_for(source: str, architecture: str) -> bytes:

@@ -4,13 +4,14 @@ import ctypes
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from dmabench._native import Driver
-from dmabench.backends.base import Allocation, Work
+from dmabench.backends.allocation import Allocation
+from dmabench.backends.device import Event, Work
 from dmabench.backends.features import (
     Feature,
     Release,
@@ -18,7 +19,8 @@ from dmabench.backends.features import (
     missing_features,
     version_mismatches,
 )
-from dmabench.backends.gpu import GpuBackend
+from dmabench.backends.gpu import GpuDevice, GpuStream
+from dmabench.backends.kernel_cache import Compiler
 from dmabench.backends.virtual_memory import VirtualMemory
 from dmabench.errors import BackendError, InputError, one_line
 
@@ -49,39 +51,110 @@ _OLDEST = Release("HIP", 6, 0)
 _INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
 
 
-class HipBackend(GpuBackend):
-    name = "hip"
+class HipEvent(Event):
+    """An event of the thread's device."""
+
+    def __init__(self) -> None:
+        self.handle = int(_call(hip.hipEventCreate))
+
+    def is_done(self) -> bool:
+        return not hip.hipEventQuery(self.handle)[0]
+
+    def seconds_since(self, earlier: Self) -> float:
+        return float(_call(hip.hipEventElapsedTime, earlier.handle, self.handle)) / 1e3
+
+    def close(self) -> None:
+        _call(hip.hipEventDestroy, self.handle)
+
+
+class HipStream(GpuStream):
+    """A HIP stream."""
+
+    def __init__(self, device: "HipDevice", handle: int, is_own: bool) -> None:
+        super().__init__(device, handle)
+        self._is_own = is_own
+
+    def synchronize(self) -> None:
+        _call(hip.hipStreamSynchronize, self.handle)
+
+    def flush(self) -> None:
+        hip.hipStreamQuery(self.handle)  # not being ready is no error, and a real one comes again
+
+    def record(self, event: Event) -> None:
+        _call(hip.hipEventRecord, event.handle, self.handle)
+
+    def wait_for(self, event: Event) -> None:
+        _call(hip.hipStreamWaitEvent, self.handle, event.handle, 0)
+
+    def malloc_in_order(self, size_bytes: int) -> int:
+        return int(_call(hip.hipMallocAsync, size_bytes, self.handle))
+
+    def free_in_order(self, address: int) -> None:
+        _call(hip.hipFreeAsync, address, self.handle)
+
+    @contextmanager
+    def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
+        mode = hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed
+        _call(hip.hipStreamBeginCapture, self.handle, mode)
+        issue(self.handle)
+        graph = _call(hip.hipStreamEndCapture, self.handle)
+        runnable = _call(hip.hipGraphInstantiateWithFlags, graph, 0)
+        yield partial(_call, hip.hipGraphLaunch, runnable, self.handle)
+        self.synchronize()
+        _call(hip.hipGraphExecDestroy, runnable)
+        _call(hip.hipGraphDestroy, graph)
+
+    def close(self) -> None:
+        if self._is_own:
+            _call(hip.hipStreamDestroy, self.handle)
+
+
+class HipDevice(GpuDevice):
+    """A GPU of HIP's runtime. Opening one leaves the thread's device as it was."""
+
+    backend = "hip"
     max_grid_threads = (1 << 32) - 1
     root: Path | None = None  # whose lib/ holds the runtime, where that is not the machine's ROCm
     remedy = "install ROCm 6 or later, set ROCM_PATH to it, and see that rocminfo lists the GPU"
 
-    def __init__(self, device: int = 0, wraps: bool = False) -> None:
-        super().__init__(device, wraps)
+    def __init__(self, number: int = 0, wraps: bool = False) -> None:
         try:
-            self._library = _load_libraries(self.root)
-            self._start()
+            self._library = ctypes.CDLL(str(self.load_libraries()), os.RTLD_NOLOAD)
+            self._runtime_version: int = _call(hip.hipRuntimeGetVersion)
+            if (runtime := hip_release(self._runtime_version)) < _OLDEST:
+                raise RuntimeError(f"the runtime is {runtime}, and {_OLDEST} is needed")
+            self._choose(number, wraps, _call(hip.hipGetDeviceCount))
+            with self.current():
+                self._start()
         except InputError:
             raise
         except Exception as error:
             raise BackendError(
-                f"the {self.name} backend cannot start ({one_line(error)}); {self.remedy}, "
+                f"the {self.backend} backend cannot start ({one_line(error)}); {self.remedy}, "
                 "or use --backend cpu"
             ) from None
 
+    @classmethod
+    def load_libraries(cls) -> Path:
+        """Loads the runtime and the compiler, and gives the runtime's file."""
+        return _load_libraries(cls.root)
+
+    @classmethod
+    def compile(cls, source: str, architecture: str) -> bytes:
+        cls.load_libraries()  # a process that only compiles has opened no device
+        return compile_for(source, architecture)
+
     def _start(self) -> None:
-        self._runtime_version: int = _call(hip.hipRuntimeGetVersion)
-        if (runtime := hip_release(self._runtime_version)) < _OLDEST:
-            raise RuntimeError(f"the runtime is {runtime}, and {_OLDEST} is needed")
-        self._settle_device(_call(hip.hipGetDeviceCount))
-        self.adopt_thread()
-        self._device = _describe_device(self.device)
-        self.stream = self.new_stream()
-        self._events = [_call(hip.hipEventCreate) for _ in range(3)]
+        self._device = _describe_device(self.number)
+        # Each with its binary, which a module may still read at its first launch.
+        self._modules: list[tuple[Any, bytes]] = []
         self.driver_version: int = _call(hip.hipDriverGetVersion)
         self.compiler_version: list[int] = _call(hiprtc.hiprtcVersion)
-        self.compiler = "hiprtc {}.{} of HIP {} {}".format(
-            *self.compiler_version, self._runtime_version, self._device["architecture"]
+        architecture = self._device["architecture"]
+        name = "hiprtc {}.{} of HIP {} {}".format(
+            *self.compiler_version, self._runtime_version, architecture
         )
+        self._use_compiler(Compiler(name, partial(self.compile, architecture=architecture)))
         self.cache_bytes = self._attribute("L2CacheSize")
         if self._device["architecture"].startswith("gfx"):
             self.cache_bytes += _INFINITY_CACHE_BYTES
@@ -114,17 +187,45 @@ class HipBackend(GpuBackend):
     def _takes_widths_in_bytes(self) -> bool:
         """AMD documents a 2-D memset's width in elements, and has implemented it in bytes."""
         width, pitch = 4, 64
-        with self.allocate(2 * pitch) as probe:
-            self.driver.zero(probe.address, probe.size_bytes, self.stream)
-            _call(hip.hipMemsetD2D32Async, probe.address, pitch, 0x01010101, width, 2, self.stream)
-            return self.read(probe.address, pitch).count(1) == width
+        with self.new_stream() as stream, self.allocate(2 * pitch) as probe:
+            stream.zero(probe.address, probe.size_bytes)
+            _call(
+                hip.hipMemsetD2D32Async, probe.address, pitch, 0x01010101, width, 2, stream.handle
+            )
+            return stream.read(probe.address, pitch).count(1) == width
 
     def _attribute(self, name: str) -> int:
         attribute = getattr(hip.hipDeviceAttribute_t, f"hipDeviceAttribute{name}")
-        return int(_call(hip.hipDeviceGetAttribute, attribute, self.device))
+        return int(_call(hip.hipDeviceGetAttribute, attribute, self.number))
 
-    def adopt_thread(self) -> None:
-        _call(hip.hipSetDevice, self.device)
+    def make_current(self) -> None:
+        _call(hip.hipSetDevice, self.number)
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        before = _call(hip.hipGetDevice)
+        self.make_current()
+        try:
+            yield
+        finally:
+            if before != self.number:
+                _call(hip.hipSetDevice, before)
+
+    def new_stream(self) -> HipStream:
+        with self.current():
+            handle = _call(hip.hipStreamCreateWithFlags, hip.hipStreamNonBlocking)
+        return HipStream(self, int(handle), is_own=True)
+
+    def borrow_stream(self, handle: int) -> HipStream:
+        return HipStream(self, handle, is_own=False)
+
+    def new_event(self) -> HipEvent:
+        with self.current():
+            return HipEvent()
+
+    def synchronize(self) -> None:
+        with self.current():
+            _call(hip.hipDeviceSynchronize)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -134,7 +235,7 @@ class HipBackend(GpuBackend):
             "wavefront": self._attribute("WarpSize"),
             "driver": str(self.driver_release()),
             "runtime": str(hip_release(self._runtime_version)),
-            "compiler": self.compiler,
+            "compiler": self.kernels.compiler.name,
             "hip-python": metadata.version("rocm-bindings-hip"),
         }
 
@@ -150,12 +251,6 @@ class HipBackend(GpuBackend):
             pointer = _call(hip.hipMalloc, size_bytes)
         return int(pointer), partial(_call, hip.hipFree)
 
-    def malloc_in_order(self, size_bytes: int, stream: int) -> int:
-        return int(_call(hip.hipMallocAsync, size_bytes, stream))
-
-    def free_in_order(self, address: int, stream: int) -> None:
-        _call(hip.hipFreeAsync, address, stream)
-
     def virtual_memory(self) -> VirtualMemory:
         def call(name: str, *arguments: object) -> Any:
             return _call(getattr(hip, f"hipMem{name}"), *arguments)
@@ -165,68 +260,41 @@ class HipBackend(GpuBackend):
         access.flags = hip.hipMemAccessFlags.hipMemAccessFlagsProtReadWrite
         for location in (properties.location, access.location):
             location.type = hip.hipMemLocationType.hipMemLocationTypeDevice
-            location.id = self.device
+            location.id = self.number
         smallest = hip.hipMemAllocationGranularity_flags.hipMemAllocationGranularityMinimum
         granule_bytes = call("GetAllocationGranularity", properties, smallest)
         return VirtualMemory(call, properties, access, granule_bytes)
 
     @contextmanager
-    def mapped(self, allocation: Allocation) -> Iterator[int]:
-        address = allocation.address
-        _call(hip.hipHostRegister, address, allocation.size_bytes, hip.hipHostRegisterMapped)
-        yield int(_call(hip.hipHostGetDevicePointer, address, 0))
-        self.synchronize()
-        _call(hip.hipHostUnregister, address)
+    def registered(self, pages: Allocation) -> Iterator[int]:
+        _call(hip.hipHostRegister, pages.address, pages.size_bytes, hip.hipHostRegisterMapped)
+        try:
+            yield int(_call(hip.hipHostGetDevicePointer, pages.address, 0))
+        finally:
+            _call(hip.hipHostUnregister, pages.address)
 
-    def synchronize(self, stream: int | None = None) -> None:
-        _call(hip.hipStreamSynchronize, self.stream if stream is None else stream)
+    def memory_kind(self, address: int) -> str:
+        attributes = _call(hip.hipPointerGetAttributes, address)
+        return ("pageable", "pinned", "device", "managed")[int(attributes.type)]
 
-    def flush(self, stream: int) -> None:
-        hip.hipStreamQuery(stream)  # not being ready is no error, and a real one comes again
+    def can_reach(self, number: int) -> bool:
+        return bool(_call(hip.hipDeviceCanAccessPeer, self.number, number))
 
-    def new_stream(self) -> int:
-        return int(_call(hip.hipStreamCreateWithFlags, hip.hipStreamNonBlocking))
-
-    def can_reach(self, device: int) -> bool:
-        return bool(_call(hip.hipDeviceCanAccessPeer, self.device, device))
-
-    def set_peer_access(self, device: int, enabled: bool) -> None:
+    def set_peer_access(self, number: int, enabled: bool) -> None:
         if enabled:
-            _call(hip.hipDeviceEnablePeerAccess, device, 0)
+            _call(hip.hipDeviceEnablePeerAccess, number, 0)
         else:
-            _call(hip.hipDeviceDisablePeerAccess, device)
-
-    def order_after(self, stream: int, earlier: int) -> None:
-        _call(hip.hipEventRecord, self._events[2], earlier)
-        _call(hip.hipStreamWaitEvent, stream, self._events[2], 0)
-
-    @contextmanager
-    def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
-        mode = hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed
-        _call(hip.hipStreamBeginCapture, self.stream, mode)
-        issue(self.stream)
-        graph = _call(hip.hipStreamEndCapture, self.stream)
-        runnable = _call(hip.hipGraphInstantiateWithFlags, graph, 0)
-        yield partial(_call, hip.hipGraphLaunch, runnable, self.stream)
-        self.synchronize()
-        _call(hip.hipGraphExecDestroy, runnable)
-        _call(hip.hipGraphDestroy, graph)
-
-    def compile(self, source: str) -> bytes:
-        return compile_for(source, self._device["architecture"])
+            _call(hip.hipDeviceDisablePeerAccess, number)
 
     def load(self, binary: bytes) -> int:
-        _loaded_binaries.append(binary)
-        return int(_call(hip.hipModuleGetFunction, _call(hip.hipModuleLoadData, binary), b"kernel"))
+        with self.current():
+            module = _call(hip.hipModuleLoadData, binary)
+            self._modules.append((module, binary))
+            return int(_call(hip.hipModuleGetFunction, module, b"kernel"))
 
-    def record_event(self, number: int) -> None:
-        _call(hip.hipEventRecord, self._events[number], self.stream)
-
-    def seconds_between_events(self) -> float:
-        return float(_call(hip.hipEventElapsedTime, *self._events[:2])) / 1e3
-
-
-_loaded_binaries: list[bytes] = []  # a module may read its image at its first launch
+    def close(self) -> None:
+        while self._modules:
+            _call(hip.hipModuleUnload, self._modules.pop()[0])
 
 
 def compile_for(source: str, architecture: str) -> bytes:
@@ -245,7 +313,8 @@ def compile_for(source: str, architecture: str) -> bytes:
         _call(hiprtc.hiprtcDestroyProgram, program.createRef())
 
 
-def _load_libraries(root: Path | None) -> ctypes.CDLL:
+@cache
+def _load_libraries(root: Path | None) -> Path:
     """hip-python opens each library at its first call, once for the whole process."""
     before = os.environ.get("ROCM_PATH")
     if root:
@@ -261,7 +330,7 @@ def _load_libraries(root: Path | None) -> ctypes.CDLL:
             os.environ.pop("ROCM_PATH", None)
         else:
             os.environ["ROCM_PATH"] = before
-    return ctypes.CDLL(str(file), os.RTLD_NOLOAD)
+    return file
 
 
 def _describe_device(number: int) -> dict[str, Any]:

@@ -5,21 +5,24 @@ from pathlib import Path
 
 from dmabench import _native
 from dmabench.backends.features import Release, cuda_release, version_mismatches
-from dmabench.backends.hip import HipBackend
+from dmabench.backends.hip import HipDevice
 
 
-class HipOnCudaBackend(HipBackend):
-    name = "hip-on-cuda"
+class HipOnCudaDevice(HipDevice):
+    """An NVIDIA GPU, reached through HIP's calls."""
+
+    backend = "hip-on-cuda"
     root = Path(_native.__file__).with_name("hip_on_cuda")
     remedy = "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
 
-    def __init__(self, device: int = 0, wraps: bool = False) -> None:
+    @classmethod
+    def load_libraries(cls) -> Path:
         # The forwarder asks for NVRTC by name, which finds a wheel's copy only once it is loaded.
         with suppress(ImportError, RuntimeError):
             from cuda.pathfinder import load_nvidia_dynamic_lib
 
             load_nvidia_dynamic_lib("nvrtc")
-        super().__init__(device, wraps)
+        return super().load_libraries()
 
     def driver_release(self) -> Release:
         return cuda_release(self.driver_version)

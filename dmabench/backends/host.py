@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from dmabench.arithmetic import round_up
-from dmabench.backends.base import Allocation
+from dmabench.backends.allocation import Allocation
 
 FENCE_BYTES = 1 << 20
 _HUGE_PAGE_BYTES = 2 << 20

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -13,6 +14,47 @@ from pathlib import Path
 from dmabench.storage import write_atomically
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One kernel that can be compiled: a file under kernels/, and the macros defined for it."""
+
+    file: str
+    defines: tuple[tuple[str, int | str], ...] = ()
+
+    def source(self) -> str:
+        return kernel_source(self.file, dict(self.defines))
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """A run-time compiler for one architecture. It can be pickled, and needs no open device."""
+
+    name: str  # its version and target: all that a binary depends on besides its source
+    compile: Callable[[str], bytes]
+
+    def binary(self, kernel: Kernel) -> bytes:
+        return cached_binary(kernel.source(), self.name, self.compile)
+
+
+class KernelCache:
+    """The kernels that a device has loaded. Each is compiled, or read from disk, at first use."""
+
+    def __init__(self, compiler: Compiler, load: Callable[[bytes], int]) -> None:
+        self.compiler, self._load = compiler, load
+        self.before_compiling: Callable[[], object] = lambda: None
+        self._functions: dict[Kernel, int] = {}
+
+    def function(self, kernel: Kernel) -> int:
+        if kernel not in self._functions:
+            binary = cached_binary(kernel.source(), self.compiler.name, self._compile)
+            self._functions[kernel] = self._load(binary)
+        return self._functions[kernel]
+
+    def _compile(self, source: str) -> bytes:
+        self.before_compiling()
+        return self.compiler.compile(source)
 
 
 def kernel_source(name: str, defines: Mapping[str, int | str]) -> str:

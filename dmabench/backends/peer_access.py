@@ -3,23 +3,23 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dmabench.backends.base import Backend
-from dmabench.backends.gpu import GpuBackend
+from dmabench.backends.device import Device
+from dmabench.backends.gpu import GpuDevice
 from dmabench.errors import Skip
 
 
 @contextmanager
-def peer_access(home: Backend, other: Backend) -> Iterator[None]:
+def peer_access(first: Device, second: Device) -> Iterator[None]:
     """Both ways, since a driver may have either device do the copying."""
-    assert isinstance(home, GpuBackend) and isinstance(other, GpuBackend)
-    ways = (home, other), (other, home)
-    if not all(one.can_reach(two.device) for one, two in ways):
+    assert isinstance(first, GpuDevice) and isinstance(second, GpuDevice)
+    ways = (first, second), (second, first)
+    if not all(device.can_reach(other.number) for device, other in ways):
         raise Skip("the driver offers no peer access between these devices")
 
     def set_access(enabled: bool) -> None:
-        for one, two in ways:
-            with one.visited_from(home):
-                one.set_peer_access(two.device, enabled)
+        for device, other in ways:
+            with device.current():
+                device.set_peer_access(other.number, enabled)
 
     set_access(True)
     yield

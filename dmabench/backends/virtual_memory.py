@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dmabench.arithmetic import round_up
-from dmabench.backends.base import Allocation
+from dmabench.backends.allocation import Allocation
 
 
 @dataclass(frozen=True)

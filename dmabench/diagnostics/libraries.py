@@ -9,11 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_WANTED = {
-    "cuda": ("libcuda", "libcudart", "libnvrtc"),
-    "hip": ("libamdhip64", "libhiprtc", "libhsa-runtime64", "libamd_comgr"),
-    "hip-on-cuda": ("libamdhip64", "libhiprtc", "libcuda", "libnvrtc"),
-}
+from dmabench.backends import backend_named
+
+_ROCM_LIBRARIES = ("libamdhip64", "libhiprtc", "libhsa-runtime64", "libamd_comgr")
 _SYSTEM_FOLDERS = (
     "usr/local/cuda*/compat",
     "usr/local/cuda*/compat/lib*",
@@ -36,9 +34,10 @@ def mapped_files(pid: int) -> set[Path]:
 
 
 def libraries_of(backend: str, mapped: Collection[Path]) -> dict[str, dict[str, Any]]:
-    folders = list(dict.fromkeys(_folders())) if backend in _WANTED else []
+    names = backend_named(backend).libraries
+    folders = list(dict.fromkeys(_folders())) if names else []
     libraries = {}
-    for name in _WANTED.get(backend, ()):
+    for name in names:
         loaded = sorted(file for file in mapped if file.name.startswith(f"{name}.so"))
         found = dict.fromkeys(file for folder in folders for file in _copies(name, folder))
         libraries[name] = {
@@ -49,11 +48,10 @@ def libraries_of(backend: str, mapped: Collection[Path]) -> dict[str, dict[str, 
 
 
 def library_warnings(backend: str, libraries: dict[str, dict[str, Any]]) -> Iterator[str]:
-    if backend == "hip":
-        yield from _mixed_releases(libraries)
+    own = backend_named(backend).own_libraries
+    libraries = {name: files for name, files in libraries.items() if name not in own}
+    yield from _mixed_releases(libraries)
     for name, files in libraries.items():
-        if backend == "hip-on-cuda" and name in _WANTED["hip"]:
-            continue  # these are meant to shadow ROCm's
         if len(files["loaded"]) > 1:
             yield f"{name} is loaded from several files: {', '.join(files['loaded'])}"
         for loaded in files["loaded"]:
@@ -61,7 +59,7 @@ def library_warnings(backend: str, libraries: dict[str, dict[str, Any]]) -> Iter
             if Path(loaded).parent.name == "stubs":
                 yield f"{loaded} is a stub for linking; take its folder out of LD_LIBRARY_PATH"
             elif _is_newer(_version(newest), _version(loaded)):
-                setting = "ROCM_PATH" if name in _WANTED["hip"] else "LD_LIBRARY_PATH"
+                setting = "ROCM_PATH" if name in _ROCM_LIBRARIES else "LD_LIBRARY_PATH"
                 yield f"{loaded} shadows the newer {newest}; if that one is meant, see {setting}"
 
 

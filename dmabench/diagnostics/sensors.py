@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from dmabench.backends import backend_named
 from dmabench.errors import one_line
 from dmabench.soak_record import Readings
 
@@ -27,19 +28,26 @@ _THROTTLING = {
 
 
 class Sensors:
-    """They are read in a thread that can be left behind: a hung driver hangs its sensors too."""
+    """One device's sensors.
+
+    They are read in a thread that can be left behind, since a hung driver hangs its sensors too.
+    """
 
     def __init__(self, backend: str, bus_id: str | None, root: Path = Path("/")) -> None:
         self.missing: dict[str, str] = {}
-        self._find = {"cpu": _host_gauges, "hip": _amd_gauges}.get(backend, _nvml_gauges)
+        finders = {"host": _host_gauges, "amdgpu": _amd_gauges, "nvml": _nvml_gauges}
+        self._find = finders[backend_named(backend).sensors]
         self._place = bus_id or "", root
         self._gauges: Gauges | None = None
         self._reader: threading.Thread | None = None
 
-    def read(self) -> Readings:
+    def read(self, only: str | None = None) -> Readings:
+        """`only` names one field of Readings, which is quicker."""
         values: dict[str, Any] = {}
         if not self._reader or not self._reader.is_alive():
-            self._reader = threading.Thread(target=self._read_into, args=(values,), daemon=True)
+            self._reader = threading.Thread(
+                target=partial(self._read_into, values, only), daemon=True
+            )
             self._reader.start()
             self._reader.join(_PATIENCE_SECONDS)
         taken = dict(values)
@@ -47,7 +55,7 @@ class Sensors:
             self._explain_absence(taken, f"no answer within {_PATIENCE_SECONDS} s")
         return Readings(**taken)
 
-    def _read_into(self, values: dict[str, Any]) -> None:
+    def _read_into(self, values: dict[str, Any], only: str | None) -> None:
         if self._gauges is None:
             try:
                 self._gauges, reason = self._find(*self._place), "this device has no such sensor"
@@ -56,7 +64,8 @@ class Sensors:
             self._explain_absence(self._gauges, reason)
         for name, gauge in self._gauges.items():
             try:
-                values[name] = gauge()
+                if only in (None, name):
+                    values[name] = gauge()
             except Exception as error:
                 self.missing.setdefault(name, one_line(error))
 

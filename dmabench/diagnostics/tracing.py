@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 
 from dmabench import _native
+from dmabench.backends import backend_named
 from dmabench.errors import BackendError, one_line
 from dmabench.results import Activity
 
@@ -11,11 +12,15 @@ _VARIABLE = "DMABENCH_CUPTI"
 
 
 class Tracer:
-    """Records carry no addresses. So work can be told apart only while one case runs `alone`."""
+    """Counts the copies, memsets and launches that the driver has seen.
+
+    Its records carry no addresses, so work can be told apart only while one case runs `alone`.
+    """
 
     def __init__(self, backend: str, alone: bool) -> None:
         self.alone = alone
-        if backend == "cpu" or (backend == "hip" and _VARIABLE not in os.environ):
+        entry = backend_named(backend)
+        if not (entry.tracer or (entry.is_gpu and _VARIABLE in os.environ)):
             raise BackendError(
                 f"--profiler needs an NVIDIA GPU, and the backend is {backend}; "
                 "--wrap runs the worker under another tool, such as rocprofv3"

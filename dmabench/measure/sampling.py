@@ -4,36 +4,75 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
-from dmabench.backends.base import Sample
-from dmabench.results import Timing
+from dmabench.measure.timer import Sample
+from dmabench.results import IncludedTiming, Submission, Timing
 
 _FEWEST, _USUAL, _MOST = 3, 11, 101
 _SLOW_CASE_SECONDS = 3.0  # after this, the fewest will do
 _NOISY_CASE_SECONDS = 0.3  # after this, the usual number will do
 _SETTLED = 0.003
-_WALL_SAMPLES = 5
+
+_Times = TypeVar("_Times", Timing, IncludedTiming)
 
 
-def measure(sample: Callable[[bool], Sample], hide_submission: bool, scale: float = 1) -> Timing:
-    """`scale` extrapolates a partial run to the whole."""
-    start, samples = time.monotonic(), [sample(hide_submission)]
+def take_samples(sample: Callable[[], Sample]) -> list[Sample]:
+    start, samples = time.monotonic(), [sample()]
     while not _enough([taken.seconds for taken in samples], time.monotonic() - start):
-        samples.append(sample(hide_submission))
-    walls = [taken.wall_seconds for taken in samples if taken.wall_seconds is not None]
-    if not walls:
-        walls = [sample(False).wall_seconds or 0 for _ in range(min(len(samples), _WALL_SAMPLES))]
-    seconds = tuple(taken.seconds * scale for taken in samples)
-    return Timing(statistics.median(seconds), seconds, statistics.median(walls) * scale, scale != 1)
+        samples.append(sample())
+    return samples
+
+
+def timing_of(hidden: Sequence[Sample], included: Sequence[Sample], scale: float = 1) -> Timing:
+    """The time of the samples with submission hidden, if there are any, and else of the others.
+
+    Only the others have a wall time. `scale` extrapolates a partial run to the whole.
+    """
+    seconds = tuple(taken.seconds * scale for taken in hidden or included)
+    return Timing(
+        statistics.median(seconds),
+        seconds,
+        statistics.median(taken.wall_seconds or 0 for taken in included) * scale,
+        extrapolated=scale != 1,
+        submission=Submission.HIDDEN if hidden else Submission.INCLUDED,
+    )
 
 
 def pooled(so_far: Timing, new: Timing) -> Timing:
-    """With one more round."""
+    """With one more round. If any round had to include submission, all of them do."""
+    if so_far.submission != new.submission:
+        so_far, new = _with_submission(so_far), _with_submission(new)
+    whole = _pooled_samples(so_far, new)
+    share = 1 / len(whole.round_seconds)
+    return replace(
+        whole,
+        wall_seconds=so_far.wall_seconds + share * (new.wall_seconds - so_far.wall_seconds),
+        extrapolated=so_far.extrapolated or new.extrapolated,
+        included=so_far.included
+        and new.included
+        and _pooled_samples(so_far.included, new.included),
+    )
+
+
+def _pooled_samples(so_far: _Times, new: _Times) -> _Times:
     samples = so_far.samples + new.samples
     rounds = (*(so_far.round_seconds or [so_far.seconds]), new.seconds)
-    wall_seconds = so_far.wall_seconds + (new.wall_seconds - so_far.wall_seconds) / len(rounds)
-    extrapolated = so_far.extrapolated or new.extrapolated
-    return Timing(statistics.median(samples), samples, wall_seconds, extrapolated, None, rounds)
+    return replace(new, seconds=statistics.median(samples), samples=samples, round_seconds=rounds)
+
+
+def _with_submission(timing: Timing) -> Timing:
+    if not (included := timing.included):
+        return timing
+    return replace(
+        timing,
+        seconds=included.seconds,
+        samples=included.samples,
+        round_seconds=included.round_seconds,
+        submission=Submission.INCLUDED,
+        included=None,
+    )
 
 
 def _enough(seconds: Sequence[float], elapsed_seconds: float) -> bool:

@@ -84,6 +84,12 @@ struct Box {
   int kind;
 };
 
+// hipPointerAttribute_t
+struct PointerAttributes {
+  enum Type { UNREGISTERED, HOST, DEVICE, MANAGED } type;
+  char unused_rest[28];
+};
+
 // hipDeviceProp_tR0600
 struct Properties {
   char name[256];

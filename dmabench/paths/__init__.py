@@ -3,19 +3,20 @@
 import difflib
 from collections.abc import Callable
 
+from dmabench.backends import backend_named
 from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.paths import calls, peers
 from dmabench.paths.base import Path, Task
 from dmabench.paths.engine import Engine, load_engine
-from dmabench.paths.fused import make_fused
+from dmabench.paths.fused import Fused
 from dmabench.paths.relay import PoolRelay
 
 DEFAULT_PATHS = ("naive", "fused")
 ALL_PATHS = "all"
 _OWN: dict[str, Callable[[Task], Path]] = {
     "naive": calls.Naive,
-    "fused": make_fused,
+    "fused": Fused,
     "pitched": calls.Pitched,
     "batch": calls.Batch,
     "graph": calls.Graph,
@@ -33,7 +34,7 @@ BUILT_IN: dict[str, Callable[[Task], Path]] = {
 
 def paths_on(backend: str) -> list[str]:
     """What `--path all` stands for: the paths that a backend has, without other libraries'."""
-    return [name for name in _OWN if backend != "cpu" or name not in _GPU_ONLY]
+    return [name for name in _OWN if backend_named(backend).is_gpu or name not in _GPU_ONLY]
 
 
 def make_path(name: str, task: Task) -> Path:

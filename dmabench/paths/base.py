@@ -1,16 +1,18 @@
 """What every path is given, and what the runner asks of it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from dmabench._native import Board, Ledger
-from dmabench.backends.base import Backend
+from dmabench.backends.device import Device, Stream
 from dmabench.faults import Fault
 from dmabench.patterns.model import Pattern
-from dmabench.verify.audit import Window
+from dmabench.results import Submission
 from dmabench.verify.buffers import Buffer
 from dmabench.verify.oracle import Omitted
+from dmabench.verify.structs import Audit
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Task:
     """What a path is made for. The buffers are the first run's; `Path.bind` gives each run's."""
 
     pattern: Pattern
-    backend: Backend
+    stream: Stream
     dst: Buffer
     src: Buffer | None
     board: Board
@@ -27,38 +29,59 @@ class Task:
     max_calls: int | None = None
 
     @property
+    def device(self) -> Device:
+        return self.stream.device
+
+    @property
     def touches_pageable(self) -> bool:
         return any(buffer and buffer.memory == "pageable" for buffer in (self.dst, self.src))
 
 
-class Path(ABC):
-    """One way to do a pattern's work. Making one prepares it, untimed, and may raise Skip."""
+@dataclass(frozen=True)
+class AuditedLeg:
+    """A kernel, or a pass on the host, whose audit build tallies its stores."""
 
-    keeps_rows = False  # true even where an empty pattern leaves none
-    submits_briefly = False  # so briefly that the timer can hold the stream meanwhile
-    merges_rows = False  # so that the driver sees fewer operations than the ledger
+    pattern: Pattern  # what this leg must do, which may be only to pack or to unpack
+    on_host: bool
+    run: Callable[[Audit], None]  # runs the whole path, with this leg in its audit build
+
+
+class Path(ABC):
+    """One way to do a pattern's work. Making one prepares it, untimed, and may raise Skip.
+
+    The attributes tell the checker and the timer what to expect of it.
+    """
+
+    # Whether it records each call in the ledger. True even where an empty pattern leaves no rows.
+    keeps_rows = False
+    # How it is timed. HIDDEN suits a few calls that never wait; None has the timer find out.
+    submission: Submission | None = Submission.INCLUDED
+    # The chunks that a partial run leaves alone.
     omitted = Omitted()
-    staged = 0, 0  # the count and bytes of a run's copies that are no part of the transfer
-    positions = 0  # where a path of separate calls issues some, as far as `max_calls` allows
+    # For a path of separate calls, at how many places it issues some, within `max_calls`.
+    positions = 0
+    # For --profiler: whether the driver sees fewer operations than the ledger has rows; the count
+    # and bytes of a run's copies that are no part of the transfer; and, for a path that is nothing
+    # but its kernels, their count.
+    merges_rows = False
+    staged = 0, 0
+    launches: int | None = None
 
     @abstractmethod
     def bind(self, dst: Buffer, src: Buffer | None) -> None:
         """Takes the buffers of the next run. It comes before every run, outside the timer."""
 
+    @abstractmethod
+    def run(self) -> None:
+        """Does the work, or orders it on the task's stream. This is what is timed."""
+
+    def run_recorded(self, ledger: Ledger) -> None:
+        """As `run`, and adds a row to the ledger for each call, if it keeps any."""
+        self.run()
+
     def limit(self, max_positions: int) -> None:  # noqa: B027
         """Has a path of separate calls issue only the first and last of them."""
 
-    @abstractmethod
-    def run(self) -> None:
-        """Does the work, or orders it on the backend's stream. This is what is timed."""
-
-    def run_recorded(self, ledger: Ledger) -> None:
-        self.run()
-
-
-class AuditedPath(Path):
-    @abstractmethod
-    def prepare_audit(self) -> None: ...
-
-    @abstractmethod
-    def run_audited(self, window: Window) -> None: ...
+    def audited_legs(self) -> list[AuditedLeg] | None:
+        """Compiles and gives its audit builds; None for a path that is not judged in this way."""
+        return None

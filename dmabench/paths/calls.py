@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from dmabench import _native
-from dmabench.backends.base import Work, host_bytes
+from dmabench.backends.allocation import host_bytes
+from dmabench.backends.device import Work
 from dmabench.backends.features import Feature
 from dmabench.errors import Skip
 from dmabench.faults import Fault
@@ -16,6 +17,7 @@ from dmabench.paths.planted_reads import OVER_READ_BYTES, PlantedRead
 from dmabench.plan.calls import Program, plan_naive
 from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.transfer import transfer_of
+from dmabench.results import Submission
 from dmabench.verify.buffers import Buffer
 from dmabench.verify.oracle import Omitted
 
@@ -23,6 +25,8 @@ _BRIEF_CALLS = 32  # many more may fill the driver's queue while the stream is h
 
 
 class Naive(Path):
+    """One driver copy or memset for each chunk."""
+
     keeps_rows = True
     batched = False
 
@@ -34,7 +38,7 @@ class Naive(Path):
         self._staging = self._host_staging = 0
         if size_bytes := self._whole.staging_bytes:
             self._staging, self._host_staging = (
-                task.owner.enter_context(task.backend.allocate(size_bytes, memory)).address
+                task.owner.enter_context(task.device.allocate(size_bytes, memory)).address
                 for memory in ("device", "pinned")
             )
             self.staged = 1, size_bytes
@@ -64,9 +68,10 @@ class Naive(Path):
         host_to_host = (
             self._task.dst.on_host and self._task.src is not None and self._task.src.on_host
         )
-        self.submits_briefly = self._call_count <= _BRIEF_CALLS and not (
-            self._task.touches_pageable or host_to_host
-        )
+        # The driver waits inside a copy of pageable memory, or of host memory to host memory.
+        may_wait = self._task.touches_pageable or host_to_host
+        is_brief = self._call_count <= _BRIEF_CALLS and not may_wait
+        self.submission = Submission.HIDDEN if is_brief else Submission.INCLUDED
         self._program = _native.Program(
             planting.in_program(program, self._transfer, self._task.fault)
         )
@@ -76,7 +81,7 @@ class Naive(Path):
 
     def run_recorded(self, ledger: _native.Ledger | None) -> None:
         self._stage()
-        self._issue(self._task.backend.stream, ledger)
+        self._issue(self._task.stream.handle, ledger)
         self._planted_read.read_past(self._src)
         if self._task.fault is Fault.HANG and self._call_count:
             planting.hang()
@@ -86,21 +91,22 @@ class Naive(Path):
             value, size_bytes = self._transfer.value, self._whole.staging_bytes
             block = value * (size_bytes // len(value))
             host_bytes(self._host_staging, size_bytes)[:] = np.frombuffer(block, np.uint8)
-            backend = self._task.backend
-            backend.driver.copy(self._staging, self._host_staging, size_bytes, backend.stream)
+            self._task.stream.copy(self._staging, self._host_staging, size_bytes)
 
     def _issue(self, stream: int, ledger: _native.Ledger | None) -> None:
         task = self._task
         src = self._src.address if self._src else 0
         buffers = (self._dst.address, src, self._staging, self._dst.allocation.unmapped_address)
-        self._program.issue(task.backend.driver, buffers, stream, self.batched, task.board, ledger)
+        self._program.issue(task.device.driver, buffers, stream, self.batched, task.board, ledger)
 
 
 class Pitched(Naive):
+    """The driver's 2-D and 3-D calls, where its rules allow them."""
+
     def _plan(self) -> Program:
-        backend = self._task.backend
-        widest_bytes = 1 if Feature.WIDE_2D_MEMSETS in backend.missing else 4
-        rules = Rules(self._memsets, backend.max_pitch_bytes, widest_bytes)
+        device = self._task.device
+        widest_bytes = 1 if Feature.WIDE_2D_MEMSETS in device.missing else 4
+        rules = Rules(self._memsets, device.max_pitch_bytes, widest_bytes)
         return plan_pitched(self._transfer, rules, self._task.max_calls)
 
     def _positions_within(self, max_calls: int | None) -> int:
@@ -110,22 +116,28 @@ class Pitched(Naive):
 
 
 class Batch(Naive):
-    """A batch holds only copies, so every fill goes through the staging block."""
+    """The naive copies, through the driver's batched call.
+
+    A batch holds only copies, so every fill goes through the staging block.
+    """
 
     batched = merges_rows = True
 
     def _plan(self) -> Program:
-        self._task.backend.require(Feature.BATCH)
+        self._task.device.require(Feature.BATCH)
         return plan_naive(self._transfer, memsets=False)
 
 
 class Graph(Naive):
-    """The ledger is that of the capture; the memory is that of the replay."""
+    """The naive calls, captured as a graph and replayed.
+
+    The ledger is that of the capture; the memory is that of the replay.
+    """
 
     def __init__(self, task: Task) -> None:
         if task.touches_pageable:
             raise Skip("a graph cannot capture copies of pageable memory")
-        if task.max_calls and (limit := task.backend.max_graph_calls):
+        if task.max_calls and (limit := task.device.max_graph_calls):
             task = replace(task, max_calls=min(task.max_calls, limit))
         super().__init__(task)
         self._graph_owner = task.owner.enter_context(ExitStack())
@@ -135,7 +147,7 @@ class Graph(Naive):
         self._graph_owner.close()
         # Building a graph, and replaying it, are each one long operation.
         self._task.board.announce(0, 2 * self._call_count)
-        capture = self._task.backend.capture(lambda stream: self._issue(stream, ledger))
+        capture = self._task.stream.capture(lambda stream: self._issue(stream, ledger))
         self._replay = self._graph_owner.enter_context(capture)
         self.run()
 

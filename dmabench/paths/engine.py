@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from dmabench._native import Ledger
 from dmabench.errors import InputError, Skip, one_line
 from dmabench.paths.base import Path, Task
+from dmabench.results import Submission
 from dmabench.verify.buffers import Buffer
 from dmabench.verify.cells import RowReader
 
@@ -26,8 +27,8 @@ class Job:
 
     def __init__(self, task: Task, dst: Buffer, src: Buffer | None) -> None:
         self.pattern = task.pattern
-        self.backend, self.device = task.backend.name, task.backend.device
-        self.stream = task.backend.stream
+        self.backend, self.device = task.device.backend, task.device.number
+        self.stream = task.stream.handle
         self.dst: Any = dst.array()
         self.src: Any = src.array() if src else None
         self.dst_ptr = dst.address
@@ -57,8 +58,12 @@ class Job:
 
 
 class Engine(Path):
+    """A user's function as a path."""
+
     def __init__(self, task: Task, function: Callable[[Job], object]) -> None:
         self._task, self._function = task, function
+        # A driver waits inside a copy of pageable memory. Of any other, the timer finds out.
+        self.submission = Submission.INCLUDED if task.touches_pageable else None
 
     def bind(self, dst: Buffer, src: Buffer | None) -> None:
         self._job = Job(self._task, dst, src)  # a new one, since an engine may change its job

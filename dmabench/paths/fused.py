@@ -1,125 +1,117 @@
-"""The fused path: one kernel launch, or one native pass on the host."""
+"""The fused path: what `dmabench.copy` and `dmabench.fill` do, with an audit of each leg."""
 
-from abc import abstractmethod
-from contextlib import ExitStack
+from ctypes import sizeof
+from dataclasses import replace
+from functools import cached_property, partial
 
-import numpy as np
-
-from dmabench import _native
-from dmabench.backends.gpu import AUDIT_BLOCKS, Build, GpuBackend
+from dmabench.backends.gpu import GpuDevice
 from dmabench.faults import Fault
+from dmabench.fused.launcher import AuditedMove, Build, Move, launcher_for
+from dmabench.fused.route import Leg, Request, fused_move, legs_of
 from dmabench.paths import planting
-from dmabench.paths.base import AuditedPath, Task
+from dmabench.paths.base import AuditedLeg, Path, Task
 from dmabench.paths.planted_reads import PlantedRead
-from dmabench.plan.device.choice import plan_kernel
-from dmabench.plan.device.launch import MAX_SHARED_BYTES
-from dmabench.plan.host import plan_host
+from dmabench.patterns.model import Pattern, payload_bytes
 from dmabench.plan.transfer import transfer_of
-from dmabench.verify.audit import Window, blind_window
-from dmabench.verify.buffers import Buffer
-from dmabench.verify.oracle import pack
+from dmabench.results import Submission
+from dmabench.verify.audit import empty_window
+from dmabench.verify.buffers import Buffer, require_free
+from dmabench.verify.structs import Audit, StoreFault
+
+# Of two legs, the first gets these. Any other fault is planted in the last.
+_SOURCE_FAULTS = (Fault.WRONG_SRC_PITCH, Fault.MODIFIED_SOURCE, Fault.OVER_READ)
 
 
-def make_fused(task: Task) -> AuditedPath:
-    return DeviceFused(task) if isinstance(task.backend, GpuBackend) else HostFused(task)
+def request_of(pattern: Pattern) -> Request:
+    return Request(pattern.shape, pattern.itemsize, pattern.dst, pattern.src, pattern.value)
 
 
-class _Fused(AuditedPath):
+class Fused(Path):
+    """One kernel launch, or one pass on the host; for pageable memory on a GPU, one of each."""
+
     def __init__(self, task: Task) -> None:
-        self._task = task
-        self._transfer = planting.in_transfer(transfer_of(task.pattern), task.fault)
-        self._payload_bytes = self._transfer.payload_bytes
-        sabotage = planting.in_stores(self._transfer, task.fault)
-        self._sabotage = pack(*(sabotage or (0, 0, 0)), task.dst.allocation.unmapped_address)
-        self._unaudited = blind_window() if sabotage else None
-        self._hangs = task.fault is Fault.HANG
-        self._planted_read = PlantedRead(task)
+        self._task, self._planted_read = task, PlantedRead(task)
+        self._payload_bytes = payload_bytes(task.pattern)
+        device = task.device if isinstance(task.device, GpuDevice) else None
+        request = request_of(task.pattern)
+        legs = legs_of(request, device)
+        faulty = legs[:1] if task.fault in _SOURCE_FAULTS else legs[-1:]
+        self._legs = {leg: _Leg(task, leg, task.fault if leg in faulty else None) for leg in legs}
+        self._move = fused_move(request, device, self._legs.__getitem__)
+
+        copies = [size for leg in self._legs.values() for size in leg.uploads]
+        if len(legs) > 1:
+            for on_host in (True, False):
+                require_free(task.device, on_host, self._payload_bytes)
+            copies.append(self._payload_bytes)
+        self.staged = len(copies), sum(copies)
+        self.launches = sum(leg.device is not None for leg in legs)
+        if self.launches and not copies:
+            self.submission = Submission.HIDDEN
 
     def bind(self, dst: Buffer, src: Buffer | None) -> None:
-        self._dst, self._src = dst, self._planted_read.source_in_place_of(src)
+        pattern, src = self._task.pattern, self._planted_read.source_in_place_of(src)
+        self._dst_address = dst.address + pattern.dst.offset
+        self._src_address = src.address + pattern.src.offset if src and pattern.src else 0
 
     def run(self) -> None:
+        self._run(runs=1)
+
+    def _run(self, runs: int) -> None:
         if self._payload_bytes:
-            self._task.board.announce(self._payload_bytes, 1)
-            if self._hangs:
+            self._task.board.announce(self._payload_bytes * len(self._legs), runs)
+            if self._task.fault is Fault.HANG:
                 planting.hang()
-            self._move(self._unaudited)
+            self._move(self._dst_address, self._src_address, self._task.stream.handle)
 
-    def run_audited(self, window: Window) -> None:
-        self._task.board.announce(self._payload_bytes, len(window.chunks))
-        self._move(window)
+    def audited_legs(self) -> list[AuditedLeg]:
+        legs = self._legs.values()
+        for leg in legs:
+            leg.prepare_audit()
+        return [AuditedLeg(leg.pattern, leg.on_host, partial(self._audit, leg)) for leg in legs]
 
-    @abstractmethod
-    def _move(self, window: Window | None) -> None: ...
-
-
-class HostFused(_Fused):
-    def __init__(self, task: Task) -> None:
-        super().__init__(task)
-        if self._payload_bytes:
-            self._plan = _native.HostPlan(plan_host(self._transfer))
-
-    def prepare_audit(self) -> None:
-        """The audit build is part of the extension module."""
-
-    def _move(self, window: Window | None) -> None:
-        dst, src = self._dst.address, self._src.address if self._src else 0
-        if window is None:
-            self._plan.run(dst, src, 0)
-        else:
-            audit = window.packed(dst, src, sabotage=self._sabotage)
-            self._plan.run(dst, src, np.frombuffer(audit, np.uint8).ctypes.data)
+    def _audit(self, leg: "_Leg", window: Audit) -> None:
+        leg.window = window
+        self._run(runs=window.chunks)
+        leg.window = None
 
 
-class DeviceFused(_Fused):
-    def __init__(self, task: Task) -> None:
-        super().__init__(task)
-        assert isinstance(task.backend, GpuBackend)
-        self._backend = task.backend
-        self.submits_briefly = not task.touches_pageable
-        self._audited: _native.Launch | None = None
-        if not self._payload_bytes:
-            return
-        self._plan = plan_kernel(self._transfer)
-        self._table = 0
-        if self._plan.table:
-            self._table = self._allocate(len(self._plan.table))
-            self._backend.write(self._table, self._plan.table)
-        if self._unaudited:
-            self.staged = 1, len(self._unaudited.packed(0, 0))
+class _Leg:
+    """A leg's `Move`. It runs the timed build, unless it has a window or a planted fault."""
+
+    def __init__(self, task: Task, leg: Leg, fault: Fault | None) -> None:
+        dst, src = leg.request.dst, leg.request.src
+        self.pattern, self.on_host = replace(task.pattern, dst=dst, src=src), leg.device is None
+        self.window: Audit | None = None
+        self._task, self._offsets = task, (dst.offset, src.offset if src else 0)
+        transfer = planting.in_transfer(transfer_of(leg.request), fault)
+        self._launcher = launcher_for(transfer, leg.device, *self._offsets)
+        self._fault = StoreFault()
+        if planted := planting.in_stores(transfer, fault):
+            self._fault = StoreFault(*planted, task.dst.allocation.unmapped_address)
+        self._timed: Move | None = None if planted else self._launcher.timed()
+
+        self.uploads = [self._launcher.uploaded_bytes] if self._launcher.uploaded_bytes else []
+        if planted:
             self.prepare_audit()
-        else:
-            self._timed = self._backend.launch_plan(self._plan)
+            if not self.on_host:
+                self.uploads.append(sizeof(Audit))
 
-    def prepare_audit(self) -> None:
-        if self._audited or not self._payload_bytes:
-            return
-        self._audit = self._allocate(len(blind_window().packed(0, 0)))
-        self._shared_origins = 0
-        if self._plan.shared_bytes:
-            blocks = min(self._plan.blocks, AUDIT_BLOCKS)
-            self._shared_origins = self._allocate(blocks * MAX_SHARED_BYTES * 8)
-        build = Build.SABOTAGED if self._unaudited else Build.AUDIT
-        self._audited = self._backend.launch_plan(self._plan, build, self._audit)
+    def prepare_audit(self) -> AuditedMove:
+        return self._audited
 
-    def _allocate(self, size_bytes: int) -> int:
-        return self._task.owner.enter_context(self._backend.allocate(size_bytes)).address
+    @cached_property
+    def _audited(self) -> AuditedMove:
+        build = Build.AUDIT if self._timed else Build.SABOTAGED
+        return self._launcher.audited(build, self._task.stream, self._task.owner)
 
-    def _move(self, window: Window | None) -> None:
-        with ExitStack() as mappings:
-            dst, src = (self._reach(buffer, mappings) for buffer in (self._dst, self._src))
-            if window:
-                audit = window.packed(dst, src, self._shared_origins, self._sabotage)
-                self._backend.write(self._audit, audit)
-            launch = self._audited if window else self._timed
-            assert launch
-            launch.on_buffers(dst, src or self._table, self._backend.stream)
-
-    def _reach(self, buffer: Buffer | None, mappings: ExitStack) -> int:
-        """Pageable memory is mapped for each run, and that is part of its cost."""
-        if buffer is None:
-            return 0
-        if buffer.memory != "pageable":
-            return buffer.address
-        start = mappings.enter_context(self._backend.mapped(buffer.allocation))
-        return start + buffer.lead_bytes
+    def __call__(self, dst: int, src: int, stream: int) -> None:
+        if self._timed and not self.window:
+            return self._timed(dst, src, stream)
+        audit = self.window or empty_window()
+        audit.dst, audit.src, audit.fault = (
+            dst - self._offsets[0],
+            src - self._offsets[1],
+            self._fault,
+        )
+        return self._audited(dst, src, stream, audit)

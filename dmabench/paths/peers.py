@@ -14,6 +14,7 @@ import numpy as np
 from dmabench.errors import Skip
 from dmabench.paths.base import Path, Task
 from dmabench.patterns.model import Pattern, sides
+from dmabench.results import Submission
 from dmabench.verify.buffers import Buffer
 
 
@@ -71,6 +72,8 @@ class _Assignment(Path):
 
 
 class Numpy(_Assignment):
+    """`numpy.copyto`, for host memory."""
+
     def __init__(self, task: Task) -> None:
         if not all(buffer.on_host for buffer in (task.dst, task.src) if buffer):
             raise Skip("NumPy cannot reach device memory")
@@ -89,13 +92,15 @@ class Numpy(_Assignment):
 
 
 class Cupy(_Assignment):
+    """Assignment to a CuPy array."""
+
     def __init__(self, task: Task) -> None:
-        if task.backend.device_bytes(task.dst.address, 0) is None:
+        if task.device.byte_array(task.dst.address, 0) is None:
             raise Skip("CuPy needs the cuda backend")
         if task.touches_pageable:
             raise Skip("CuPy has no strided view of pageable memory")
-        self._cupy, self._backend = _library("cupy"), task.backend
-        self.submits_briefly = True
+        self._cupy, self._device = _library("cupy"), task.device
+        self.submission = Submission.HIDDEN
         self._typed = _typed(task.pattern, 16 if task.src else 8)
         self._dtype = _numpy_type(self._typed.unit_bytes)
         if task.pattern.value:
@@ -103,7 +108,7 @@ class Cupy(_Assignment):
             self._value = value[0] if len(value) == 1 else self._cupy.asarray(value)
 
     def _view(self, buffer: Buffer, key: str) -> Any:
-        typed, flat = self._typed, self._backend.device_bytes(buffer.address, buffer.size_bytes)
+        typed, flat = self._typed, self._device.byte_array(buffer.address, buffer.size_bytes)
         start = flat.data + typed.offsets[key]
         return self._cupy.ndarray(typed.shape, self._dtype, start, typed.strides[key])
 
@@ -112,6 +117,8 @@ class Cupy(_Assignment):
 
 
 class Torch(_Assignment):
+    """PyTorch's `copy_` and `fill_`."""
+
     widest_copy_bytes = 16
 
     def __init__(self, task: Task) -> None:
@@ -120,17 +127,18 @@ class Torch(_Assignment):
         if any(stride < 0 for strides in typed.strides.values() for stride in strides):
             raise Skip("PyTorch takes no negative strides")
         on_host = [buffer.on_host for buffer in (task.dst, task.src) if buffer]
-        if not all(on_host) and task.backend.device_bytes(task.dst.address, 0) is None:
+        if not all(on_host) and task.device.byte_array(task.dst.address, 0) is None:
             raise Skip("PyTorch reaches device memory only on the cuda backend")
         if not all(on_host) and not torch.cuda.is_available():
             raise Skip("this build of PyTorch cannot reach device memory")
         types = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.cdouble}
-        self._dtype, self._gpu = types[typed.unit_bytes], f"cuda:{task.backend.device}"
+        self._dtype, self._gpu = types[typed.unit_bytes], f"cuda:{task.device.number}"
         self._stream: Callable[[], AbstractContextManager[object]] = nullcontext
         if not all(on_host):
-            stream = torch.cuda.ExternalStream(task.backend.stream, task.backend.device)
+            stream = torch.cuda.ExternalStream(task.stream.handle, task.device.number)
             self._stream = partial(torch.cuda.stream, stream)
-        self.submits_briefly = not any(on_host)
+        if not any(on_host):
+            self.submission = Submission.HIDDEN
         if task.pattern.value:
             value = torch.frombuffer(bytearray(task.pattern.value), dtype=self._dtype)[: typed.size]
             device = self._view(task.dst, "dst").device
@@ -151,6 +159,8 @@ class Torch(_Assignment):
 
 
 class TorchCompile(Torch):
+    """The same under `torch.compile`, which makes a kernel for the one shape."""
+
     widest_copy_bytes = 8  # its compiler has no complex numbers
 
     def __init__(self, task: Task) -> None:

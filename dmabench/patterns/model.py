@@ -2,9 +2,9 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from dmabench.errors import InputError
 
@@ -37,6 +37,8 @@ class Pattern:
     dst: Side
     src: Side | None = None
     value: bytes | None = None
+    # Set by dmabench/__init__.py: reading arrays takes a GPU backend, which patterns do not import.
+    _read_arrays: ClassVar[Callable[[str, Any, Any, Any], "Pattern"]]
 
     def __post_init__(self) -> None:
         if not 0 < len(self.name) <= MAX_NAME_LENGTH or not self.name.isprintable():
@@ -63,9 +65,7 @@ class Pattern:
         cls, dst: Any, src: Any = None, *, value: Any = None, name: str = "arrays"
     ) -> "Pattern":
         """The pattern of `copy(dst, src)`, or with no `src` of `fill(dst, value)`."""
-        from dmabench.arrays.as_pattern import pattern_of
-
-        return pattern_of(name, dst, src, value)
+        return cls._read_arrays(name, dst, src, value)
 
 
 def sides(pattern: Pattern) -> dict[str, Side]:

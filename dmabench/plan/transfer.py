@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from dmabench.patterns.model import HOST_MEMORIES, Pattern
+from dmabench.patterns.model import HOST_MEMORIES, Side
 
 
 class Axis(NamedTuple):
@@ -56,7 +56,22 @@ class Transfer:
         return math.gcd(limit, self.src_origin, self.chunk_bytes, *strides)
 
 
-def transfer_of(pattern: Pattern) -> Transfer:
+class Strided(Protocol):
+    """The attributes of a Pattern that say what moves."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def itemsize(self) -> int: ...
+    @property
+    def dst(self) -> Side: ...
+    @property
+    def src(self) -> Side | None: ...
+    @property
+    def value(self) -> bytes | None: ...
+
+
+def transfer_of(pattern: Strided) -> Transfer:
     dst, src = pattern.dst, pattern.src
     return plan_transfer(
         pattern.shape,

@@ -3,46 +3,55 @@
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 
 from dmabench._native import Board
-from dmabench.backends.base import Backend
+from dmabench.backends.device import Closable, Device
 from dmabench.backends.peer_access import peer_access
 from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import Skip
 from dmabench.paths import make_path
-from dmabench.paths.base import Path, Task
+from dmabench.paths.base import Task
 from dmabench.paths.engine import Engine
 from dmabench.results import Verdict
+from dmabench.runner.checked_path import CheckedPath
 from dmabench.runner.requests import Answer, Case, Phase, enter, result_of
+from dmabench.runner.timed_runs import TimedRuns
 from dmabench.runner.trial import Trial
 from dmabench.verify.audit import tally_bytes
 from dmabench.verify.buffers import require_room
+from dmabench.verify.checker import Checker
 from dmabench.verify.memory import Workspace
 from dmabench.verify.oracle import Oracle
 
 
-class CaseRunner:
-    """Keeps the last pattern's buffers for its next path. An exception ends its use."""
+class CaseRunner(Closable):
+    """Runs cases one after another on a stream of its own.
+
+    It keeps the last pattern's buffers for that pattern's next path. An exception ends its use.
+    """
 
     def __init__(
         self,
-        backend: Backend,
+        device: Device,
         board: Board,
-        tracer: Tracer | None = None,
-        backend_of: Callable[[int], Backend] | None = None,
+        tracer: Tracer | None,
+        on_device: Callable[[int], "CaseRunner"],
     ) -> None:
-        """`backend_of` gives that of another device, for a copy between two."""
-        self.backend, self._board, self._tracer = backend, board, tracer
-        self._backend_of = backend_of or backend.sibling
-        self._buffers_owner = ExitStack()
-        self._held: tuple[Oracle, Workspace] | None = None
+        """`on_device` gives its counterpart on another device, for a copy between two."""
+        self._device, self._board, self._tracer, self._on_device = device, board, tracer, on_device
+        self._owner, self._buffers_owner = ExitStack(), ExitStack()
+        self.stream = self._owner.enter_context(device.new_stream())
+        self.checker = self._owner.enter_context(Checker(self.stream))
+        self._workspace: Workspace | None = None
 
     def steps(self, case: Case) -> Generator[None, None, Answer]:
         """Pauses before it issues the path's work, and again before it waits for that."""
-        keeps_buffers = case.round is None and case.link is None
-        if self._held and (self._held[0].pattern != case.pattern or not keeps_buffers):
-            self.release()
-        oracle = self._held[0] if self._held else Oracle(case.pattern)
+        keeps_buffers = not case.is_in_soak and case.link is None
+        held = self._workspace
+        if held and (held.oracle.pattern != case.pattern or not keeps_buffers):
+            self._release_buffers()
+        oracle = self._workspace.oracle if self._workspace else Oracle(case.pattern)
         owner = ExitStack()
         try:
             answer = yield from self._prepared(case, oracle, owner).steps()
@@ -51,40 +60,47 @@ class CaseRunner:
             answer = Answer(replace(skipped, notes=tuple(getattr(skip, "__notes__", ()))))
         # Not on the way out of an exception: a poisoned device would hide it behind another.
         enter(self._board, Phase.CHECKING)
-        self.backend.synchronize()
+        self.stream.synchronize()
         owner.close()
         if answer.result.verdict is not Verdict.PASS or not keeps_buffers:
-            self.release()
-        if case.timed and not self.backend.is_on_host("device"):
-            return replace(answer, free_device_bytes=self.backend.free_bytes(False))
+            self._release_buffers()
+        if case.timed and not self._device.is_on_host("device"):
+            return replace(answer, free_device_bytes=self._device.free_bytes(False))
         return answer
 
-    def release(self) -> None:
-        self._held = None
+    def close(self) -> None:
+        with self._device.current():
+            self._release_buffers()
+            self._owner.close()
+
+    def _release_buffers(self) -> None:
+        self._workspace = None
         self._buffers_owner.close()
-        self.backend.synchronize()
+        self.stream.synchronize()
+
+    @cached_property
+    def _timed_runs(self) -> TimedRuns:
+        return self._owner.enter_context(TimedRuns(self._device))
 
     def _prepared(self, case: Case, oracle: Oracle, owner: ExitStack) -> Trial:
-        backend, board, source_backend = self.backend, self._board, None
+        source_checker = None
         if case.link:
-            source_backend = self._backend_of(case.link.src_device)
-            backend.adopt_thread()
+            source_checker = self._on_device(case.link.src_device).checker
             if case.link.peer_access:
-                owner.enter_context(peer_access(backend, source_backend))
+                owner.enter_context(peer_access(self._device, source_checker.stream.device))
         try:
-            if not self._held:
-                require_room(backend, case.pattern, tally_bytes(oracle))
-                self._held = (
-                    oracle,
-                    Workspace(backend, oracle, self._buffers_owner, case.seed, source_backend),
+            if not self._workspace:
+                require_room(self._device, case.pattern, tally_bytes(oracle))
+                self._workspace = Workspace(
+                    self.checker, oracle, self._buffers_owner, case.seed, source_checker
                 )
-            workspace = self._held[1]
-            dst, src = workspace.first_buffers()
-            task = Task(case.pattern, backend, dst, src, board, owner, case.fault, case.max_calls)
-            if case.engine_loader:
-                path: Path = Engine(task, case.engine_loader())
-            else:
-                path = make_path(case.path, task)
-            return Trial(case, task, oracle, workspace, path, self._tracer)
+            buffers = self._workspace.first_buffers()
+            task = Task(
+                case.pattern, self.stream, *buffers, self._board, owner, case.fault, case.max_calls
+            )
+            loader = case.engine_loader
+            path = Engine(task, loader()) if loader else make_path(case.path, task)
+            checked = CheckedPath(path, task, self._workspace)
+            return Trial(case, checked, self._tracer, self._timed_runs if case.timed else None)
         except MemoryError as error:
             raise Skip(f"its memory could not be allocated: {error}") from None

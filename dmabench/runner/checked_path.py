@@ -2,25 +2,39 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from dmabench._native import Ledger
-from dmabench.backends.base import Work
+from dmabench.backends.device import Work
 from dmabench.errors import Skip
-from dmabench.paths.base import Path, Task
+from dmabench.paths.base import AuditedLeg, Path, Task
 from dmabench.results import Finding
 from dmabench.runner.requests import Phase, enter
+from dmabench.verify.audit import Auditor
 from dmabench.verify.memory import Workspace
 from dmabench.verify.oracle import Oracle
 from dmabench.verify.rows import has_stalled, idle_rows_finding, ledger_findings, open_ledger
 from dmabench.verify.runs import CIRCUMSTANCES, Run
+from dmabench.verify.structs import Audit
 
 
 class CheckedPath:
     """A path with its workspace. It posts each phase on the board, for the watchdog."""
 
-    def __init__(self, path: Path, task: Task, oracle: Oracle, workspace: Workspace) -> None:
-        self.path, self.oracle, self.workspace = path, oracle, workspace
-        self.backend, self.board = task.backend, task.board
+    def __init__(self, path: Path, task: Task, workspace: Workspace) -> None:
+        """Making one compiles the path's audit builds, and allocates their tallies."""
+        self.path, self.workspace, self.oracle = path, workspace, workspace.oracle
+        self.stream, self.board, self.owner = task.stream, task.board, task.owner
+        legs, site = path.audited_legs(), workspace.checker.site
+        self.is_audited = legs is not None
+        self._auditors = [
+            (leg, Auditor(site(leg.on_host), Oracle(leg.pattern), task.owner)) for leg in legs or ()
+        ]
+
+    @property
+    def has_ledger(self) -> bool:
+        """Whether the last recorded run left more evidence than memory."""
+        return bool(self.is_audited or self.path.keeps_rows or self.board.rows)
 
     def prepare(self, run: Run, repeat: int = 0) -> None:
         """Gives the path that run's buffers, with a new source and an unwritten destination."""
@@ -51,12 +65,12 @@ class CheckedPath:
             self.wait()
             if self.board.run in CIRCUMSTANCES:
                 skip.add_note("the engine did the first run right, and skipped a later one")
-            if self.workspace.was_written(self.path.omitted):
-                skip.add_note("the engine wrote to the destination before it skipped")
+            for side in self.workspace.written_sides(self.path.omitted):
+                skip.add_note(f"the engine wrote to the {side} before it skipped")
             raise
 
     def wait(self) -> None:
-        self.backend.synchronize()
+        self.stream.synchronize()
         enter(self.board, Phase.CHECKING)
 
     def run(self, work: Work) -> None:
@@ -82,3 +96,15 @@ class CheckedPath:
     def memory_findings(self) -> list[Finding]:
         enter(self.board, Phase.CHECKING)
         return self.workspace.findings(self.path.omitted)
+
+    def with_audit(self, first: list[Finding]) -> list[Finding]:
+        """Runs the audit builds, if the path has any, and adds to the first run's findings."""
+        in_tallies: list[Finding] = []
+        for number, (leg, auditor) in enumerate(self._auditors):
+            self.prepare(Run.AUDIT, number)
+            in_tallies += auditor.findings(partial(self._run_audited, leg))
+            first = first or self.memory_findings()
+        return in_tallies + first
+
+    def _run_audited(self, leg: AuditedLeg, window: Audit) -> None:
+        self.run(lambda: leg.run(window))

@@ -38,6 +38,7 @@ class Setup:
     threads: int = 1
     streams: int = 1  # of each thread
     more_devices: tuple[int, ...] | None = ()  # opened at the start; None is all there are
+    compile_ahead: tuple[Pattern, ...] = ()  # those that fused will run, if none is to be timed
 
 
 def devices_of(facts: dict[str, Any]) -> tuple[int, ...]:
@@ -75,6 +76,10 @@ class Case:
     repeats: int = 0  # further runs, each checked on memory
     # Called in the worker, to give the engine's function; `path` is then only its label.
     engine_loader: Callable[[], Callable[..., object]] | None = None
+
+    @property
+    def is_in_soak(self) -> bool:
+        return self.round is not None
 
     @property
     def label(self) -> str:

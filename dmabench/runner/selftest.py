@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
+from dmabench.backends import backend_named
 from dmabench.faults import Fault
 from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.model import Pattern
@@ -47,8 +48,9 @@ def selftest_cases(paths: list[str]) -> list[Case]:
 
 
 def can_exist(fault: Fault, backend: str, profiler: bool) -> bool:
-    """A wait needs streams, and a phantom row a witness."""
-    return {Fault.MISSING_WAIT: backend != "cpu", Fault.PHANTOM_ROW: profiler}.get(fault, True)
+    """missing-wait needs a GPU; phantom-row needs --profiler."""
+    needs = {Fault.MISSING_WAIT: backend_named(backend).is_gpu, Fault.PHANTOM_ROW: profiler}
+    return needs.get(fault, True)
 
 
 def try_fault(supervisor: Supervisor, case: Case) -> Result:

@@ -1,22 +1,31 @@
 """Times a path that has passed its checks. Every sample is checked too, outside the timer."""
 
+import statistics
 import time
+from dataclasses import replace
 from itertools import count
 
 from dmabench import _native
-from dmabench.backends.base import Sample
-from dmabench.measure.sampling import measure
-from dmabench.results import Finding, Timing
+from dmabench.backends.device import Closable, Device
+from dmabench.diagnostics.sensors import Sensors
+from dmabench.measure.disturbances import Disturbances
+from dmabench.measure.sampling import take_samples, timing_of
+from dmabench.measure.timer import Sample, Timer
+from dmabench.results import Finding, IncludedTiming, Submission, Timing
+from dmabench.runner import submission
 from dmabench.runner.checked_path import CheckedPath
-from dmabench.runner.requests import Phase, enter
 from dmabench.verify.memory import Workspace
 from dmabench.verify.rows import has_stalled
 from dmabench.verify.runs import Run
 
+GATE_TIMED_OUT = "the gate timed out, so some samples include a part of the submission"
 _PARTIAL_RUN_SECONDS = 0.05
+_WALL_SAMPLES = 5
 
 
-class _WrongSample(Exception):
+class WrongSample(Exception):
+    """A timed run that left the wrong memory."""
+
     def __init__(self, findings: list[Finding]) -> None:
         self.findings = findings
 
@@ -42,27 +51,86 @@ def positions_to_time(checked: CheckedPath) -> int:
     return min(positions, path.positions)
 
 
-def time_path(checked: CheckedPath) -> tuple[Timing | None, list[Finding]]:
-    """The timing, or else what was wrong with a sample."""
-    path, backend, chunks = checked.path, checked.backend, checked.oracle.chunks
-    repeats = count(1)
+class TimedRuns(Closable):
+    """Times the cases of one stream."""
 
-    def sample(hide_submission: bool) -> Sample:
-        checked.prepare(Run.FIRST_ADDRESSES, next(repeats))
+    def __init__(self, device: Device) -> None:
+        self._timer = Timer(device)
+        self._disturbances = Disturbances(Sensors(device.backend, device.describe().get("bus_id")))
+
+    def close(self) -> None:
+        self._timer.close()
+
+    def measure(self, checked: CheckedPath) -> tuple[Timing, list[str]]:
+        """The timing, and notes on how it was taken. Raises WrongSample."""
+        sampler = _Sampler(checked, self._timer, self._disturbances)
+        path, chunks = checked.path, checked.oracle.chunks
+        scale = chunks / (chunks - path.omitted.count) if path.omitted.count else 1
+        self._disturbances.begin()
+        notes = []
+        if not self._timer.gate or path.submission is Submission.INCLUDED:
+            timing = timing_of([], take_samples(sampler.included), scale)
+        elif path.submission is Submission.HIDDEN:
+            hidden = take_samples(sampler.hidden)
+            for_wall = [sampler.included() for _ in hidden[:_WALL_SAMPLES]]
+            timing = timing_of(hidden, for_wall, scale)
+            if any(sample.gate_timed_out for sample in hidden):
+                notes.append(GATE_TIMED_OUT)
+        else:
+            timing, obstacle = self._time_an_engine(checked, sampler)
+            if obstacle:
+                notes.append(f"its time includes submission, because {obstacle}")
+        return timing, notes + self._disturbances.notes()
+
+    def _time_an_engine(
+        self, checked: CheckedPath, sampler: "_Sampler"
+    ) -> tuple[Timing, str | None]:
+        """With submission hidden if that is fair; if it is not, also gives the reason."""
+        assert self._timer.gate
+        included = take_samples(sampler.included)
+        if not (obstacle := submission.slow_to_return(included)):
+            sampler.prepare()
+            obstacle = submission.works_behind_the_gate(checked, self._timer.gate, included)
+            sampler.check()
+        if not obstacle:
+            hidden = take_samples(sampler.hidden)
+            if not (obstacle := submission.escaped_the_timer(hidden, included)):
+                seconds = tuple(sample.seconds for sample in included)
+                also = IncludedTiming(statistics.median(seconds), seconds)
+                return replace(timing_of(hidden, included), included=also), None
+        return timing_of([], included), obstacle
+
+
+class _Sampler:
+    """Takes one case's samples, each with data of its own."""
+
+    def __init__(self, checked: CheckedPath, timer: Timer, disturbances: Disturbances) -> None:
+        self._checked, self._timer, self._disturbances = checked, timer, disturbances
+        self._repeats = count(1)
+
+    def hidden(self) -> Sample:
+        return self._sample(Submission.HIDDEN)
+
+    def included(self) -> Sample:
+        return self._sample(Submission.INCLUDED)
+
+    def prepare(self) -> None:
+        self._checked.prepare(Run.FIRST_ADDRESSES, next(self._repeats))
+
+    def check(self) -> None:
+        if findings := self._checked.memory_findings():
+            raise WrongSample(findings)
+
+    def _sample(self, how: Submission) -> Sample:
+        checked = self._checked
+        self.prepare()
         _evict_from_cpu_caches(checked.workspace)
         with checked.running():
-            taken = backend.time(path.run, hide_submission)
-        if findings := checked.memory_findings():
-            raise _WrongSample(findings)
-        return taken
-
-    enter(checked.board, Phase.PREPARING)
-    backend.time(lambda: None, False)  # the timer's own first use compiles and allocates
-    scale = chunks / (chunks - path.omitted.count) if path.omitted.count else 1
-    try:
-        return measure(sample, path.submits_briefly, scale), []
-    except _WrongSample as wrong:
-        return None, wrong.findings
+            sample = self._timer.time([(checked.stream, checked.path.run)], how)
+        checked.wait()
+        self._disturbances.look()
+        self.check()
+        return sample
 
 
 def _evict_from_cpu_caches(workspace: Workspace) -> None:

@@ -5,8 +5,10 @@ import platform
 import resource
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from importlib import metadata
 from itertools import product
 from multiprocessing.connection import Connection
@@ -15,48 +17,75 @@ from typing import Any
 import numpy as np
 
 from dmabench import _native
-from dmabench.backends import open_backend
-from dmabench.backends.base import Backend
+from dmabench.backends import open_device
+from dmabench.backends.device import Closable, Device
 from dmabench.backends.features import Feature
-from dmabench.backends.gpu import GpuBackend
+from dmabench.backends.gate import GATE_KERNEL
+from dmabench.backends.gpu import GpuDevice
 from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import BackendError, InputError, one_line
 from dmabench.paths import BUILT_IN
 from dmabench.paths.engine import load_engine
+from dmabench.runner.compile_ahead import CompileAhead
 from dmabench.runner.handover import receive_descriptors
-from dmabench.runner.lane import Lane
 from dmabench.runner.requests import STACK_SIGNAL, Setup, Starting, devices_of, map_boards
+from dmabench.runner.worker_thread import WorkerThread
+
+
+class _Devices(Closable):
+    """The devices that the worker's threads share. Each is opened when it is first asked for."""
+
+    def __init__(self, backend: str, setup: Setup) -> None:
+        self._backend, self._lock = backend, threading.Lock()
+        self.own = open_device(backend, setup.device, setup.device_wraps)
+        self._open = {self.own.number: self.own}
+
+    def __call__(self, number: int | None) -> Device:
+        if number is None:
+            return self.own
+        with self._lock:
+            if number not in self._open:
+                self._open[number] = open_device(self._backend, number)
+            return self._open[number]
+
+    def close(self) -> None:
+        for device in self._open.values():
+            device.close()
 
 
 def serve(connections: Sequence[Connection], board_file: int) -> None:
-    """There is a connection for each thread."""
-    backend_name, paths, setup = connections[0].recv()
+    """Starts the backend, and runs the cases that come. There is a connection for each thread."""
+    backend, paths, setup = connections[0].recv()
     mapping, boards = map_boards(board_file, setup)
+    owner = ExitStack()  # left open after an error, when the driver may not answer
     try:
-        lanes = _start(connections[0], backend_name, paths, setup, boards)
+        threads = _start(connections[0], backend, paths, setup, boards, owner)
     except Exception as error:
         if not isinstance(error, BackendError | InputError):
-            error = BackendError(f"the {backend_name} backend cannot start ({one_line(error)})")
+            error = BackendError(f"the {backend} backend cannot start ({one_line(error)})")
         connections[0].send(error)
         signal.pause()  # so that the parent can see what was loaded
         return
 
-    with mapping, ThreadPoolExecutor(len(lanes)) as threads:
-        others = threads.map(Lane.serve, lanes[1:], connections[1:])
-        lanes[0].serve(connections[0])
+    with mapping, ThreadPoolExecutor(len(threads)) as pool:
+        others = pool.map(WorkerThread.serve, threads[1:], connections[1:])
+        threads[0].serve(connections[0])
         list(others)
+    owner.close()
 
 
 def _start(
     connection: Connection,
-    backend_name: str,
+    backend: str,
     paths: Sequence[str],
     setup: Setup,
     boards: Sequence[Sequence[_native.Board]],
-) -> list[Lane]:
-    backend = open_backend(backend_name, setup.device, setup.device_wraps)
-    backend.adopt_thread()
-    facts = _facts(backend)
+    owner: ExitStack,
+) -> list[WorkerThread]:
+    devices = owner.enter_context(_Devices(backend, setup))
+    device = devices.own
+    device.make_current()
+    facts = _facts(device)
 
     def announce(step: str) -> None:
         connection.send(Starting(facts, step))
@@ -65,36 +94,51 @@ def _start(
     tracer = None
     if setup.profiler:
         announce("starting the profiler")
-        tracer = Tracer(backend.name, alone=setup.threads == setup.streams == 1)
-    if isinstance(backend, GpuBackend):
-        announce(f"building a kernel with {backend.compiler}, which may be too old for the device")
-        backend.prove_compiler()
-    lanes = [Lane(backend, boards[0], tracer)]
+        tracer = Tracer(device.backend, alone=setup.threads == setup.streams == 1)
+    if isinstance(device, GpuDevice):
+        compiler = device.kernels.compiler
+        ahead = owner.enter_context(CompileAhead(compiler, setup.compile_ahead))
+        device.kernels.before_compiling = ahead.start
+        announce(f"building a kernel with {compiler.name}, which may be too old for the device")
+        _prove_compiler(device)
+    threads = [WorkerThread(devices, own, tracer) for own in boards]
+    threads[0].runner(0, None).stream.make_current()  # an engine may use it as it is loaded
     if setup.threads * setup.streams > 1 or setup.more_devices != ():
         announce("opening further streams and devices")
-        lanes += [Lane(backend.sibling(backend.device), own, tracer) for own in boards[1:]]
-        devices = devices_of(facts) if setup.more_devices is None else setup.more_devices
-        for lane, stream, device in product(lanes, range(setup.streams), [None, *devices]):
-            lane.runner(stream, device)
-        backend.adopt_thread()
+        numbers = devices_of(facts) if setup.more_devices is None else setup.more_devices
+        for thread, stream, number in product(threads, range(setup.streams), [None, *numbers]):
+            thread.runner(stream, number)
     for path in paths:
         if path not in BUILT_IN:
             announce(f"loading {path}")
             load_engine(path)
     connection.send(facts)
-    return lanes
+    return threads
 
 
-def _facts(backend: Backend) -> dict[str, Any]:
+def _prove_compiler(device: GpuDevice) -> None:
+    """Raises BackendError unless what the compiler makes loads on the device."""
+    try:
+        device.kernels.function(GATE_KERNEL)
+    except Exception as error:
+        remedies = device.mismatches() or ["see that the compiler is new enough for the device"]
+        raise BackendError(
+            f"the {device.backend} backend cannot build a kernel with "
+            f"{device.kernels.compiler.name} ({one_line(error)}); {'; '.join(remedies)}, "
+            "or use --backend cpu"
+        ) from None
+
+
+def _facts(device: Device) -> dict[str, Any]:
     return {
-        "backend": backend.name,
-        **backend.describe(),
-        "device_index": backend.device,
-        "mismatches": backend.mismatches(),
+        "backend": device.backend,
+        **device.describe(),
+        "device_index": device.number,
+        "mismatches": device.mismatches(),
         "features": {
             feature.value: {
-                "usable": feature not in backend.missing,
-                "reason": backend.missing.get(feature),
+                "usable": feature not in device.missing,
+                "reason": device.missing.get(feature),
             }
             for feature in Feature
         },

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from dmabench.arithmetic import round_up
-from dmabench.backends.base import Allocation, Backend, host_bytes
+from dmabench.backends.allocation import Allocation, host_bytes
+from dmabench.backends.device import Device, Stream
 from dmabench.backends.host import FENCE_BYTES
 from dmabench.errors import Skip
 from dmabench.patterns.model import Pattern, Side, buffer_bytes, sides
@@ -24,7 +25,7 @@ _WORKING_BYTES = 256 << 20  # for the timer, staging blocks and compiled kernels
 class Buffer:
     """A source or a destination. The rest of its allocation is its guard zones."""
 
-    backend: Backend
+    device: Device
     allocation: Allocation
     size_bytes: int
     memory: str
@@ -44,7 +45,7 @@ class Buffer:
         return range(-self.lead_bytes, self.allocation.size_bytes - self.lead_bytes)
 
     def array(self) -> Any:
-        view = host_bytes if self.on_host else self.backend.device_bytes
+        view = host_bytes if self.on_host else self.device.byte_array
         whole = view(self.allocation.address, self.allocation.size_bytes)
         return None if whole is None else whole[self.lead_bytes : self.lead_bytes + self.size_bytes]
 
@@ -57,23 +58,25 @@ class SideMemory:
     """
 
     def __init__(
-        self, backend: Backend, pattern: Pattern, side: Side, owner: ExitStack, shared: bool
+        self, stream: Stream, pattern: Pattern, side: Side, owner: ExitStack, shared: bool
     ) -> None:
         """`shared` says that another device may need to reach it. `owner` releases it."""
-        self.backend, self._memory, self._owner, self._shared = backend, side.memory, owner, shared
+        device = self._device = stream.device
+        self._memory, self._owner, self._shared = side.memory, owner, shared
         size_bytes = buffer_bytes(pattern, side)
         self._guarded_bytes = round_up(size_bytes, ALIGNMENT_BYTES) + 2 * GUARD_BYTES
         # Twice, so that an access one stride too far is nearer to this buffer than to any other.
         stride = max(map(abs, side.strides), default=0)
         stride = min(stride, max(size_bytes, _LONGEST_IDLE_STRIDE_BYTES))
         self._fence_bytes = 2 * stride + FENCE_BYTES
-        self.is_always_fenced = backend.is_pageable(side.memory)
+        self.is_always_fenced = device.is_pageable(side.memory)
         self.why_unfenced: str | None = None
         if self.is_always_fenced:
             allocation = self._allocate_fenced()
         else:
-            allocation = owner.enter_context(backend.allocate(self._guarded_bytes, side.memory))
-        self.ordinary = Buffer(backend, allocation, size_bytes, side.memory)
+            with device.current():
+                allocation = owner.enter_context(stream.allocate(self._guarded_bytes, side.memory))
+        self.ordinary = Buffer(device, allocation, size_bytes, side.memory)
 
     @cached_property
     def fenced(self) -> Allocation | None:
@@ -83,7 +86,7 @@ class SideMemory:
         try:
             if self._shared and not self.ordinary.on_host:
                 raise Skip("peer access does not cover fenced memory")
-            require_free(self.backend, self.ordinary.on_host, self._guarded_bytes)
+            require_free(self._device, self.ordinary.on_host, self._guarded_bytes)
             return self._allocate_fenced()
         except (Skip, MemoryError, RuntimeError) as refusal:
             self.why_unfenced = str(refusal)
@@ -91,7 +94,7 @@ class SideMemory:
 
     def _allocate_fenced(self) -> Allocation:
         sizes = self._guarded_bytes, self._memory, self._fence_bytes
-        return self._owner.enter_context(self.backend.allocate_fenced(*sizes))
+        return self._owner.enter_context(self._device.allocate_fenced(*sizes))
 
     def place(self, run: Run, is_source: bool) -> Buffer:
         if run not in MOVED_RUNS:
@@ -106,19 +109,19 @@ class SideMemory:
         return replace(self.ordinary, allocation=allocation, lead_bytes=lead_bytes)
 
 
-def require_room(backend: Backend, pattern: Pattern, checker_bytes: int) -> None:
+def require_room(device: Device, pattern: Pattern, checker_bytes: int) -> None:
     """Asking first keeps the host from swapping, and managed memory from being overcommitted."""
-    needed = {backend.is_on_host("device"): checker_bytes}
+    needed = {device.is_on_host("device"): checker_bytes}
     for side in sides(pattern).values():
-        on_host = backend.is_on_host(side.memory)
+        on_host = device.is_on_host(side.memory)
         needed[on_host] = needed.get(on_host, 0) + buffer_bytes(pattern, side)
     for on_host, size_bytes in needed.items():
-        require_free(backend, on_host, size_bytes)
+        require_free(device, on_host, size_bytes)
 
 
-def require_free(backend: Backend, on_host: bool, size_bytes: int) -> None:
+def require_free(device: Device, on_host: bool, size_bytes: int) -> None:
     size_bytes += min(size_bytes, _WORKING_BYTES)
-    if size_bytes > (free_bytes := backend.free_bytes(on_host)):
+    if size_bytes > (free_bytes := device.free_bytes(on_host)):
         raise Skip(
             f"needs {size_text(size_bytes)} of {'host' if on_host else 'device'} memory, "
             f"and {size_text(free_bytes)} is free"

@@ -8,19 +8,20 @@ from contextlib import ExitStack
 import numpy as np
 
 from dmabench.arithmetic import ceil_div
-from dmabench.backends.base import Backend
+from dmabench.backends.device import Device
 from dmabench.patterns.model import sides
 from dmabench.results import Finding
 from dmabench.units import counted, size_text
 from dmabench.verify.buffers import Buffer, SideMemory
+from dmabench.verify.checker import Checker, Site
 from dmabench.verify.contents import SPECIAL_WORDS, contents_of
-from dmabench.verify.oracle import Omitted, Oracle, pack, sightings
+from dmabench.verify.oracle import Omitted, Oracle
 from dmabench.verify.runs import FENCED_SOURCE_RUNS, Run
 from dmabench.verify.sampled_gaps import MARGIN_BYTES, ranges_near_payload
-from dmabench.verify.steps import run_step
+from dmabench.verify.structs import ErrorCount, MemoryCheck, MemoryReport, Noise
 
 _HOST_ITEM_BYTES, _DEVICE_ITEM_BYTES = 64 << 10, 32
-_REPORT_BYTES = 32
+_REPORT_BYTES = ctypes.sizeof(MemoryReport)
 _PICTURE_WIDTH = 16
 
 
@@ -29,20 +30,21 @@ class Workspace:
 
     def __init__(
         self,
-        backend: Backend,
+        checker: Checker,
         oracle: Oracle,
         owner: ExitStack,
         seed: int = 0,
-        source_backend: Backend | None = None,
+        source_checker: Checker | None = None,
     ) -> None:
-        """`source_backend` is that of another device, for a copy between two."""
-        pattern, shared = oracle.pattern, source_backend is not None
-        self._backend, self._oracle, self._layout = backend, oracle, oracle.layout()
-        self._dst_memory = SideMemory(backend, pattern, pattern.dst, owner, shared)
+        """`source_checker` is that of another device, for a copy between two."""
+        pattern, shared = oracle.pattern, source_checker is not None
+        self.checker, self.oracle, self._layout = checker, oracle, oracle.layout_struct()
+        self._source_checker = source_checker or checker
+        self._dst_memory = SideMemory(checker.stream, pattern, pattern.dst, owner, shared)
         self._src_memory = None
         if pattern.src:
-            with (source_backend := source_backend or backend).visited_from(backend):
-                self._src_memory = SideMemory(source_backend, pattern, pattern.src, owner, shared)
+            stream = self._source_checker.stream
+            self._src_memory = SideMemory(stream, pattern, pattern.src, owner, shared)
         self._data_key = f"{zlib.crc32(self._layout)}/{seed}"
         self._sampled_ranges = {
             key: ranges_near_payload(pattern, side) for key, side in sides(pattern).items()
@@ -52,11 +54,13 @@ class Workspace:
         # The checker's own memory, on the host and on each device that has a buffer.
         tables = bytes(_REPORT_BYTES) + SPECIAL_WORDS + oracle.period + (oracle.period * 8)[:8]
         self._host_tables = np.frombuffer(bytearray(tables), np.uint8)
-        self._device_tables: dict[Backend, int] = {}
-        for home in {buffer.backend for buffer in self.buffers() if not buffer.on_host}:
-            with home.visited_from(backend):
-                self._device_tables[home] = owner.enter_context(home.allocate(len(tables))).address
-                home.write(self._device_tables[home], tables)
+        self._device_tables: dict[Device, int] = {}
+        for buffer in self.buffers():
+            if not buffer.on_host and buffer.device not in self._device_tables:
+                site = self._site_of(buffer)
+                address = owner.enter_context(site.allocate(len(tables))).address
+                site.write(address, tables)
+                self._device_tables[buffer.device] = address
 
     def later_runs(self) -> Iterator[Run]:
         """The runs that follow the first in every case."""
@@ -73,12 +77,11 @@ class Workspace:
         """Places the buffers, and writes the source. Each run and repeat has data of its own."""
         self._place(run, repeat)
         if self.src:
-            with self.src.backend.visited_from(self._backend):
-                self._run_step("write_noise", self.src)
+            self._run_step("write_noise", self.src)
 
     def _place(self, run: Run, repeat: int) -> None:
         self._run = run
-        self._contents = contents_of(run, f"{self._data_key}/{repeat}", self._oracle.period)
+        self._contents = contents_of(run, f"{self._data_key}/{repeat}", self.oracle.period)
         self.dst = self._dst_memory.place(run, is_source=False)
         self.src = self._src_memory.place(run, is_source=True) if self._src_memory else None
 
@@ -86,28 +89,33 @@ class Workspace:
         """Makes every destination byte differ from what it must become."""
         step = "write_opposite" if self._contents.value_looks_like_gaps else "write_noise"
         self._run_step(step, self.dst, omitted)
-        self._backend.synchronize()
 
-    def was_written(self, omitted: Omitted) -> bool:
-        """Whether the destination has changed at all since `reset`."""
-        if self._contents.value_looks_like_gaps:
-            seen = self._compare("compare_opposite", self.dst, omitted)
-        else:
-            seen = self._compare("compare_memory", self.dst, Omitted(0, self._oracle.chunks))
-        return any(count for count, _ in seen)
+    def is_destination_written(self, omitted: Omitted, onlooker: Checker | None = None) -> bool:
+        """Whether it has changed at all since `reset`. `onlooker` looks from another stream."""
+        step, site = "compare_opposite", (onlooker or self.checker).site(self.dst.on_host)
+        if not self._contents.value_looks_like_gaps:
+            step, omitted = "compare_memory", Omitted(0, self.oracle.chunks)
+        report = self._compare(step, self.dst, omitted, site)
+        return bool(report.payload.count or report.elsewhere.count)
+
+    def written_sides(self, omitted: Omitted) -> list[str]:
+        """Those of the destination and the source that have changed since they were prepared."""
+        written = ["destination"] if self.is_destination_written(omitted) else []
+        if self.src and self._findings_in(self.src, omitted):
+            written.append("source")
+        return written
 
     def findings(self, omitted: Omitted) -> list[Finding]:
-        found = []
-        for buffer in self.buffers():
-            kinds = ("wrong-data", "stray-write" if buffer is self.dst else "source-modified")
-            with buffer.backend.visited_from(self._backend):
-                seen = self._compare("compare_memory", buffer, omitted)
-                found += [
-                    self._finding(kind, buffer, offset, count, omitted)
-                    for kind, (count, offset) in zip(kinds, seen, strict=True)
-                    if count
-                ]
-        return found
+        return [found for buffer in self.buffers() for found in self._findings_in(buffer, omitted)]
+
+    def _findings_in(self, buffer: Buffer, omitted: Omitted) -> list[Finding]:
+        report = self._compare("compare_memory", buffer, omitted, self._site_of(buffer))
+        elsewhere = "stray-write" if buffer is self.dst else "source-modified"
+        return [
+            self._finding(kind, buffer, errors, omitted)
+            for kind, errors in (("wrong-data", report.payload), (elsewhere, report.elsewhere))
+            if errors.count
+        ]
 
     def buffers(self) -> list[Buffer]:
         return [self.dst, self.src] if self.src else [self.dst]
@@ -131,26 +139,6 @@ class Workspace:
             )
         return tuple(dict.fromkeys(notes))
 
-    def _compare(self, step: str, buffer: Buffer, omitted: Omitted) -> list[tuple[int, int]]:
-        """The count and first offset of the wrong bytes in the payload, and of those elsewhere."""
-        report = self._tables(buffer, buffer.on_host)
-        if buffer.on_host:
-            self._host_tables[:_REPORT_BYTES] = 0
-        else:
-            buffer.backend.driver.zero(report, _REPORT_BYTES, buffer.backend.stream)
-        self._run_step(step, buffer, omitted)
-        return sightings(self._read(buffer, report, _REPORT_BYTES))
-
-    def _tables(self, buffer: Buffer, on_host: bool) -> int:
-        if on_host:
-            return int(self._host_tables.ctypes.data)
-        return self._device_tables[buffer.backend]
-
-    def _read(self, buffer: Buffer, address: int, size_bytes: int) -> bytes:
-        if buffer.on_host:
-            return ctypes.string_at(address, size_bytes)
-        return buffer.backend.read(address, size_bytes)
-
     def checked_offsets(self, buffer: Buffer) -> list[range]:
         """The parts of a buffer and its guard zones that the present run writes and checks."""
         sampled = self._sampled_ranges["dst" if buffer is self.dst else "src"]
@@ -158,45 +146,66 @@ class Workspace:
             return [buffer.guarded_offsets]
         return [_overlap(part, buffer.guarded_offsets) for part in sampled]
 
-    def _run_step(self, step: str, buffer: Buffer, omitted: Omitted | None = None) -> None:
+    def _site_of(self, buffer: Buffer) -> Site:
+        return (self.checker if buffer is self.dst else self._source_checker).site(buffer.on_host)
+
+    def _compare(self, step: str, buffer: Buffer, omitted: Omitted, site: Site) -> MemoryReport:
+        report = self._tables(buffer, site)
+        site.zero(report, _REPORT_BYTES)
+        self._run_step(step, buffer, omitted, site)
+        return MemoryReport.from_buffer_copy(site.read(report, _REPORT_BYTES))
+
+    def _tables(self, buffer: Buffer, site: Site) -> int:
+        if site.on_host:
+            return int(self._host_tables.ctypes.data)
+        return self._device_tables[buffer.device]
+
+    def _run_step(
+        self, step: str, buffer: Buffer, omitted: Omitted | None = None, site: Site | None = None
+    ) -> None:
+        site = site or self._site_of(buffer)
         for part in self.checked_offsets(buffer):
-            self._run_step_on(step, buffer, buffer.address, part, buffer.on_host, omitted)
+            self._run_step_on(site, step, buffer, buffer.address, part, omitted or Omitted())
 
     def _run_step_on(
-        self,
-        step: str,
-        buffer: Buffer,
-        address: int,
-        offsets: range,
-        on_host: bool,
-        omitted: Omitted | None,
+        self, site: Site, step: str, buffer: Buffer, address: int, offsets: range, omitted: Omitted
     ) -> None:
-        item_bytes = _HOST_ITEM_BYTES if on_host else _DEVICE_ITEM_BYTES
-        contents, omitted = self._contents, omitted or Omitted()
-        report = self._tables(buffer, on_host)
+        """`address` stands for the buffer's offset 0."""
+        contents, report = self._contents, self._tables(buffer, site)
         special_words = report + _REPORT_BYTES
-        value = special_words + len(SPECIAL_WORDS)
-        check = pack(address, offsets.start, offsets.stop, item_bytes, report, buffer is self.src)
-        check += pack(contents.seed, contents.gap_nibble)
-        check += pack(special_words if contents.special_values else 0)
-        check += pack(value, len(self._oracle.period), omitted.begin, omitted.end) + self._layout
-        run_step(buffer.backend, on_host, step, check, ceil_div(len(offsets), item_bytes))
+        check = MemoryCheck(
+            buffer=address,
+            begin=offsets.start,
+            end=offsets.stop,
+            item_bytes=_HOST_ITEM_BYTES if site.on_host else _DEVICE_ITEM_BYTES,
+            report=report,
+            is_source=buffer is self.src,
+            noise=Noise(
+                seed=contents.seed,
+                gap_nibble=contents.gap_nibble,
+                special_words=special_words if contents.special_values else 0,
+            ),
+            value=special_words + len(SPECIAL_WORDS),
+            period=len(self.oracle.period),
+            omitted_begin=omitted.begin,
+            omitted_end=omitted.end,
+            layout=self._layout,
+        )
+        site.run(step, check, ceil_div(len(offsets), check.item_bytes))
 
-    def _finding(
-        self, kind: str, buffer: Buffer, offset: int, count: int, omitted: Omitted
-    ) -> Finding:
+    def _finding(self, kind: str, buffer: Buffer, errors: ErrorCount, omitted: Omitted) -> Finding:
+        offset, count = errors.first, errors.count
         line = offset - offset % _PICTURE_WIDTH
         around = range(line - _PICTURE_WIDTH, line + 2 * _PICTURE_WIDTH)
         shown = _overlap(around, buffer.guarded_offsets)
         right = np.empty(len(shown), np.uint8)
-        self._run_step_on(
-            "write_expected", buffer, right.ctypes.data - shown.start, shown, True, omitted
-        )
-        held = self._read(buffer, buffer.address + shown.start, len(shown))
+        on_host, origin = self.checker.site(on_host=True), right.ctypes.data - shown.start
+        self._run_step_on(on_host, "write_expected", buffer, origin, shown, omitted)
+        held = self._site_of(buffer).read(buffer.address + shown.start, len(shown))
         expected, actual = int(right[offset - shown.start]), held[offset - shown.start]
 
-        chunk = self._oracle.chunk_near(offset) if buffer is self.dst else None
-        place = "" if chunk is None else self._oracle.name(chunk)
+        chunk = self.oracle.chunk_near(offset) if buffer is self.dst else None
+        place = "" if chunk is None else self.oracle.name(chunk)
         if kind == "wrong-data":
             what = f"{place}: {counted(count, 'wrong byte')}"
         elif kind == "source-modified":
@@ -204,13 +213,14 @@ class Workspace:
         else:
             zone = "a gap" if 0 <= offset < buffer.size_bytes else "a guard zone"
             what = f"{counted(count, 'byte')} changed outside the work, first in {zone}"
-            what += place and f" near {place}"
+            if place:
+                what += f" near {place}"
         return Finding(
             kind,
             f"{what}; at offset {offset} expected 0x{expected:02x}, found 0x{actual:02x}",
             "memory",
             chunk,
-            None if chunk is None else self._oracle.index(chunk),
+            None if chunk is None else self.oracle.index(chunk),
             offset=offset,
             expected=expected,
             actual=actual,

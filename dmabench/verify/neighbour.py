@@ -6,17 +6,16 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from ctypes import sizeof
 
-import numpy as np
-
-from dmabench import _native
-from dmabench.backends.base import Backend, Work, host_bytes
-from dmabench.backends.gpu import GpuBackend
+from dmabench.backends.device import Work
 from dmabench.errors import Skip
 from dmabench.results import Finding
+from dmabench.verify import structs
 from dmabench.verify.buffers import Buffer
-from dmabench.verify.oracle import FAR_AWAY, Oracle, pack
-from dmabench.verify.steps import step_launch
+from dmabench.verify.checker import Checker
+from dmabench.verify.oracle import Oracle
+from dmabench.verify.structs import FAR_AWAY, Signals, Watched
 
 _WATCHED_CHUNKS = 128
 _DEVICE_POLLS = 50_000  # under a second, and so under any usual limit for a stall
@@ -26,7 +25,6 @@ _ENOUGH_RUNS, _ENOUGH_SECONDS = 512, 0.25
 # On a busy host few runs overlap, so the wait goes on for as long as some do.
 _PATIENCE_SECONDS, _LONGEST_SECONDS = 2, 20
 _MANY_TURNS_SECONDS = 0.05
-_STOP, _POLLS, _GAVE_UP, _UNDONE, _UNDONE_OFFSET = range(5)
 
 
 def watched_offsets(oracle: Oracle) -> list[int]:
@@ -45,22 +43,31 @@ def watched_offsets(oracle: Oracle) -> list[int]:
 
 
 class Neighbour:
-    """A second stream, or for host memory a second thread."""
+    """A writer of the bytes beside the chunks: a second stream, or for host memory a thread."""
 
-    def __init__(self, backend: Backend, oracle: Oracle, dst: Buffer, owner: ExitStack) -> None:
+    def __init__(self, checker: Checker, oracle: Oracle, dst: Buffer, owner: ExitStack) -> None:
         if dst.on_host and len(os.sched_getaffinity(0)) < 2:
             raise Skip("a neighbour in host memory needs a second core")
-        self._backend, self._oracle, self._on_host = backend, oracle, dst.on_host
+        self._oracle, self._host, stream = oracle, checker.site(on_host=True), checker.stream
         offsets = watched_offsets(oracle)
-        content = b"".join(pack(offset, 0) for offset in offsets)
-        table = owner.enter_context(backend.allocate(len(content), dst.memory)).address
-        backend.write(table, content)
-        signals = owner.enter_context(backend.allocate(5 * 8, "pinned")).address
-        self._signals = host_bytes(signals, 5 * 8).view(np.int64)
+        content = b"".join(bytes(Watched(offset=offset)) for offset in offsets)
+        table = owner.enter_context(stream.allocate(len(content), dst.memory)).address
+        stream.write(table, content)
+        signals = owner.enter_context(stream.allocate(sizeof(Signals), "pinned")).address
+        self._signals = Signals.from_address(signals)
         threads, polls = (1, FAR_AWAY) if dst.on_host else (len(offsets), _DEVICE_POLLS)
-        self._arguments = pack(dst.address, table, signals, len(offsets), threads, polls)
-        if isinstance(backend, GpuBackend) and not dst.on_host:
-            self._launch = step_launch(backend, "be_neighbour", self._arguments, threads)
+        self._arguments = structs.Neighbour(
+            dst=dst.address,
+            watched=table,
+            signals=signals,
+            count=len(offsets),
+            threads=threads,
+            max_polls=polls,
+        )
+        self._stream = None
+        if checker.gpu and not dst.on_host:
+            self._stream = owner.enter_context(stream.device.new_stream())
+            self._launch = checker.gpu.launch("be_neighbour", self._arguments, threads)
 
     def findings(self, run: Work) -> list[Finding]:
         """`run` does the whole transfer, and waits for it."""
@@ -79,41 +86,40 @@ class Neighbour:
 
         while not is_done():
             with self._at_work():
-                while not (is_done() or signals[_GAVE_UP] or signals[_UNDONE]):
-                    if signals[_POLLS] and (seconds := self._seconds_side_by_side(run)):
+                while not (is_done() or signals.gave_up or signals.undone):
+                    if signals.polls and (seconds := self._seconds_side_by_side(run)):
                         overlaps.append(seconds)
                         last_overlap = time.monotonic()
-            if signals[_UNDONE]:
-                return [self._finding(int(signals[_UNDONE_OFFSET]))]
+            if signals.undone:
+                return [self._finding(signals.undone_offset)]
         if not is_enough():
             raise Skip("the path and its neighbour could not be run side by side for long enough")
         return []
 
     def _seconds_side_by_side(self, run: Work) -> float:
         """0, unless the neighbour worked throughout. Turns on one core do not count."""
-        polls, preemptions, start = int(self._signals[_POLLS]), _preemptions(), time.monotonic()
+        polls, preemptions, start = self._signals.polls, _preemptions(), time.monotonic()
         run()
         seconds = time.monotonic() - start
-        worked = self._signals[_POLLS] > polls and not self._signals[_GAVE_UP]
+        worked = self._signals.polls > polls and not self._signals.gave_up
         took_turns = _preemptions() > preemptions and seconds < _MANY_TURNS_SECONDS
         return seconds if worked and not took_turns else 0
 
     @contextmanager
     def _at_work(self) -> Iterator[None]:
-        self._signals[:] = 0
-        backend = self._backend
+        signals = self._signals
+        signals.stop = signals.polls = signals.gave_up = signals.undone = 0
         with ExitStack() as ending:
-            if self._on_host:
-                helper = threading.Thread(target=_native.be_neighbour, args=(self._arguments, 1))
+            if self._stream:
+                self._launch(self._stream.handle)
+                self._stream.flush()
+                ending.callback(self._stream.synchronize)
+            else:
+                step = "be_neighbour", self._arguments, 1
+                helper = threading.Thread(target=self._host.run, args=step)
                 helper.start()
                 ending.callback(helper.join)
-            else:
-                assert isinstance(backend, GpuBackend)
-                (stream,) = backend.side_streams(1)
-                self._launch(stream)
-                backend.flush(stream)
-                ending.callback(backend.synchronize, stream)
-            ending.callback(self._signals.__setitem__, _STOP, 1)
+            ending.callback(setattr, signals, "stop", 1)
             yield
 
     def _finding(self, offset: int) -> Finding:

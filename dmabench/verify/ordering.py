@@ -2,8 +2,9 @@
 
 from contextlib import ExitStack
 
-from dmabench.backends.base import Backend, Work
-from dmabench.backends.gpu import GpuBackend
+from dmabench.backends.device import Stream, Work
+from dmabench.backends.gate import Gate
+from dmabench.backends.gpu import GpuDevice
 from dmabench.errors import Skip
 from dmabench.verify.buffers import Buffer, require_free
 
@@ -11,39 +12,39 @@ from dmabench.verify.buffers import Buffer, require_free
 class Ordering:
     """One stream fills the buffers late, the path runs on the next, and a third reads it back."""
 
-    def __init__(self, backend: Backend, buffers: list[Buffer], owner: ExitStack) -> None:
-        """The destination comes first."""
-        if not isinstance(backend, GpuBackend):
+    def __init__(self, stream: Stream, buffers: list[Buffer], owner: ExitStack) -> None:
+        """`stream` is the path's. The destination is the first of the buffers."""
+        if not isinstance(device := stream.device, GpuDevice):
             raise Skip("only a GPU has streams to put in order")
         if any(buffer.memory == "pageable" for buffer in buffers):
             raise Skip("a copy of pageable memory waits on the host, so it has no order to test")
-        self._backend, self._live = backend, [buffer.allocation for buffer in buffers]
+        self._stream, self._live = stream, [buffer.allocation for buffer in buffers]
         sizes = [one.size_bytes for one in (self._live[0], *self._live)]
-        require_free(backend, False, sum(sizes))
-        self._read_back, *self._contents = (owner.enter_context(backend.allocate(n)) for n in sizes)
+        require_free(device, False, sum(sizes))
+        self._read_back, *self._contents = (owner.enter_context(device.allocate(n)) for n in sizes)
+        self._gate = owner.enter_context(Gate(device))
+        self._filler, self._reader = (owner.enter_context(device.new_stream()) for _ in range(2))
 
     def run(self, work: Work, omit_wait: bool) -> None:
         """Takes buffers that are ready for a run. The destination is left as it was read back."""
-        backend, dst, copy = self._backend, self._live[0], self._backend.driver.copy
-        filler, reader = backend.side_streams(2)
+        stream, filler, reader, dst = self._stream, self._filler, self._reader, self._live[0]
         self._empty_buffers()
-        with backend.held(filler):
-            backend.delay(filler, milliseconds=1)  # for work that does not wait to get ahead
+        with self._gate.holding(filler):
+            self._gate.delay(filler, milliseconds=1)  # for work that does not wait to get ahead
             for live, kept in zip(self._live, self._contents, strict=True):
-                copy(live.address, kept.address, live.size_bytes, filler)
+                filler.copy(live.address, kept.address, live.size_bytes)
             if not omit_wait:
-                backend.order_after(backend.stream, filler)
+                stream.order_after(filler)
             work()
-            backend.order_after(reader, backend.stream)
-            copy(self._read_back.address, dst.address, dst.size_bytes, reader)
-        for stream in (reader, backend.stream, filler):
-            backend.synchronize(stream)
-        copy(dst.address, self._read_back.address, dst.size_bytes, backend.stream)
-        backend.synchronize()
+            reader.order_after(stream)
+            reader.copy(self._read_back.address, dst.address, dst.size_bytes)
+        for one in (reader, stream, filler):
+            one.synchronize()
+        stream.copy(dst.address, self._read_back.address, dst.size_bytes)
+        stream.synchronize()
 
     def _empty_buffers(self) -> None:
-        backend = self._backend
         for live, kept in zip(self._live, self._contents, strict=True):
-            backend.driver.copy(kept.address, live.address, live.size_bytes, backend.stream)
-            backend.driver.zero(live.address, live.size_bytes, backend.stream)
-        backend.synchronize()
+            self._stream.copy(kept.address, live.address, live.size_bytes)
+            self._stream.zero(live.address, live.size_bytes)
+        self._stream.synchronize()

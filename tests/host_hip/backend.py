@@ -3,23 +3,26 @@
 import ctypes
 import os
 
-from dmabench.backends.hip import HipBackend
+from dmabench.backends.hip import HipDevice
 from host_hip import root
 
 
-class Wave64(HipBackend):
+class Wave64(HipDevice):
     wavefront = 64
 
-    def __init__(self, device=0, wraps=False):
-        os.environ["HOST_HIP_WAVEFRONT"] = str(self.wavefront)
-        self.root = root()
-        super().__init__(device, wraps)
+    @classmethod
+    def load_libraries(cls):
+        os.environ["HOST_HIP_WAVEFRONT"] = str(cls.wavefront)
+        cls.root = root()
+        return super().load_libraries()
 
-    def launch(self, source_name, defines, blocks, threads, shared_bytes, arguments):
-        launch = super().launch(source_name, defines, blocks, threads, shared_bytes, arguments)
-        function = ctypes.c_void_p(self._functions[(source_name, *defines.items())])
-        assert len(arguments) == self._library.argument_bytes(function), (source_name, defines)
-        return launch
+    def open_handles(self):
+        return self._library.open_handles()
+
+    def launch(self, kernel, blocks, threads, shared_bytes, arguments):
+        function = ctypes.c_void_p(self.kernels.function(kernel))
+        assert len(arguments) == self._library.argument_bytes(function), kernel
+        return super().launch(kernel, blocks, threads, shared_bytes, arguments)
 
 
 class Wave32(Wave64):

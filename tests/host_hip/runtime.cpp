@@ -35,6 +35,8 @@ namespace {
 
 constexpr size_t MAX_SHARED_BYTES = 64 << 10;
 
+size_t open_events = 0;
+
 template <class Value>
 int answer(Value* landing, Value value) {
   *landing = value;
@@ -75,12 +77,33 @@ extern "C" {
 
 size_t argument_bytes(const Kernel* kernel) { return kernel->argument_bytes; }
 
+// Streams, events and allocations, for a test that all are given back.
+size_t open_handles() { return streams.size() + open_events + memory.blocks.size(); }
+
 const char* hipGetErrorName(int code) { return error_name(code); }
 int hipRuntimeGetVersion(int* version) { return answer(version, runtime_version()); }
 int hipDriverGetVersion(int* version) { return answer(version, driver_version()); }
 
 int hipSetDevice(int device) {
   return device < number("DEVICES", 1) ? answer(&current_device, device) : INVALID_DEVICE;
+}
+
+int hipGetDevice(int* device) { return answer(device, current_device); }
+
+int hipDeviceSynchronize() {
+  ENTER;
+  for (Stream* stream : streams) stream->finish();
+  return SUCCESS;
+}
+
+int hipPointerGetAttributes(PointerAttributes* attributes, char* address) {
+  ENTER;
+  auto type = PointerAttributes::UNREGISTERED;
+  if (memory.reach(address, 1) == Memory::INSIDE) {
+    const bool on_host = memory.device_of(address) == ANY_DEVICE;
+    type = on_host ? PointerAttributes::HOST : PointerAttributes::DEVICE;
+  }
+  return answer(attributes, {type, {}});
 }
 
 int hipDeviceGetPCIBusId(char* text, int bytes, int device) {
@@ -266,6 +289,16 @@ int hipStreamCreateWithFlags(Stream** stream, unsigned) {
   return answer(stream, streams.emplace_back(new Stream{current_device}));
 }
 
+// The object stays, since events and other streams may still refer to it.
+int hipStreamDestroy(Stream* stream) {
+  ENTER;
+  const auto found = std::find(streams.begin(), streams.end(), stream);
+  if (found == streams.end()) return INVALID_HANDLE;
+  stream->finish();
+  streams.erase(found);
+  return SUCCESS;
+}
+
 int hipStreamSynchronize(Stream* stream) {
   ENTER;
   if (stream->capture) return CAPTURE_UNSUPPORTED;
@@ -279,7 +312,27 @@ int hipStreamQuery(Stream* stream) {
   return NOT_READY;
 }
 
-int hipEventCreate(Event** event) { return answer(event, new Event); }
+int hipEventCreate(Event** event) {
+  ENTER;
+  ++open_events;
+  return answer(event, new Event);
+}
+
+int hipEventQuery(const Event* event) {
+  ENTER;
+  return event->is_pending() ? NOT_READY : SUCCESS;
+}
+
+int hipEventDestroy(Event* event) {
+  ENTER;
+  --open_events;
+  if (event->is_pending()) {
+    event->stream->add([event] { delete event; });
+  } else {
+    delete event;
+  }
+  return SUCCESS;
+}
 
 int hipEventRecord(Event* event, Stream* stream) {
   ENTER;
@@ -302,7 +355,7 @@ int hipEventElapsedTime(float* milliseconds, const Event* start, const Event* en
   ENTER;
   for (const Event* event : {start, end}) {
     if (!event->stream) return INVALID_HANDLE;
-    if (event->stream->finished < event->position) return NOT_READY;
+    if (event->is_pending()) return NOT_READY;
   }
   return answer(milliseconds, float(end->milliseconds - start->milliseconds));
 }
@@ -345,6 +398,8 @@ int hipModuleLoadData(void** module, const char* image) {
   unlink(file.c_str());
   return *module ? SUCCESS : INVALID_IMAGE;
 }
+
+int hipModuleUnload(void* module) { return dlclose(module) ? INVALID_HANDLE : SUCCESS; }
 
 int hipModuleGetFunction(Kernel** kernel, void* module, const char* name) {
   if (!dlsym(module, name)) return NOT_FOUND;

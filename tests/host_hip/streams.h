@@ -100,4 +100,6 @@ struct Event {
   Stream* stream = nullptr;
   size_t position = 0;
   double milliseconds = 0;
+
+  bool is_pending() const { return stream && stream->finished < position; }
 };

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from layouts import KERNELS, complaints
 
-from dmabench.measure.structs import GateArguments
+from dmabench.backends.gate import GateArguments, GateFlags
 from dmabench.verify import structs
 
 # These have no name in C++. They are checked as fields of Layout and AuditReport.
@@ -25,7 +25,7 @@ def test_the_checkers_structs_match_the_headers(step, name):
 
 
 def test_the_gates_arguments_match():
-    assert not complaints("gate.cu", {"Arguments": GateArguments})
+    assert not complaints("gate.cu", {"Arguments": GateArguments, "GateFlags": GateFlags})
 
 
 @pytest.mark.parametrize(

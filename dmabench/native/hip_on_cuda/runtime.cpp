@@ -14,6 +14,8 @@ constexpr int MAX_DEVICES = 64;
 constexpr int MISALIGNED_ADDRESS = 716, STUB_LIBRARY = 34, DRIVER_MISMATCH = 803;
 constexpr int CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76;
 
+thread_local int current_device = 0;
+
 void* driver_symbol(const char* name) {
   static void* const library = dlopen("libcuda.so.1", RTLD_NOW);
   return library ? dlsym(library, name) : nullptr;
@@ -91,7 +93,29 @@ int hipGetDeviceCount(int* count) {
 int hipSetDevice(int device) {
   void* context = nullptr;
   if (const int error = context_of(device, context)) return error;
+  current_device = device;
   return CUDA(cuCtxSetCurrent, context);
+}
+
+int hipGetDevice(int* device) {
+  *device = current_device;
+  return hip::SUCCESS;
+}
+
+int hipDeviceSynchronize() {
+  static void* const function = driver_symbol("cuCtxSynchronize");
+  return call(function);
+}
+
+int hipPointerGetAttributes(hip::PointerAttributes* attributes, u64 address) {
+  constexpr int MEMORY_TYPE = 2, IS_MANAGED = 8;  // CUDA numbers host and device memory as HIP does
+  int asked[] = {MEMORY_TYPE, IS_MANAGED};
+  unsigned type = 0, is_managed = 0;
+  void* answers[] = {&type, &is_managed};
+  const int error = CUDA(cuPointerGetAttributes, 2u, &asked[0], &answers[0], address);
+  using Attributes = hip::PointerAttributes;
+  *attributes = {is_managed ? Attributes::MANAGED : Attributes::Type(type), {}};
+  return error;
 }
 
 int hipDeviceGetPCIBusId(char* text, int bytes, int device) {
@@ -252,6 +276,9 @@ int hipStreamWaitEvent(Stream stream, void* event, unsigned flags) {
 
 int hipStreamSynchronize(Stream stream) { return CUDA(cuStreamSynchronize, stream); }
 int hipStreamQuery(Stream stream) { return CUDA(cuStreamQuery, stream); }
+int hipStreamDestroy(Stream stream) { return CUDA(cuStreamDestroy_v2, stream); }
+int hipEventQuery(void* event) { return CUDA(cuEventQuery, event); }
+int hipEventDestroy(void* event) { return CUDA(cuEventDestroy_v2, event); }
 int hipEventCreate(void** event) { return CUDA(cuEventCreate, event, 0u); }
 int hipEventRecord(void* event, Stream stream) { return CUDA(cuEventRecord, event, stream); }
 
@@ -278,6 +305,8 @@ int hipGraphDestroy(void* graph) { return CUDA(cuGraphDestroy, graph); }
 int hipModuleLoadData(void** module, const void* image) {
   return CUDA(cuModuleLoadData, module, image);
 }
+
+int hipModuleUnload(void* module) { return CUDA(cuModuleUnload, module); }
 
 int hipModuleGetFunction(void** function, void* module, const char* name) {
   return CUDA(cuModuleGetFunction, function, module, name);

@@ -8,6 +8,8 @@ from dmabench.units import counted
 
 @dataclass(frozen=True)
 class Claim:
+    """What a path says that it did in one run."""
+
     bytes: int
     operations: int | None  # the ledger's rows that are not empty; None where they cannot be seen
     staged_operations: int = 0  # copies and memsets that are no part of the transfer
@@ -16,18 +18,19 @@ class Claim:
 
 
 def dropped(seen: Activity) -> list[Finding]:
+    """The finding for records that the profiler lost, if it lost any."""
+    if not seen.dropped:
+        return []
     message = f"the profiler dropped {counted(seen.dropped, 'record')}, so it proves nothing"
-    return [Finding("dropped-records", message, "profiler", actual=seen.dropped)] * bool(
-        seen.dropped
-    )
+    return [Finding("dropped-records", message, "profiler", actual=seen.dropped)]
 
 
 def can_judge(seen: Activity, claim: Claim) -> bool:
-    """No record says what a kernel moved."""
+    """Whether the claim can be tested, given that no record says what a kernel moved."""
     return claim.launches is not None or claim.operations is not None or not seen.launches
 
 
-def witness_findings(seen: Activity, claim: Claim) -> list[Finding]:
+def profiler_findings(seen: Activity, claim: Claim) -> list[Finding]:
     if seen.dropped or not can_judge(seen, claim):
         return dropped(seen)
     calls = seen.copies + seen.memsets - claim.staged_operations
@@ -49,7 +52,7 @@ def witness_findings(seen: Activity, claim: Claim) -> list[Finding]:
 
 def _counts(what: str, claimed: int, seen: int) -> list[Finding]:
     kind = "missing" if seen < claimed else "duplicate"
-    return [_finding(kind, what, claimed, seen)] * (seen != claimed)
+    return [_finding(kind, what, claimed, seen)] if seen != claimed else []
 
 
 def _finding(kind: str, what: str, claimed: int, seen: int) -> Finding:

@@ -2,23 +2,32 @@
 
 import signal
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from multiprocessing.connection import Connection
 
 from dmabench._native import Board
-from dmabench.backends.base import Backend
+from dmabench.backends.device import Closable, Device
 from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import one_line
 from dmabench.runner.case import CaseRunner
 from dmabench.runner.requests import Answer, Case, Crash, Phase, enter
 
 
-class Lane:
-    def __init__(self, first: Backend, boards: Sequence[Board], tracer: Tracer | None) -> None:
-        """`first` becomes that of stream 0 on its device. There is a board for each stream."""
-        self._first, self._boards, self._tracer = first, boards, tracer
-        self._runners: dict[tuple[int, int], CaseRunner] = {}
+class WorkerThread(Closable):
+    """The streams of one thread, each with a case runner for every device that it uses."""
+
+    def __init__(
+        self,
+        device_of: Callable[[int | None], Device],
+        boards: Sequence[Board],
+        tracer: Tracer | None,
+    ) -> None:
+        """`device_of(None)` is the worker's own device. There is a board for each stream."""
+        self._device_of, self._boards, self._tracer = device_of, boards, tracer
+        self._runners: dict[tuple[int, Device], CaseRunner] = {}
+        self._owner = ExitStack()
 
     def serve(self, connection: Connection) -> None:
         while cases := connection.recv():
@@ -29,7 +38,7 @@ class Lane:
                 while True:
                     signal.pause()  # the parent ends this process: its device may be poisoned
             connection.send(answers)
-        self.release()
+        self.close()
 
     def run(self, cases: Sequence[Case]) -> list[Answer]:
         runners = []
@@ -43,26 +52,20 @@ class Lane:
             for stream in waiting:
                 self._boards[stream].step += 1  # the time spent on the others is not its own
                 self._boards[0].turn = stream
-                runners[stream].backend.adopt_thread()
+                runners[stream].stream.make_current()
                 try:
                     next(steps[stream])
                 except StopIteration as end:
                     answers[stream] = end.value
         return [answers[stream] for stream in range(len(cases))]
 
-    def runner(self, stream: int, device: int | None) -> CaseRunner:
-        key = stream, self._first.device if device is None else device
-        if key not in self._runners:
-            is_first = key == (0, self._first.device)
-            backend = self._first if is_first else self._first.sibling(key[1])
-            backend_of = partial(self._backend, stream)
-            self._runners[key] = CaseRunner(backend, self._boards[stream], self._tracer, backend_of)
-        return self._runners[key]
+    def runner(self, stream: int, device_number: int | None) -> CaseRunner:
+        device = self._device_of(device_number)
+        if (stream, device) not in self._runners:
+            on_device = partial(self.runner, stream)
+            runner = CaseRunner(device, self._boards[stream], self._tracer, on_device)
+            self._runners[stream, device] = self._owner.enter_context(runner)
+        return self._runners[stream, device]
 
-    def _backend(self, stream: int, device: int) -> Backend:
-        return self.runner(stream, device).backend
-
-    def release(self) -> None:
-        for runner in self._runners.values():
-            runner.backend.adopt_thread()
-            runner.release()
+    def close(self) -> None:
+        self._owner.close()

@@ -1,0 +1,128 @@
+"""One leg of a fused transfer, planned and ready to run: a kernel launch, or a pass on the host."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import ExitStack
+from ctypes import addressof, sizeof
+from dataclasses import replace
+from enum import IntEnum
+
+from dmabench import _native
+from dmabench.backends.device import Stream
+from dmabench.backends.gpu import GpuDevice
+from dmabench.backends.kernel_cache import Kernel
+from dmabench.fused.scratch import uploaded
+from dmabench.plan.device.choice import plan_kernel
+from dmabench.plan.device.launch import MAX_SHARED_BYTES, KernelPlan
+from dmabench.plan.host import plan_host
+from dmabench.plan.transfer import Transfer
+from dmabench.verify.structs import Audit
+
+AUDIT_BLOCKS = 512  # each needs memory for the origins of its shared bytes
+_ORIGIN_BYTES = 8
+
+# Takes the addresses of element [0, 0, ...] in the destination and the source, and a stream's
+# handle. Any addresses will do that are aligned as those of the plan, modulo 256.
+Move = Callable[[int, int, int], None]
+# The same in an audit build, with the Audit that it is to write to.
+AuditedMove = Callable[[int, int, int, Audit], None]
+
+
+class Build(IntEnum):
+    """As in kernels/fused/memory.cuh."""
+
+    TIMED = 0
+    AUDIT = 1
+    SABOTAGED = 2
+
+
+def kernel_of(plan: KernelPlan, build: Build = Build.TIMED) -> Kernel:
+    """What must be compiled for a plan."""
+    return Kernel(f"fused/{plan.source}", (*plan.defines.items(), ("BUILD", int(build))))
+
+
+def launch_of(
+    plan: KernelPlan, device: GpuDevice, build: Build = Build.TIMED, audit_address: int = 0
+) -> _native.Launch:
+    """Compiles the plan's kernel, unless that has been done."""
+    blocks = plan.blocks if build is Build.TIMED else min(plan.blocks, AUDIT_BLOCKS)
+    arguments = plan.arguments(audit_address)
+    return device.launch(kernel_of(plan, build), blocks, plan.threads, plan.shared_bytes, arguments)
+
+
+class Launcher(ABC):
+    """A transfer that is not empty, planned for one kernel or one pass on the host."""
+
+    uploaded_bytes = 0  # of a fill's value that is too long for a kernel's arguments
+
+    @abstractmethod
+    def timed(self) -> Move:
+        """The build that `dmabench.copy` runs."""
+
+    @abstractmethod
+    def audited(self, build: Build, stream: Stream, owner: ExitStack) -> AuditedMove:
+        """`stream` is the one that it will run on. `owner` releases what it needs."""
+
+
+def launcher_for(
+    transfer: Transfer, device: GpuDevice | None, dst_offset: int, src_offset: int
+) -> Launcher:
+    """The offsets are those of element [0, 0, ...], as the transfer's origins count them."""
+    if device is None:
+        return _HostPass(transfer, dst_offset, src_offset)
+    return _KernelLaunch(transfer, device, dst_offset, src_offset)
+
+
+class _HostPass(Launcher):
+    def __init__(self, transfer: Transfer, dst_offset: int, src_offset: int) -> None:
+        plan = plan_host(transfer)
+        dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
+        self._run = _native.HostPlan(
+            replace(plan, dst_origin=dst_origin, src_origin=src_origin)
+        ).run
+
+    def timed(self) -> Move:
+        run = self._run
+        return lambda dst, src, _: run(dst, src, 0)
+
+    def audited(self, build: Build, stream: Stream, owner: ExitStack) -> AuditedMove:
+        return lambda dst, src, _, audit: self._run(dst, src, addressof(audit))
+
+
+class _KernelLaunch(Launcher):
+    def __init__(
+        self, transfer: Transfer, device: GpuDevice, dst_offset: int, src_offset: int
+    ) -> None:
+        plan = plan_kernel(transfer)
+        dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
+        self._plan = replace(plan, dst_origin=dst_origin, src_origin=src_origin)
+        self._device, self.uploaded_bytes = device, len(plan.table)
+
+    def timed(self) -> Move:
+        return self._move_of(launch_of(self._plan, self._device))
+
+    def audited(self, build: Build, stream: Stream, owner: ExitStack) -> AuditedMove:
+        plan, device, shared_origins = self._plan, self._device, 0
+        on_device = owner.enter_context(device.allocate(sizeof(Audit))).address
+        if plan.shared_bytes:
+            size_bytes = min(plan.blocks, AUDIT_BLOCKS) * MAX_SHARED_BYTES * _ORIGIN_BYTES
+            shared_origins = owner.enter_context(device.allocate(size_bytes)).address
+        move = self._move_of(launch_of(plan, device, build, on_device))
+
+        def move_audited(dst: int, src: int, handle: int, audit: Audit) -> None:
+            audit.shared_origins = shared_origins
+            stream.write(on_device, bytes(audit))
+            move(dst, src, handle)
+
+        return move_audited
+
+    def _move_of(self, launch: _native.Launch) -> Move:
+        table, device = self._plan.table, self._device
+        if not table:
+            return launch.on_buffers
+
+        def launch_with_table(dst: int, _: int, stream: int) -> None:
+            with uploaded(table, device, stream) as address:
+                launch.on_buffers(dst, address, stream)
+
+        return launch_with_table

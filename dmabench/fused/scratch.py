@@ -1,0 +1,39 @@
+"""Memory that a fused copy needs for the length of one call."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from dmabench.backends.features import Feature
+from dmabench.backends.gpu import GpuDevice
+
+ALIGNMENT = 256
+
+
+@contextmanager
+def scratch(size_bytes: int, device: GpuDevice | None, stream: int) -> Iterator[int]:
+    """Aligned memory on the device, or on the host, that lasts for the work queued meanwhile."""
+    if device is None:
+        held = np.empty(size_bytes + ALIGNMENT, np.uint8)
+        yield held.ctypes.data + -held.ctypes.data % ALIGNMENT
+        return
+    borrowed, has_pool = device.borrow_stream(stream), Feature.POOL not in device.missing
+    with device.current(), borrowed.allocate(size_bytes, "pool" if has_pool else "device") as block:
+        yield block.address
+        if not has_pool:
+            borrowed.synchronize()
+
+
+@contextmanager
+def uploaded(content: bytes, device: GpuDevice | None, stream: int) -> Iterator[int]:
+    """Scratch memory that holds `content`."""
+    source = np.frombuffer(content, np.uint8).ctypes.data
+    with scratch(len(content), device, stream) as address:
+        if device is None:
+            ctypes.memmove(address, source, len(content))
+        else:
+            # A driver has taken its copy of pageable memory by the time the call returns.
+            device.driver.copy(address, source, len(content), stream)
+        yield address
