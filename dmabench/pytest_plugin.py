@@ -8,7 +8,9 @@ pytest loads this in every project that shares the environment, so what runs cas
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, NoReturn
 
 import pytest
@@ -33,6 +35,10 @@ class Gate:
     def __init__(self, pattern: Pattern, workers: "Workers", test: pytest.Function) -> None:
         self.pattern = pattern
         self._workers, self._test = workers, test
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """For an engine whose closure holds the fixture: the pattern is all that it can use."""
+        return partial(SimpleNamespace, pattern=self.pattern), ()
 
     def check(self, engine: str | Callable[..., object], backend: str | None = None) -> None:
         """Validates `engine` in the test's present state: any callable, or what `--path` takes."""

@@ -3,8 +3,10 @@
 import site
 import sys
 import sysconfig
+import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
@@ -29,11 +31,11 @@ from dmabench.plugin.contents import (
 
 _INSTALLED = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 _TEST_RUNNER = {"__main__", "_pytest", "pytest", "pluggy", "xdist", "execnet"}
-# A worker has its own. The search path and the environment reach it when it starts.
-_OF_THE_PROCESS = {
-    "sys": {"stdin", "stdout", "stderr", "argv", "path", "modules", "meta_path"},
-    "os": {"environ", "environb"},
-}
+# A worker has its own. The search path reaches it when it starts.
+_OWN_IN_SYS = {"stdin", "stdout", "stderr", "argv", "path", "modules", "meta_path"}
+# A library defines these, but what they hold is their user's.
+_HOLDERS = (type, ModuleType, dict, list, tuple, partial, threading.local, ContextVar)
+_MODULES_OF_HOLDERS = {"builtins", "types", "argparse", "collections"}
 _BOOKKEEPING = {"__builtins__", "__spec__", "__loader__", "__annotations__", "__slotnames__"}
 
 
@@ -65,6 +67,7 @@ class Record:
     steps: tuple[Step, ...]
     attributes: dict[str, Any] | None = None  # None where it was not looked into
     items: Any = None
+    kind: type | None = None
 
 
 class Baseline:
@@ -177,10 +180,10 @@ class Baseline:
 
     def is_library_object(self, value: object) -> bool:
         """Whether it is like a thread pool or a logger, whose inside is its own affair."""
-        if is_a(value, (type, ModuleType, dict, list, tuple, partial)):
+        if is_a(value, _HOLDERS):
             return False
         source = self.source_of(type(value))
-        if source is None or type(value).__module__ in ("builtins", "types", "argparse"):
+        if source is None or type(value).__module__ in _MODULES_OF_HOLDERS:
             return False
         return source.origin is Origin.LIBRARY
 
@@ -199,6 +202,7 @@ class Baseline:
         """Notes what the object holds, and yields the parts that have an identity."""
         origin = record.source.origin
         record.attributes, record.items = dict(attributes(record.subject)), items(record.subject)
+        record.kind = type(record.subject)
         self._not_indexed.append(record)
         for key, value in list(record.attributes.items()):
             if not is_watched(record, key):
@@ -226,7 +230,7 @@ class Baseline:
 def is_watched(record: Record, key: str) -> bool:
     if key in _BOOKKEEPING:
         return False
-    return bool(record.steps) or key not in _OF_THE_PROCESS.get(record.source.name, ())
+    return bool(record.steps) or record.source.name != "sys" or key not in _OWN_IN_SYS
 
 
 def is_mock(value: object) -> bool:

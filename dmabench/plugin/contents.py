@@ -1,9 +1,12 @@
 """Reads and writes what one object holds. Reading runs none of the object's own code."""
 
+import ctypes
+import threading
 import zlib
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from enum import Enum
 from functools import partial
 from operator import is_
@@ -16,6 +19,12 @@ PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes})
 MAX_SEARCHED_ITEMS = 10_000
 _MAX_HASHED_BYTES = 4 << 20
 _SAMPLED_ELEMENTS = 4096
+_C_NUMBERS = [
+    ctypes.c_bool,
+    ctypes.c_float,
+    ctypes.c_double,
+    *(getattr(ctypes, f"c_{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)),
+]
 _FIELDS: dict[type, tuple[str, ...]] = {
     FunctionType: ("__code__", "__defaults__", "__kwdefaults__", "__closure__"),
     MethodType: ("__func__", "__self__"),
@@ -24,6 +33,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
     property: ("fget", "fset"),
+    **dict.fromkeys(_C_NUMBERS, ("value",)),
 }
 
 
@@ -53,11 +63,16 @@ def same(one: object, other: object) -> bool:
     return one is other or (type(one) is type(other) and type(one) in PLAIN and one == other)
 
 
-def attributes(holder: object) -> Mapping[str, Any]:
+def attributes(holder: Any) -> Mapping[str, Any]:
     """The object's own, without those that it inherits."""
     kind = type(holder)
     if issubclass(kind, type):
         return type.__dict__["__dict__"].__get__(holder)  # type: ignore[no-any-return]
+    if issubclass(kind, threading.local):
+        return threading.local.__getattribute__(holder, "__dict__")  # type: ignore[no-any-return]
+    if kind is ContextVar:
+        with suppress(LookupError):
+            return {"value": holder.get()}
     found: dict[str, Any] = {}
     if kind.__dictoffset__:
         with suppress(Exception):  # a proxy may have put a property in its place
@@ -109,7 +124,7 @@ def same_items(one: Any, other: Any) -> bool:
 def read(holder: Any, step: Step) -> Any:
     part, key = step
     if part is Part.ATTRIBUTE:
-        return attributes(holder).get(key, ABSENT)
+        return type(holder) if key == "__class__" else attributes(holder).get(key, ABSENT)
     if part is Part.POSITION:
         return list(holder.values())[key]
     if part is Part.WHOLE:
@@ -131,8 +146,12 @@ def write(holder: Any, step: Step, value: Any) -> None:
             holder.pop(key, None)
         else:
             holder[key] = value
+    elif type(holder) is ContextVar:
+        if value is not ABSENT:  # one cannot be unset, but its worker keeps to one state
+            holder.set(value)
     else:
-        base: Any = type if is_a(holder, type) else object  # past a frozen dataclass's refusal
+        # A base's own method gets past a frozen dataclass's refusal.
+        base: Any = next(one for one in (type, threading.local, object) if is_a(holder, one))
         if value is not ABSENT:
             base.__setattr__(holder, key, value)
         elif key in attributes(holder):

@@ -6,6 +6,7 @@ So a module's locks and handles are never copied: the worker uses those of its o
 import ctypes
 import functools
 import io
+import sys
 from types import CellType, FunctionType
 from typing import Any
 
@@ -16,6 +17,7 @@ from dmabench.plugin import loading
 from dmabench.plugin.baseline import Baseline, Origin, is_mock
 from dmabench.plugin.contents import attributes, is_a
 
+_PICKLING_MODULES = ("dmabench.plugin", "cloudpickle")  # addresses are made of these
 _CACHED_FUNCTION = type(functools.cache(len))
 _FUNCTION_FIELDS = ("__defaults__", "__kwdefaults__", "__name__", "__qualname__", "__module__")
 _CALL_HISTORY = {
@@ -55,9 +57,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if record is None or type(value) is tuple:  # Python shares equal constants between modules
             return None
         source = record.source
-        if source.name.startswith(
-            ("dmabench.plugin", "cloudpickle")
-        ):  # addresses are made of these
+        if source.name.startswith(_PICKLING_MODULES):
             return None
         file = None if source.origin is Origin.LIBRARY else source.file
         return source.name, file, record.steps
@@ -75,12 +75,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             module = self._baseline.modules.get(id(value.__globals__))
             if module:
                 return _reduce_function(value, module.subject)
+            if _was_generated(value):  # cloudpickle would send its name, which is the original's
+                return self._dynamic_function_reduce(value)
         reduced = super().reducer_override(value)
         if is_a(value, type) and reduced is not NotImplemented and len(reduced) > 2:
             # cloudpickle gives each class a random id, which would make each test's a new state.
             make, (*arguments, _, extra), *rest = reduced
             return make, (*arguments, None, extra), *rest
         return reduced
+
+
+def _was_generated(function: FunctionType) -> bool:
+    """Whether `exec` made it, as for `autospec` and for decorators that keep a signature."""
+    module = sys.modules.get(function.__globals__.get("__name__", ""))
+    return attributes(module) is not function.__globals__
 
 
 def _reduce_function(function: FunctionType, module: object) -> tuple[Any, ...]:

@@ -146,6 +146,8 @@ class Reach:
             self._visit_code(value)
         now, held = attributes(value), items(value)
         if record and record.attributes is not None:
+            if type(value) is not record.kind:
+                self._note(record, (Part.ATTRIBUTE, "__class__"), type(value))
             for key in sorted(now.keys() | record.attributes.keys()):
                 self._compare(record, key, now)
             if not same_items(record.items, held):

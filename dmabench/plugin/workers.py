@@ -44,9 +44,7 @@ class Workers:
 
     def _supervisor(self, key: Hashable, backend: str | None, paths: Sequence[str]) -> Supervisor:
         if key not in self._running:
-            if (
-                hash(key) in self._retired
-            ):  # tests take turns with more states than there is room for
+            if hash(key) in self._retired:  # tests take turns with more states than fit
                 self._room = min(self._room + 1, _MOST_ROOM)
             if len(self._running) >= self._room:
                 self._retire(next(iter(self._running)))

@@ -94,6 +94,15 @@ def test_green_after_the_test_has_called_the_engine(dmabench_case):
     dmabench_case.check("mover.py:run")
 
 
+def test_green_closure_that_holds_the_fixture(dmabench_case):
+    dmabench_case.check(lambda job: job.pattern == dmabench_case.pattern and mover.run(job))
+
+
+def test_green_autospec_that_calls_the_original(dmabench_case):
+    with mock.patch("helper.move", autospec=True, side_effect=helper.move):
+        dmabench_case.check(mover.run)
+
+
 def test_red_poisoned_cache(dmabench_case, monkeypatch):
     monkeypatch.setitem(mover.PLANS, 64, (63, 0))
     monkeypatch.setattr(mover, "PID", 0)

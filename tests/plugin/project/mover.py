@@ -4,7 +4,9 @@ import ctypes
 import os
 import socket
 import threading
+from collections import ChainMap
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from pathlib import Path
 
 import helper
@@ -25,6 +27,10 @@ SHORT = 0
 SHORT_AT_IMPORT = int(os.environ.get("MOVER_SHORT", "0"))
 TRIMS = []
 MARGINS = np.zeros(2, int)
+IN_CONTEXT = ContextVar("short", default=0)
+IN_THREAD = threading.local()
+IN_C = ctypes.c_int(0)
+LAYERS = ChainMap({"short": 0})
 PLANS = {}
 _handle = None
 
@@ -84,6 +90,18 @@ def native(job):
 def masked(job):
     size = job.pattern.shape[0]
     job.dst[:size] = np.ma.array(job.src[:size]).byteswap()
+
+
+def by_holders(job):
+    run(job, IN_CONTEXT.get() + getattr(IN_THREAD, "short", 0) + IN_C.value + LAYERS["short"])
+
+
+def by_variable(job):
+    run(job, int(os.environ.get("MOVER_SHORT", "0")))
+
+
+def set_thread_short(short):
+    IN_THREAD.short = short
 
 
 def by_name(job):

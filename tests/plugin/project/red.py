@@ -114,5 +114,51 @@ def test_red_global_with_a_computed_name(dmabench_case, monkeypatch):
     dmabench_case.check(mover.by_name)
 
 
+def test_red_autospec(dmabench_case):
+    with mock.patch("helper.move", autospec=True):
+        dmabench_case.check(mover.run)
+
+
+def test_red_generated_wrapper(dmabench_case, monkeypatch):
+    wrapper = functools.wraps(mover.run)(eval("lambda job: None", {}))
+    monkeypatch.setattr(mover, "run", wrapper)
+    dmabench_case.check(mover.run)
+
+
+def test_red_class_of_an_instance(dmabench_case, monkeypatch):
+    class Short(mover.Mover):
+        short = 1
+
+    monkeypatch.setattr(mover.SHARED, "__class__", Short)
+    dmabench_case.check(mover.SHARED.run)
+
+
+def test_red_patched_way_to_read_a_variable(dmabench_case):
+    with mock.patch("os.environ.get", return_value="1"):
+        dmabench_case.check(mover.by_variable)
+
+
+def test_red_context_variable(dmabench_case, request):
+    request.addfinalizer(functools.partial(mover.IN_CONTEXT.reset, mover.IN_CONTEXT.set(1)))
+    dmabench_case.check(mover.by_holders)
+
+
+def test_red_thread_local(dmabench_case, request):
+    request.addfinalizer(vars(mover.IN_THREAD).clear)
+    mover.set_thread_short(1)
+    dmabench_case.check(mover.by_holders)
+
+
+def test_red_native_number(dmabench_case, monkeypatch):
+    monkeypatch.setattr(mover.IN_C, "value", 1)
+    dmabench_case.check(mover.by_holders)
+
+
+def test_red_item_of_a_chain_map(dmabench_case, monkeypatch):
+    monkeypatch.setitem(mover.LAYERS, "short", 1)
+    dmabench_case.check(mover.by_holders)
+
+
 def test_green_after(dmabench_case):
     dmabench_case.check(mover.run)
+    dmabench_case.check(mover.by_holders)
