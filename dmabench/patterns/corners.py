@@ -86,6 +86,12 @@ def _value_fills() -> Iterator[Pattern]:
             yield fill_of(f"value-{kind}-{name}-{size}b", [count], size, lead=lead, value=value)
         strides = [48 * size, size]
         yield fill_of(f"value-{kind}-pitched-{size}b", [5, 37], size, strides, size, value)
+        strides = [150 * size, *strides]
+        yield fill_of(f"value-{kind}-3d-{size}b", [3, 2, 37], size, strides, size, value)
+    for kind, memory, size in product(("zero", "ones", "high"), HOST_MEMORIES, (1, 4)):
+        value = special_value(kind, size)
+        pattern = fill_of(f"value-{kind}-{memory}-{size}b", [1101], size, lead=20, value=value)
+        yield in_memory(pattern, dst=memory)
 
 
 def _unit_axes() -> Iterator[Pattern]:
@@ -97,9 +103,13 @@ def _unit_axes() -> Iterator[Pattern]:
         for (role, shift), (kind_number, kind) in product(
             roles.items(), enumerate(ILLEGAL_PITCHES)
         ):
-            size = WIDTHS[(place_number + shift + kind_number) % len(WIDTHS)]
-            strides = with_illegal_pitch(kind, shape, padded_strides(shape, size, 3), size, axis)
-            yield in_role(role, f"unit-{place}-{kind}-{role}-{size}b", shape, size, strides)
+            # A row's stride is the one that becomes a pitch, so it meets every width.
+            is_crossed = place.endswith("row") and role in ("both", "fill")
+            turn = (place_number + shift + kind_number) % len(WIDTHS)
+            for size in WIDTHS if is_crossed else [WIDTHS[turn]]:
+                legal = padded_strides(shape, size, 3)
+                strides = with_illegal_pitch(kind, shape, legal, size, axis)
+                yield in_role(role, f"unit-{place}-{kind}-{role}-{size}b", shape, size, strides)
 
 
 def _source_layouts(size: int) -> dict[str, tuple[list[int], list[int]]]:
@@ -122,10 +132,13 @@ def _source_ends() -> Iterator[Pattern]:
         for layout, (shape, strides) in _source_layouts(size).items():
             yield ending_on_fence(copy_of(f"fence-{layout}-{size}b", shape, size, strides))
     yield ending_on_fence(copy_of("fence-gather-3b", [131], 3, [4]))
-    for memory, (layout, size) in product(HOST_MEMORIES, (("flat", 1), ("rows", 2), ("box", 4))):
+    across = [*product(("flat", "rows"), WIDTHS), ("box", 4)]
+    for memory, (layout, size) in product(HOST_MEMORIES, across):
         shape, strides = _source_layouts(size)[layout]
-        pattern = copy_of(f"fence-{memory}-{layout}-{size}b", shape, size, strides)
-        yield ending_on_fence(in_memory(pattern, src=memory))
+        upload = copy_of(f"fence-{memory}-{layout}-{size}b", shape, size, strides)
+        yield ending_on_fence(in_memory(upload, src=memory))
+        download = copy_of(f"fence-to-{memory}-{layout}-{size}b", shape, size, strides)
+        yield ending_on_fence(in_memory(download, dst=memory))
 
 
 def _source_starts() -> Iterator[Pattern]:

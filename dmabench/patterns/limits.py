@@ -54,6 +54,8 @@ DIRECTIONS = ("upload", "download")
 STAGED_LAYOUTS = ("contiguous", "host-strided", "device-strided")
 # Each is crossed with DIRECTIONS and fills, both kinds of host memory, STAGED_LAYOUTS and WIDTHS.
 _STAGING_MIB = (1, 16, 256)
+# An engine may stage only what one 2-D call cannot move. These pass 16 MiB in each of DIRECTIONS.
+_STAGED_BOX_WIDTHS = {"3d": WIDTHS, "transposed": (4, 16)}
 
 # Past 2^31 bytes, by width. Between 2 and 4 GiB only a signed number overflows. A gap of
 # 2^31 elements is 2, 4 and 8 GiB; and the last of those is past 2^32 bytes as well.
@@ -63,7 +65,7 @@ _GAP_GIB = {1: (2, 4), 2: (2, 4), 4: (2, 8)}
 
 
 def limits() -> list[Pattern]:
-    return [*_counts(), *_staged(), *_gaps(), *_runs()]
+    return [*_counts(), *_staged(), *_staged_boxes(), *_gaps(), *_runs()]
 
 
 def laid_out(
@@ -104,8 +106,10 @@ def _pitched(name: str, role: str, past_bytes: int, row_bytes: int, size: int) -
 def _counts() -> Iterator[Pattern]:
     for threshold, shapes in SHAPES.items():
         for layout, shape in shapes.items():
-            roles = ("both", "fill") if layout == "contiguous" else ROLES
+            roles: tuple[str, ...] = ("both", "fill") if layout == "contiguous" else ROLES
             is_cheap = math.prod(shape) < _TILES
+            if is_cheap and layout in ("pitched", "3d"):
+                roles += ("both",)
             for role, size in product(roles, WIDTHS + ODD_WIDTHS if is_cheap else WIDTHS):
                 name = f"past-{threshold}-{layout}-{role}-{size}b"
                 yield laid_out(name, layout, role, shape, size)
@@ -117,6 +121,16 @@ def _staged() -> Iterator[Pattern]:
         if (direction, layout) != ("fill", "device-strided"):  # it has no side on the device
             name = f"past-{mib}m-{layout}-{direction}-{memory}-{size}b"
             yield staged(name, direction, memory, layout, mib << 20, size)
+
+
+def _staged_boxes() -> Iterator[Pattern]:
+    """The layout is on both sides, but for a transpose, which has it on the source."""
+    for layout, widths in _STAGED_BOX_WIDTHS.items():
+        for direction, memory, size in product(DIRECTIONS, HOST_MEMORIES, widths):
+            name = f"past-16m-{layout}-{direction}-{memory}-{size}b"
+            role = "src" if layout == "transposed" else "both"
+            pattern = laid_out(name, layout, role, (5, 841, 4000 // size | 1), size)
+            yield in_memory(pattern, **{"src" if direction == "upload" else "dst": memory})
 
 
 def _gaps() -> Iterator[Pattern]:

@@ -26,7 +26,19 @@ def twins() -> list[Pattern]:
         "dst-memory": _memory("dst", "pinned"),
     }
     gather = {"src-inner": _stride("src", 1, 4), "dst-inner": _stride("dst", 1, 4)}
-    box = {"src-middle": _stride("src", 1, 256), "dst-middle": _stride("dst", 1, 256)}
+    gather["width"] = lambda pattern: replace(pattern, itemsize=2 * pattern.itemsize)
+    line = {"src-stride": _stride("src", 0, 256), "dst-stride": _stride("dst", 0, 256)}
+    box = {
+        "src-middle": _stride("src", 1, 256),
+        "dst-middle": _stride("dst", 1, 256),
+        "src-outer": _stride("src", 0, 256),
+        "dst-outer": _stride("dst", 0, 256),
+    }
+    deep = {
+        f"{key}-{axis}": _stride(key, axis, 16) for axis in (3, 2, 1, 0) for key in ("src", "dst")
+    }
+    deep_strides = [8192, 2048, 256, 16]
+    planes = {"dst-middle": _stride("dst", 1, 256), "dst-outer": _stride("dst", 0, 256)}
     flat = {"src-offset": _offset("src"), "dst-offset": _offset("dst"), "length": _length(0, 256)}
     first, last = {"first-byte": _value_byte(0)}, {"last-byte": _value_byte(-1)}
     fill = first | last
@@ -41,8 +53,11 @@ def twins() -> list[Pattern]:
         *_chain(copy_of("twin-rows", [6, 20], 4, [256, 4], [512, 4], 256, 256), rows),
         *_chain(copy_of("twin-gather", [6, 21], 2, [256, 6], [512, 6]), gather),
         *_chain(copy_of("twin-box", [3, 4, 48], 1, [4096, 256, 1], [2048, 256, 1]), box),
+        *_chain(copy_of("twin-line", [21], 4, [12], [8]), line),
+        *_chain(copy_of("twin-deep", [2, 3, 4, 5], 8, deep_strides, deep_strides), deep),
         *_chain(copy_of("twin-flat", [1003], 1, src_lead=256, dst_lead=256), flat),
         *_chain(fill_of("twin-fill-8b", [6, 14], 8, [256, 8], 256), fill),
+        *_chain(fill_of("twin-fill-box", [3, 4, 20], 2, [4096, 256, 2]), planes),
         *_chain(fill_of("twin-fill-1b", [1003], 1), first),
         *_chain(fill_of("twin-fill-4b", [251], 4), last),
         *_chain(fill_of("twin-fill-16b", [63], 16), last),

@@ -105,7 +105,8 @@ def _caches_without(left_out):
 
 KEY_PARTS = (
     *(f"{side}-{part}" for side in ("src", "dst") for part in ("stride-0", "stride-1", "offset")),
-    *("rows", "others", "value-0", "value-3", "value-7", "value-15"),
+    *(f"{side}-stride-{axis}" for side in ("src", "dst") for axis in (2, 3)),
+    *("itemsize", "rows", "others", "value-0", "value-3", "value-7", "value-15"),
 )
 for _part in (*KEY_PARTS, "nothing"):
     globals()[f"caches_without_{_part.replace('-', '_')}"] = _caches_without(_part)

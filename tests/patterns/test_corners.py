@@ -84,6 +84,37 @@ def test_sources_end_on_the_fence_in_each_layout():
     )
 
 
+def test_uploads_and_downloads_end_on_the_fence_in_each_width():
+    found = {
+        (one.src.memory, one.dst.memory, one.itemsize)
+        for one in CATALOGUE
+        if ends_on_fence(one) and payload_bytes(one) >= 16 << 10
+    }
+    for memory, size in product(("pinned", "pageable"), WIDTHS):
+        assert found >= {(memory, "device", size), ("device", memory, size)}
+
+
+def test_a_row_axis_meets_each_illegal_pitch_in_each_width():
+    found = {
+        (len(one.shape), kind, role, one.itemsize)
+        for one in CATALOGUE
+        for role, side in roles(one).items()
+        for axis, kind in illegal_pitches(one, side)
+        if axis == len(one.shape) - 2
+    }
+    assert found >= set(product((2, 3), PITCHES, ROLES, WIDTHS))
+
+
+def test_special_values_fill_boxes_and_host_memory():
+    found = {
+        (kind, place)
+        for one in FILLS
+        for kind in value_kinds(one.value)
+        for place in (layout(one, one.dst), one.dst.memory)
+    }
+    assert found >= set(product(("zero", "ones", "high"), ("3d", "pinned", "pageable")))
+
+
 def test_sources_start_on_the_first_byte_backwards_and_with_short_rows():
     first = [one for one in CATALOGUE if one.src and one.shape and not lead(one, one.src)]
     assert {one.itemsize for one in first if layout(one, one.src) == "reversed"} >= set(WIDTHS)

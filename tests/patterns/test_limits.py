@@ -69,6 +69,25 @@ def test_every_staging_size_is_passed():
     assert set(staged(LIMITS, 256)) == {(*way, size) for way in ways for size in WIDTHS}
 
 
+def test_layouts_that_no_2d_call_moves_pass_a_staging_size():
+    found = {
+        (layout(one, one.src), one.src.memory, one.dst.memory)
+        for one in LIMITS
+        if one.src and payload_bytes(one) > 16 << 20
+    }
+    for kind, memory in product(("3d", "transposed"), HOST_MEMORIES):
+        assert found >= {(kind, memory, "device"), (kind, "device", memory)}
+
+
+def test_both_sides_are_strided_past_65535_rows():
+    found = {
+        (layout(one, one.src), layout(one, one.dst), one.itemsize)
+        for one in LIMITS
+        if one.src and COUNTS["rows"](one.shape)
+    }
+    assert found >= {(kind, kind, size) for kind in ("pitched", "3d") for size in WIDTHS}
+
+
 BEYOND_32_BITS = {
     "a run past 2^32": lambda one, side: len(one.shape) == 1 and payload_bytes(one) > 4 * GIB,
     "a run past 2^31 only": lambda one, side: (
