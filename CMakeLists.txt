@@ -5,9 +5,21 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
+# The package is located, not imported: importing it would load its library, and PyTorch.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "import importlib.util as u; print(*u.find_spec('tvm_ffi').submodule_search_locations)"
+  OUTPUT_VARIABLE tvm_ffi_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT tvm_ffi_folder OR NOT EXISTS "${tvm_ffi_folder}/include/dlpack/dlpack.h")
+  message(FATAL_ERROR "dlpack.h is missing. It comes from the build requirement apache-tvm-ffi: "
+                      "run `${Python_EXECUTABLE} -m pip install --no-deps apache-tvm-ffi`, "
+                      "or build without --no-build-isolation.")
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS dmabench/native/*.cpp)
 nanobind_add_module(_native NOMINSIZE ${sources})
 target_include_directories(_native PRIVATE kernels)
+target_include_directories(_native SYSTEM PRIVATE "${tvm_ffi_folder}/include")
 target_compile_features(_native PRIVATE cxx_std_17)
 target_compile_options(_native PRIVATE -Wall -Wextra -fno-strict-aliasing)
 target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,25 +1,9 @@
+// Reads arrays through the buffer protocol and DLPack; see arrays.h.
 #include "arrays.h"
 
+#include <dlpack/dlpack.h>
+
 namespace nb = nanobind;
-
-namespace {
-
-// As in dlpack.h, major version 1.
-struct Tensor {
-  u8* data;
-  i32 device_type, device_id, rank;
-  u32 dtype;
-  const i64 *shape, *strides;
-  u64 byte_offset;
-};
-
-struct Exchange {
-  u32 major, minor;
-  void *previous, *allocate, *export_owned, *import_owned;
-  int (*describe)(void* object, Tensor*);
-};
-
-}  // namespace
 
 u64 address_of(nb::handle array) {
   Py_buffer buffer;
@@ -31,15 +15,18 @@ u64 address_of(nb::handle array) {
 
 nb::object fingerprint(nb::capsule capsule, nb::handle array) {
   constexpr int MAX_RANK = 16;
-  const auto& exchange = *static_cast<const Exchange*>(capsule.data());
-  if (exchange.major != 1 || !exchange.describe) return nb::none();
-  Tensor tensor;
-  if (exchange.describe(array.ptr(), &tensor)) return PyErr_Clear(), nb::none();
-  if (tensor.rank > MAX_RANK || (tensor.rank && !tensor.strides)) return nb::none();
+  const auto& exchange = *static_cast<const DLPackExchangeAPI*>(capsule.data());
+  if (exchange.header.version.major != DLPACK_MAJOR_VERSION) return nb::none();
+  const auto describe = exchange.dltensor_from_py_object_no_sync;
+  if (!describe) return nb::none();
+  DLTensor tensor;
+  if (describe(array.ptr(), &tensor)) return PyErr_Clear(), nb::none();
+  if (tensor.ndim > MAX_RANK || (tensor.ndim && !tensor.strides)) return nb::none();
 
-  i64 key[3 + 2 * MAX_RANK] = {tensor.device_type, tensor.device_id, tensor.dtype};
-  for (int k = 0; k < tensor.rank; ++k)
+  const i64 dtype = tensor.dtype.code | tensor.dtype.bits << 8 | i64(tensor.dtype.lanes) << 16;
+  i64 key[3 + 2 * MAX_RANK] = {tensor.device.device_type, tensor.device.device_id, dtype};
+  for (int k = 0; k < tensor.ndim; ++k)
     key[3 + 2 * k] = tensor.shape[k], key[4 + 2 * k] = tensor.strides[k];
   return nb::make_tuple(reinterpret_cast<u64>(tensor.data) + tensor.byte_offset,
-                        nb::bytes(key, (3 + 2 * tensor.rank) * sizeof(i64)));
+                        nb::bytes(key, (3 + 2 * tensor.ndim) * sizeof(i64)));
 }

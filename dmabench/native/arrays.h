@@ -1,4 +1,5 @@
-// Where a Python array's elements are. The libraries' own attributes cost more than a launch.
+// Reads a Python array's address and layout. Doing that through the array's Python attributes
+// takes longer than a kernel launch.
 #pragma once
 #include <nanobind/nanobind.h>
 
