@@ -29,7 +29,7 @@ class Tracer:
             ) from None
 
     def so_far(self) -> Activity:
-        return Activity(*_native.activity_so_far(self.alone))
+        return Activity(**_native.activity_so_far(self.alone))
 
 
 def _library() -> str:

@@ -1,3 +1,4 @@
+// Counts CUPTI's activity records; see activity.h.
 #include "activity.h"
 
 #include <dlfcn.h>
@@ -34,7 +35,7 @@ void call(const char* name, Arguments... arguments) {
 int (*next_record)(u8*, size_t, cupti::Record**);
 int (*dropped_records)(void*, u32, size_t*);
 
-// Asking clears CUPTI's own count. One that cannot be had is taken for a loss.
+// Reading CUPTI's count resets it. If it cannot be read, assume that a record was lost.
 void count_dropped(void* context, u32 stream) {
   size_t lost = 0;
   dropped += dropped_records(context, stream, &lost) ? 1 : lost;
@@ -76,10 +77,14 @@ void start_activity(const std::string& library) {
   }
 }
 
-std::array<u64, 5> activity_so_far(bool flush) {
+std::map<std::string, u64> activity_so_far(bool flush) {
   if (flush) {
     call("cuptiActivityFlushAll", cupti::FLUSH_FORCED);
     count_dropped(nullptr, 0);
   }
-  return {copies, memsets, launches, bytes, dropped};
+  return {{"copies", copies},
+          {"memsets", memsets},
+          {"launches", launches},
+          {"bytes", bytes},
+          {"dropped", dropped}};
 }

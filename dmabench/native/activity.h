@@ -1,13 +1,13 @@
 // Counts what CUPTI's activity tracing reports. It opens CUPTI at run time, so none is needed to
 // build. A process has one tracer.
 #pragma once
-#include <array>
+#include <map>
 #include <string>
 
 #include "portable.h"
 
 void start_activity(const std::string& library);
 
-// Copies, memsets, launches, the bytes of the first two, and dropped records. With `flush`, they
-// include all the work that has finished.
-std::array<u64, 5> activity_so_far(bool flush);
+// The counts, by the field names of Python's Activity. With `flush`, they include all the work that
+// has finished.
+std::map<std::string, u64> activity_so_far(bool flush);

@@ -8,14 +8,16 @@
 
 constexpr i64 ABSENT = std::numeric_limits<i64>::min();
 
-// One operation: a run of bytes, repeated over rows and planes.
-struct Row {
+// One operation in the ledger: a run of bytes, repeated over rows and planes. A trace file holds
+// one on each line.
+struct LedgerEntry {
   i64 dst_offset = 0, src_offset = ABSENT, bytes = 0;
   i64 rows = 1, dst_pitch = 0, src_pitch = 0;
   i64 planes = 1, dst_plane_pitch = 0, src_plane_pitch = 0;
   i64 total_bytes = ABSENT, slice = 0;
 };
 
+// The rules that a ledger can break. dmabench/verify/rows.py has the message for each.
 enum class Rule {
   OUTSIDE,
   OVERRUN,
@@ -32,11 +34,12 @@ enum class Rule {
   COUNT
 };
 
-// How often a rule was broken, and the first time.
+// How often a rule was broken, and the details of the first time.
 struct Breach {
-  i64 count, row, chunk, offset, expected, actual;
+  i64 count, entry, chunk, offset, expected, actual;
 };
 
+// The worker's progress, and the ledger's totals and breaches so far.
 struct Board {
   static constexpr double SECONDS_PER_RUN = 50e-6, BYTES_PER_SECOND = 100e6;
 
@@ -46,22 +49,23 @@ struct Board {
   i64 dst_address, dst_bytes, src_address, src_bytes;
   i64 announcements;         // of progress; the stall clock starts with the first
   double allowance_seconds;  // for all the work announced so far
-  i64 rows, covered_bytes, last_chunk, cursor, counter, idle_rows;
-  i64 operations, claimed_bytes;  // of the rows that are not empty
+  i64 entries, covered_bytes, last_chunk, cursor, counter, idle_entries;
+  i64 operations, claimed_bytes;  // of the entries that are not empty
   std::array<Breach, size_t(Rule::COUNT)> breaches;
 
+  // Tells the watchdog that this much work is being issued, which extends its deadline.
   void announce(double bytes, double runs) {
     allowance_seconds += bytes / BYTES_PER_SECOND + (runs > 1 ? runs * SECONDS_PER_RUN : 0);
     ++announcements;
   }
 
-  void announce(const Row& row) {
-    const double runs = double(row.rows) * double(row.planes);
-    announce(runs * double(row.bytes), runs);
+  void announce(const LedgerEntry& entry) {
+    const double runs = double(entry.rows) * double(entry.planes);
+    announce(runs * double(entry.bytes), runs);
   }
 
   void clear_ledger() {
-    rows = covered_bytes = idle_rows = operations = claimed_bytes = 0;
+    entries = covered_bytes = idle_entries = operations = claimed_bytes = 0;
     last_chunk = cursor = counter = ABSENT;
     breaches = {};
   }

@@ -1,3 +1,4 @@
+// Parses a trace's plain numbers; see cells.h.
 #include "cells.h"
 
 #include <charconv>
@@ -21,7 +22,7 @@ bool plain_number(nb::handle cell, i64& number) {
 
 }  // namespace
 
-nb::list read_plain_cells(nb::list row, nb::list cells, nb::list places) {
+nb::list read_plain_cells(nb::list entry, nb::list cells, nb::list places) {
   nb::list others;
   const size_t count = smaller(cells.size(), places.size());
   for (size_t k = 0; k < count; ++k) {
@@ -32,7 +33,7 @@ nb::list read_plain_cells(nb::list row, nb::list cells, nb::list places) {
     i64 number;
     if (const int at = nb::cast<int>(place);
         at >= 0 && plain_number(cell, number) && number != ABSENT) {
-      row[at] = number;
+      entry[at] = number;
     } else {
       others.append(k);
     }

@@ -1,3 +1,4 @@
+// Tracks written payload bytes; see coverage.h.
 #include "coverage.h"
 
 #include <stdexcept>

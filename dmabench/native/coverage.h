@@ -5,6 +5,7 @@
 
 #include "portable.h"
 
+// A set of byte positions.
 class Coverage {
  public:
   struct Added {

@@ -1,3 +1,4 @@
+// Flushes host memory from the CPU's caches; see cpu_caches.h.
 #include "cpu_caches.h"
 
 #ifdef __x86_64__

@@ -1,14 +1,16 @@
-// Walks a nest of axes, outermost first, as a DMA engine's address generator does.
+// Steps through nested axes, like an odometer.
 #pragma once
 #include <array>
 #include <vector>
 
 #include "portable.h"
 
+// One loop of a transfer. Strides are in bytes.
 struct Axis {
   i64 length, dst_stride, src_stride;
 };
 
+// A position among axes, given outermost first, and its offsets on both sides.
 class Cursor {
  public:
   static constexpr size_t MAX_AXES = 36;

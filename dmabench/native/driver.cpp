@@ -1,3 +1,4 @@
+// The Driver's table of functions, and kernel launches through it; see driver.h.
 #include "driver.h"
 
 #include <cstring>

@@ -10,6 +10,7 @@
 
 constexpr int UNIFIED_MEMORY = 4;
 
+// CUDA_MEMCPY2D
 struct Copy2d {
   struct Side {
     size_t x_bytes, y;
@@ -26,6 +27,7 @@ struct Copy2d {
   }
 };
 
+// CUDA_MEMCPY3D
 struct Copy3d {
   struct Side {
     size_t x_bytes, y, z, level;
@@ -43,6 +45,7 @@ struct Copy3d {
   }
 };
 
+// CUmemcpyAttributes
 struct BatchAttributes {
   int source_order = 1;  // in stream order
   int location_hints[4] = {};
@@ -52,7 +55,7 @@ struct BatchAttributes {
 using Stream = void*;
 using Addresses = std::map<std::string, u64>;
 
-// Every function returns 0 or an error code. Those that a driver lacks are null.
+// A table of one driver's functions. Each returns 0 or an error code; those that it lacks are null.
 struct Driver {
   int (*error_name)(int code, const char** name);
   int (*copy)(u64 dst, u64 src, size_t bytes, Stream);

@@ -1,3 +1,4 @@
+// The CPU backend's Driver: CUDA's copy and memset calls, carried out on host memory.
 #include <algorithm>
 #include <cstring>
 

@@ -1,3 +1,4 @@
+// The routines of the fused path on the CPU; see host_fused.h.
 #include "host_fused.h"
 
 #include "host_memory.h"

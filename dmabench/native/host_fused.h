@@ -6,6 +6,7 @@
 #include "check/tally.h"
 #include "cursor.h"
 
+// The routine that each task runs.
 enum class HostFamily { ROWS, FILL, TILES };
 
 // An axis that tasks take `step` at a time; `loop` is its place among the loops.
@@ -14,7 +15,7 @@ struct Cut {
   i64 step, loop;
 };
 
-// A task is a few lines, each contiguous in the destination.
+// A transfer cut into tasks. A task is a few lines, each contiguous in the destination.
 struct HostPlan {
   HostFamily family;
   Cut along, across;  // a line is bytes for ROWS and FILL, and elements for TILES

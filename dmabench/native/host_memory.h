@@ -1,5 +1,4 @@
-// The only ways that the host's fused path touches data. In the audited one each byte carries the
-// address that it was loaded from, and each store is booked.
+// The loads and stores of the host's fused path, in a timed and an audited version.
 #pragma once
 #include <cstring>
 #include <utility>
@@ -7,8 +6,9 @@
 #include <emmintrin.h>
 #endif
 
-#include "fused/sabotage.h"
+#include "fused/store_faults.h"
 
+// The timed version: ordinary loads and stores.
 class PlainMemory {
  public:
   using Cell = u8;
@@ -95,6 +95,8 @@ class PlainMemory {
   const bool streaming_;
 };
 
+// The audited version: each byte carries the address that it was loaded from, and each store is
+// recorded.
 class AuditedMemory {
  public:
   using Cell = u64;  // the origin, then the byte
@@ -107,7 +109,7 @@ class AuditedMemory {
   // A task is run only for the windows that it claims to reach; a store elsewhere is a stray.
   bool claim(const u8* begin, const u8* end) {
     claimed_begin_ = begin, claimed_end_ = end;
-    return audit_.fault.kind != SOUND || in_window(audit_, begin, end - begin);
+    return audit_.fault.kind != NO_FAULT || in_window(audit_, begin, end - begin);
   }
 
   static void load(Cell* cells, const u8* src, i64 bytes) {
@@ -150,11 +152,11 @@ class AuditedMemory {
   }
 
  private:
-  // False if a saboteur has made the store instead.
+  // Records a store. False if a fault is planted, in which case faulty_store has made the store.
   template <bool ONE_RUN, class Bytes, class Origins>
   bool book(u8* dst, i64 bytes, Bytes byte_of, Origins origin_of) const {
-    if (audit_.fault.kind != SOUND) {
-      for (i64 k = 0; k < bytes; ++k) sabotaged_store(audit_, dst + k, byte_of(k), origin_of(k));
+    if (audit_.fault.kind != NO_FAULT) {
+      for (i64 k = 0; k < bytes; ++k) faulty_store(audit_, dst + k, byte_of(k), origin_of(k));
       return false;
     }
     if (dst < claimed_begin_ || dst + bytes > claimed_end_) {

@@ -1,14 +1,16 @@
+// The ledger's rules; see ledger.h.
 #include "ledger.h"
 
 #include <stdexcept>
 
 namespace {
 
-constexpr i64 MAX_STEPS = 1LL << 29;     // for one row
-constexpr i64 HOPELESS_STEPS = 1 << 12;  // for a row that is already known to be wrong
-constexpr i64 RECENT_ROWS = 2048;        // a longer loop runs into IDLE_ROWS_LIMIT first
+constexpr i64 MAX_STEPS = 1LL << 29;     // for one entry
+constexpr i64 HOPELESS_STEPS = 1 << 12;  // for an entry that is already known to be wrong
+constexpr i64 RECENT_ENTRIES = 2048;     // a longer loop runs into IDLE_ENTRIES_LIMIT first
 
-// Cells may hold any number. Nothing so far out can be right, and inside it no sum overflows.
+// A trace may hold any number. One beyond this limit is wrong anyway, and within it no sum
+// overflows.
 i64 clamped(__int128 number) {
   constexpr i64 LIMIT = FAR_AWAY / 4;
   return i64(larger<__int128>(smaller<__int128>(number, LIMIT), -LIMIT));
@@ -28,7 +30,7 @@ Ledger::Ledger(Board& board, const Layout& layout, std::string period, i64 omitt
       omitted_begin_(omitted_begin),
       omitted_end_(omitted_end),
       payload_bytes_(layout.chunks * layout.chunk_bytes),
-      recent_rows_(RECENT_ROWS) {
+      recent_entries_(RECENT_ENTRIES) {
   board_.clear_ledger();
 }
 
@@ -48,6 +50,7 @@ Chunk Ledger::first_unwritten(i64& offset) const {
   return chunk;
 }
 
+// Bounds the work on one entry. False means stop: the run is already known to be wrong.
 bool Ledger::spend(i64 steps) {
   if ((steps_left_ -= steps) >= 0) return true;
   for (const Breach& found : board_.breaches) cut_short_ |= found.count > 0;
@@ -57,7 +60,7 @@ bool Ledger::spend(i64 steps) {
 
 void Ledger::breach(Rule rule, i64 chunk, i64 offset, i64 expected, i64 actual) {
   Breach& found = board_.breaches[size_t(rule)];
-  if (!found.count) found = {0, board_.rows - 1, chunk, offset, expected, actual};
+  if (!found.count) found = {0, board_.entries - 1, chunk, offset, expected, actual};
   ++found.count;
   steps_left_ -= MAX_STEPS / HOPELESS_STEPS;
 }
@@ -73,22 +76,22 @@ i64 Ledger::whole_chunks(i64 offset, i64 pitch, i64 bytes, i64 wanted) const {
 }
 
 template <class Visit>
-void Ledger::for_each_run(const Row& row, Visit visit) {
-  const bool has_source = row.src_offset != ABSENT;
+void Ledger::for_each_run(const LedgerEntry& entry, Visit visit) {
+  const bool has_source = entry.src_offset != ABSENT;
   const bool source_follows_chunks =
       !period_.empty() ||
-      (layout_.rank && row.src_pitch == layout_.axes[layout_.rank - 1].src_stride);
-  for (i64 plane = 0; plane < row.planes; ++plane) {
-    const i64 dst = stepped(row.dst_offset, plane, row.dst_plane_pitch);
-    const i64 src = stepped(row.src_offset, plane, row.src_plane_pitch);
-    for (i64 done = 0; done < row.rows;) {
-      Run run{stepped(dst, done, row.dst_pitch), stepped(src, done, row.src_pitch),
-              clamped(row.bytes), 1};
+      (layout_.rank && entry.src_pitch == layout_.axes[layout_.rank - 1].src_stride);
+  for (i64 plane = 0; plane < entry.planes; ++plane) {
+    const i64 dst = stepped(entry.dst_offset, plane, entry.dst_plane_pitch);
+    const i64 src = stepped(entry.src_offset, plane, entry.src_plane_pitch);
+    for (i64 done = 0; done < entry.rows;) {
+      Run run{stepped(dst, done, entry.dst_pitch), stepped(src, done, entry.src_pitch),
+              clamped(entry.bytes), 1};
       if (source_follows_chunks) {
-        run.count = whole_chunks(run.dst, row.dst_pitch, run.bytes, row.rows - done);
+        run.count = whole_chunks(run.dst, entry.dst_pitch, run.bytes, entry.rows - done);
       }
       if (has_source && !period_.empty()) {
-        run.count = whole_chunks(run.src, row.src_pitch, run.bytes, run.count);
+        run.count = whole_chunks(run.src, entry.src_pitch, run.bytes, run.count);
       }
       visit(run);
       done += run.count;
@@ -97,7 +100,7 @@ void Ledger::for_each_run(const Row& row, Visit visit) {
   }
 }
 
-// A fill that copies from its own destination may only read what earlier rows have filled.
+// A fill that copies from its own destination may only read what earlier entries have filled.
 void Ledger::check_replicated(const Run& run) {
   if (!layout_.chunks) return;
   const Chunk target = chunk_near(layout_, run.dst);
@@ -149,7 +152,7 @@ void Ledger::cover(const Chunk& chunk, i64 from, i64 bytes) {
   }
   board_.last_chunk = last_chunk;
   board_.covered_bytes += added.fresh_bytes;
-  if (added.fresh_bytes) board_.announce(0, 0);  // judging a long row is not a stall
+  if (added.fresh_bytes) board_.announce(0, 0);  // judging a long entry is not a stall
 }
 
 void Ledger::check_written(const Run& run, std::string_view value) {
@@ -180,77 +183,79 @@ void Ledger::check_written(const Run& run, std::string_view value) {
   split_range(layout_, run.dst, run.dst + run.bytes, payload, gap);
 }
 
-void Ledger::check_counter(const Row& row, i64 claimed_bytes) {
-  if (row.slice != ABSENT && row.slice != slice_) slice_ = row.slice, issued_bytes_ = 0;
+void Ledger::check_counter(const LedgerEntry& entry, i64 claimed_bytes) {
+  if (entry.slice != ABSENT && entry.slice != slice_) slice_ = entry.slice, issued_bytes_ = 0;
   issued_bytes_ = clamped(__int128(issued_bytes_) + claimed_bytes);
-  last_row_counted_ = row.total_bytes != ABSENT;
-  if (!last_row_counted_) return;
+  last_entry_counted_ = entry.total_bytes != ABSENT;
+  if (!last_entry_counted_) return;
   counter_seen_ = true;
-  board_.counter = row.total_bytes;
-  if (row.total_bytes != issued_bytes_) {
-    breach(Rule::WRONG_COUNTER, board_.last_chunk, ABSENT, issued_bytes_, row.total_bytes);
+  board_.counter = entry.total_bytes;
+  if (entry.total_bytes != issued_bytes_) {
+    breach(Rule::WRONG_COUNTER, board_.last_chunk, ABSENT, issued_bytes_, entry.total_bytes);
   }
 }
 
-// A row that moves bytes is the same row whatever its counter says.
-void Ledger::remember(const Row& row, std::string_view value) {
+// Keeps a hash for looping_entries. It leaves out the counter, which may advance during a loop.
+void Ledger::remember(const LedgerEntry& entry, std::string_view value) {
   u64 hash = value.empty() ? 0 : std::hash<std::string_view>{}(value);
-  for (const i64 cell : {row.dst_offset, row.src_offset, row.bytes, row.rows, row.dst_pitch,
-                         row.src_pitch, row.planes, row.dst_plane_pitch, row.src_plane_pitch,
-                         row.bytes ? 0 : row.total_bytes, row.bytes ? 0 : row.slice}) {
+  for (const i64 cell :
+       {entry.dst_offset, entry.src_offset, entry.bytes, entry.rows, entry.dst_pitch,
+        entry.src_pitch, entry.planes, entry.dst_plane_pitch, entry.src_plane_pitch,
+        entry.bytes ? 0 : entry.total_bytes, entry.bytes ? 0 : entry.slice}) {
     hash = (hash ^ u64(cell)) * 0x9e3779b97f4a7c15ULL;
     hash ^= hash >> 29;
   }
-  recent_rows_[(board_.rows - 1) % RECENT_ROWS] = hash;
+  recent_entries_[(board_.entries - 1) % RECENT_ENTRIES] = hash;
 }
 
-bool Ledger::record(const Row& given, std::string_view value) {
-  ++board_.rows;
+bool Ledger::record(const LedgerEntry& given, std::string_view value) {
+  ++board_.entries;
   remember(given, value);
   const i64 claimed = clamped(__int128(clamped(__int128(given.bytes) * given.rows)) * given.planes);
   const i64 covered_before = board_.covered_bytes;
   steps_left_ = MAX_STEPS;
 
   // Runs that touch on both sides are one run, unless a memset's value restarts between them.
-  Row row = given;
+  LedgerEntry entry = given;
   const auto touch = [&](i64 dst_pitch, i64 src_pitch) {
-    return dst_pitch == row.bytes && (row.src_offset == ABSENT || src_pitch == row.bytes) &&
-           (value.empty() || row.bytes % i64(value.size()) == 0);
+    return dst_pitch == entry.bytes && (entry.src_offset == ABSENT || src_pitch == entry.bytes) &&
+           (value.empty() || entry.bytes % i64(value.size()) == 0);
   };
   for (int axis = 0; axis < 2 && claimed; ++axis) {
-    if (row.rows != 1 && !touch(row.dst_pitch, row.src_pitch)) break;
-    row.bytes = clamped(__int128(row.bytes) * row.rows);
-    row.rows = row.planes, row.dst_pitch = row.dst_plane_pitch, row.src_pitch = row.src_plane_pitch;
-    row.planes = 1;
+    if (entry.rows != 1 && !touch(entry.dst_pitch, entry.src_pitch)) break;
+    entry.bytes = clamped(__int128(entry.bytes) * entry.rows);
+    entry.rows = entry.planes, entry.dst_pitch = entry.dst_plane_pitch,
+    entry.src_pitch = entry.src_plane_pitch;
+    entry.planes = 1;
   }
 
   if (claimed) {
     ++board_.operations;
     board_.claimed_bytes = clamped(__int128(board_.claimed_bytes) + claimed);
-    board_.cursor = row.dst_offset;
+    board_.cursor = entry.dst_offset;
     if (claimed > 2 * payload_bytes_ + HOPELESS_STEPS) {
-      breach(Rule::OVERSIZED, ABSENT, row.dst_offset, payload_bytes_, claimed);
+      breach(Rule::OVERSIZED, ABSENT, entry.dst_offset, payload_bytes_, claimed);
       steps_left_ = HOPELESS_STEPS;
     }
-    if (!period_.empty() && row.src_offset != ABSENT) {
-      for_each_run(row, [&](const Run& run) { check_replicated(run); });
+    if (!period_.empty() && entry.src_offset != ABSENT) {
+      for_each_run(entry, [&](const Run& run) { check_replicated(run); });
       steps_left_ = cut_short_ ? HOPELESS_STEPS : MAX_STEPS;
     }
-    for_each_run(row, [&](const Run& run) { check_written(run, value); });
+    for_each_run(entry, [&](const Run& run) { check_written(run, value); });
   }
-  check_counter(row, claimed);
+  check_counter(entry, claimed);
 
   if (board_.covered_bytes == covered_before) {
-    if (board_.rows == 1) board_.announce(0, 0);
-    return ++board_.idle_rows < IDLE_ROWS_LIMIT;
+    if (board_.entries == 1) board_.announce(0, 0);
+    return ++board_.idle_entries < IDLE_ENTRIES_LIMIT;
   }
-  board_.idle_rows = 0;
+  board_.idle_entries = 0;
   if (claimed <= payload_bytes_) board_.announce(given);
   return true;
 }
 
 void Ledger::finish(bool counter_promised) {
-  if (board_.rows && (counter_promised || counter_seen_) && !last_row_counted_) {
+  if (board_.entries && (counter_promised || counter_seen_) && !last_entry_counted_) {
     breach(Rule::NO_LAST_COUNTER, board_.last_chunk, ABSENT, issued_bytes_, ABSENT);
   }
   i64 offset;
@@ -261,11 +266,11 @@ void Ledger::finish(bool counter_promised) {
                                             offset, wanted, board_.covered_bytes};
 }
 
-i64 Ledger::looping_rows() const {
+i64 Ledger::looping_entries() const {
   const auto from_end = [&](i64 back) {
-    return recent_rows_[(board_.rows - 1 - back) % RECENT_ROWS];
+    return recent_entries_[(board_.entries - 1 - back) % RECENT_ENTRIES];
   };
-  for (i64 block = 1; 3 * block <= smaller(board_.rows, RECENT_ROWS); ++block) {
+  for (i64 block = 1; 3 * block <= smaller(board_.entries, RECENT_ENTRIES); ++block) {
     i64 same = 0;
     while (same < 2 * block && from_end(same) == from_end(same + block)) ++same;
     if (same == 2 * block) return block;

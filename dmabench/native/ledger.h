@@ -1,4 +1,5 @@
-// Judges a path's rows as they are issued, and posts what it finds on the board.
+// The ledger: checks each operation of a path against the oracle as it is issued, and writes the
+// results to the Board.
 #pragma once
 #include <string>
 #include <string_view>
@@ -8,9 +9,10 @@
 #include "check/oracle.h"
 #include "coverage.h"
 
+// Checks the entries of one run.
 class Ledger {
  public:
-  static constexpr i64 IDLE_ROWS_LIMIT = 1000;
+  static constexpr i64 IDLE_ENTRIES_LIMIT = 1000;
 
   // `period` is a fill value's shortest period, and empty for a copy. A partial run must not
   // write the chunks [omitted_begin, omitted_end).
@@ -18,13 +20,13 @@ class Ledger {
          i64 omitted_end);
 
   // False once the path has stalled. `value` is what a memset repeats, if that is known.
-  bool record(const Row& row, std::string_view value);
+  bool record(const LedgerEntry& entry, std::string_view value);
 
-  // `counter_promised`: the rows have a counter, even if it was never filled in.
+  // `counter_promised`: the entries have a byte counter, even if it was never filled in.
   void finish(bool counter_promised);
 
-  // How many rows make up the block that the ledger ends with three times over; 0 if none does.
-  i64 looping_rows() const;
+  // Detects a loop: if the ledger ends with the same n entries three times over, n; otherwise 0.
+  i64 looping_entries() const;
 
  private:
   struct Run {
@@ -33,7 +35,7 @@ class Ledger {
   };
 
   template <class Visit>
-  void for_each_run(const Row& row, Visit visit);
+  void for_each_run(const LedgerEntry& entry, Visit visit);
   i64 whole_chunks(i64 offset, i64 pitch, i64 bytes, i64 wanted) const;
   i64 position(const Chunk& chunk, i64 offset) const;
   Chunk first_unwritten(i64& offset) const;
@@ -43,8 +45,8 @@ class Ledger {
   void check_written(const Run& run, std::string_view value);
   void check_value(const Chunk& chunk, i64 from, i64 to, i64 into_run, std::string_view value);
   void cover(const Chunk& chunk, i64 from, i64 bytes);
-  void check_counter(const Row& row, i64 claimed_bytes);
-  void remember(const Row& row, std::string_view value);
+  void check_counter(const LedgerEntry& entry, i64 claimed_bytes);
+  void remember(const LedgerEntry& entry, std::string_view value);
 
   Board& board_;
   const Layout layout_;
@@ -52,8 +54,8 @@ class Ledger {
   const i64 omitted_begin_, omitted_end_, payload_bytes_;
   Coverage coverage_;
   i64 issued_bytes_ = 0, slice_ = ABSENT;
-  bool counter_seen_ = false, last_row_counted_ = false;
-  i64 steps_left_ = 0;      // of work on the current row
-  bool cut_short_ = false;  // a hopeless row was not followed to its end
-  std::vector<u64> recent_rows_;
+  bool counter_seen_ = false, last_entry_counted_ = false;
+  i64 steps_left_ = 0;      // of work on the current entry
+  bool cut_short_ = false;  // an entry already known to be wrong was not checked to its end
+  std::vector<u64> recent_entries_;
 };

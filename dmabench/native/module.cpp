@@ -16,9 +16,10 @@
 #include "check/memory.h"
 #include "check/neighbour.h"
 #include "cpu_caches.h"
-#include "engine.h"
+#include "fused/store_faults.h"
 #include "host_fused.h"
 #include "process.h"
+#include "program.h"
 #include "threads.h"
 
 namespace nb = nanobind;
@@ -42,6 +43,12 @@ Value field(nb::handle object, const char* name) {
   return nb::cast<Value>(object.attr(name));
 }
 
+// The C++ enumerator that has the same name as the Python enum member in a field.
+template <class Enum>
+Enum enum_field(nb::handle object, const char* name) {
+  return nb::cast<Enum>(nb::getattr(nb::type<Enum>(), object.attr(name).attr("name")));
+}
+
 Axis axis_of(nb::handle axis) {
   return {field<i64>(axis, "length"), field<i64>(axis, "dst_stride"),
           field<i64>(axis, "src_stride")};
@@ -54,10 +61,96 @@ std::vector<Axis> axes_of(nb::handle given) {
   return axes;
 }
 
+#define ENUMERATOR(Enum, NAME) value(#NAME, Enum::NAME)
+
+void bind_enums(nb::module_& module) {
+  nb::enum_<Rule>(module, "Rule")
+      .ENUMERATOR(Rule, OUTSIDE)
+      .ENUMERATOR(Rule, OVERRUN)
+      .ENUMERATOR(Rule, WRONG_SOURCE)
+      .ENUMERATOR(Rule, NO_SOURCE)
+      .ENUMERATOR(Rule, UNFILLED_SOURCE)
+      .ENUMERATOR(Rule, OUT_OF_PHASE)
+      .ENUMERATOR(Rule, WRONG_VALUE)
+      .ENUMERATOR(Rule, DUPLICATE)
+      .ENUMERATOR(Rule, OVERSIZED)
+      .ENUMERATOR(Rule, WRONG_COUNTER)
+      .ENUMERATOR(Rule, NO_LAST_COUNTER)
+      .ENUMERATOR(Rule, MISSING);
+  nb::enum_<Origin>(module, "Origin")
+      .ENUMERATOR(Origin, SOURCE)
+      .ENUMERATOR(Origin, DESTINATION)
+      .ENUMERATOR(Origin, STAGING)
+      .ENUMERATOR(Origin, VALUE);
+  nb::enum_<CallFault>(module, "CallFault")
+      .ENUMERATOR(CallFault, NONE)
+      .ENUMERATOR(CallFault, STUCK_CURSOR)
+      .ENUMERATOR(CallFault, WRAP_32)
+      .ENUMERATOR(CallFault, PHANTOM_ROW)
+      .ENUMERATOR(CallFault, SHORT_CALL)
+      .ENUMERATOR(CallFault, LONG_CALL)
+      .ENUMERATOR(CallFault, TOUCH_SOURCE)
+      .ENUMERATOR(CallFault, WILD_CALL);
+  nb::enum_<HostFamily>(module, "HostFamily")
+      .ENUMERATOR(HostFamily, ROWS)
+      .ENUMERATOR(HostFamily, FILL)
+      .ENUMERATOR(HostFamily, TILES);
+  nb::enum_<StoreFaultKind>(module, "StoreFaultKind", nb::is_arithmetic())
+      .ENUMERATOR(StoreFaultKind, NO_FAULT)
+      .ENUMERATOR(StoreFaultKind, DROP)
+      .ENUMERATOR(StoreFaultKind, SKIP)
+      .ENUMERATOR(StoreFaultKind, TWICE)
+      .ENUMERATOR(StoreFaultKind, OVERRUN)
+      .ENUMERATOR(StoreFaultKind, UNCOUNTED)
+      .ENUMERATOR(StoreFaultKind, WRAP)
+      .ENUMERATOR(StoreFaultKind, TOUCH_SOURCE)
+      .ENUMERATOR(StoreFaultKind, WILD)
+      .ENUMERATOR(StoreFaultKind, REWRITE)
+      .ENUMERATOR(StoreFaultKind, OVER_READ);
+}
+
+// Ledger.record takes these numbers and then the value. Python reads the order from ENTRY_COLUMNS,
+// which is quicker than passing keywords for each of millions of entries.
+constexpr std::pair<const char*, i64 LedgerEntry::*> NUMBER_COLUMNS[] = {
+    {"dst_offset", &LedgerEntry::dst_offset},
+    {"src_offset", &LedgerEntry::src_offset},
+    {"bytes", &LedgerEntry::bytes},
+    {"rows", &LedgerEntry::rows},
+    {"dst_pitch", &LedgerEntry::dst_pitch},
+    {"src_pitch", &LedgerEntry::src_pitch},
+    {"planes", &LedgerEntry::planes},
+    {"dst_plane_pitch", &LedgerEntry::dst_plane_pitch},
+    {"src_plane_pitch", &LedgerEntry::src_plane_pitch},
+    {"total_bytes", &LedgerEntry::total_bytes},
+    {"slice", &LedgerEntry::slice},
+};
+
+bool record_columns(Ledger& ledger, nb::args cells) {
+  if (cells.size() != std::size(NUMBER_COLUMNS) + 1)
+    throw nb::type_error("record takes one argument for each of ENTRY_COLUMNS");
+  LedgerEntry entry;
+  auto cell = cells.begin();
+  for (const auto& column : NUMBER_COLUMNS) entry.*column.second = nb::cast<i64>(*cell++);
+  const auto value = nb::cast<nb::bytes>(*cell);
+  return ledger.record(entry, {value.c_str(), value.size()});
+}
+
 void bind_ledger(nb::module_& module) {
   module.attr("ABSENT") = ABSENT;
   module.attr("BOARD_BYTES") = sizeof(Board);
-  module.attr("IDLE_ROWS_LIMIT") = Ledger::IDLE_ROWS_LIMIT;
+  module.attr("IDLE_ENTRIES_LIMIT") = Ledger::IDLE_ENTRIES_LIMIT;
+  nb::list columns;
+  for (const auto& column : NUMBER_COLUMNS) columns.append(column.first);
+  columns.append("value");
+  module.attr("ENTRY_COLUMNS") = nb::tuple(columns);
+
+  nb::class_<Breach>(module, "Breach")
+      .def_ro("count", &Breach::count)
+      .def_ro("entry", &Breach::entry)
+      .def_ro("chunk", &Breach::chunk)
+      .def_ro("offset", &Breach::offset)
+      .def_ro("expected", &Breach::expected)
+      .def_ro("actual", &Breach::actual);
 
   nb::class_<Board>(module, "Board")
       .def(nb::init<>())
@@ -74,20 +167,20 @@ void bind_ledger(nb::module_& module) {
       .def_rw("src_bytes", &Board::src_bytes)
       .def_rw("announcements", &Board::announcements)
       .def_rw("allowance_seconds", &Board::allowance_seconds)
-      .def_ro("rows", &Board::rows)
+      .def_ro("entries", &Board::entries)
+      .def_ro("rows", &Board::entries)
       .def_ro("covered_bytes", &Board::covered_bytes)
       .def_ro("last_chunk", &Board::last_chunk)
       .def_ro("cursor", &Board::cursor)
       .def_ro("counter", &Board::counter)
-      .def_ro("idle_rows", &Board::idle_rows)
+      .def_ro("idle_entries", &Board::idle_entries)
       .def_ro("operations", &Board::operations)
       .def_ro("claimed_bytes", &Board::claimed_bytes)
       .def("announce", nb::overload_cast<double, double>(&Board::announce))
       .def("clear_ledger", &Board::clear_ledger)
       .def("breaches", [](const Board& board) {
-        std::vector<std::array<i64, 6>> all;
-        for (const Breach& b : board.breaches)
-          all.push_back({b.count, b.row, b.chunk, b.offset, b.expected, b.actual});
+        std::map<Rule, Breach> all;
+        for (size_t k = 0; k < board.breaches.size(); ++k) all[Rule(k)] = board.breaches[k];
         return all;
       });
 
@@ -100,16 +193,10 @@ void bind_ledger(nb::module_& module) {
                               omitted_end);
           },
           nb::keep_alive<1, 2>())
-      .def("record",
-           [](Ledger& ledger, i64 dst_offset, i64 src_offset, i64 bytes, i64 rows, i64 dst_pitch,
-              i64 src_pitch, i64 planes, i64 dst_plane_pitch, i64 src_plane_pitch, i64 total_bytes,
-              i64 slice, nb::bytes value) {
-             return ledger.record({dst_offset, src_offset, bytes, rows, dst_pitch, src_pitch,
-                                   planes, dst_plane_pitch, src_plane_pitch, total_bytes, slice},
-                                  {value.c_str(), value.size()});
-           })
+      .def("record", record_columns)
       .def("finish", &Ledger::finish)
-      .def("looping_rows", &Ledger::looping_rows);
+      .def("looping_entries", &Ledger::looping_entries)
+      .def("looping_rows", &Ledger::looping_entries);
 }
 
 Program program_of(nb::handle given) {
@@ -119,26 +206,27 @@ Program program_of(nb::handle given) {
                   field<i64>(given, "dst_origin"),
                   field<i64>(given, "src_origin"),
                   field<i64>(given, "counter_start"),
-                  Quirk(field<int>(given, "quirk"))};
+                  enum_field<CallFault>(given, "fault")};
   for (nb::handle call : given.attr("calls")) {
     const Axis rows = axis_of(call.attr("rows")), planes = axis_of(call.attr("planes"));
     const Axis repeats = axis_of(call.attr("repeats"));
-    const Row row{field<i64>(call, "dst_offset"),
-                  0,
-                  field<i64>(call, "width_bytes"),
-                  rows.length,
-                  rows.dst_stride,
-                  rows.src_stride,
-                  planes.length,
-                  planes.dst_stride,
-                  planes.src_stride};
-    program.calls.push_back({Origin(field<int>(call, "origin")), row,
+    const LedgerEntry entry{field<i64>(call, "dst_offset"),
+                            0,
+                            field<i64>(call, "width_bytes"),
+                            rows.length,
+                            rows.dst_stride,
+                            rows.src_stride,
+                            planes.length,
+                            planes.dst_stride,
+                            planes.src_stride};
+    program.calls.push_back({enum_field<Origin>(call, "origin"), entry,
                              text_of(field<nb::bytes>(call, "value")), repeats.length,
                              repeats.dst_stride, field<bool>(call, "counted")});
   }
   return program;
 }
 
+// The CPU backend's stand-in for a CUDA graph: driver calls recorded for replay.
 struct HostGraph {
   Recording recording;
 };
@@ -180,6 +268,14 @@ void bind_driver(nb::module_& module) {
            [](Program* self, nb::handle given) { new (self) Program(program_of(given)); })
       .def(
           "issue",
+          [](const Program& program, const Driver& driver, u64 dst, u64 src, u64 staging,
+             u64 unmapped, u64 stream, bool batched, Board& board, Ledger* ledger) {
+            issue(program, driver, {dst, src, staging, unmapped}, stream, batched, board, ledger);
+          },
+          "driver"_a, nb::kw_only(), "dst"_a, "src"_a, "staging"_a, "unmapped"_a, "stream"_a,
+          "batched"_a, "board"_a, "ledger"_a.none(), without_gil())
+      .def(
+          "issue",
           [](const Program& program, const Driver& driver, std::array<u64, 4> buffers, u64 stream,
              bool batched, Board& board, Ledger* ledger) {
             issue(program, driver, {buffers[0], buffers[1], buffers[2], buffers[3]}, stream,
@@ -218,7 +314,7 @@ void bind_host(nb::module_& module) {
   nb::class_<HostPlan>(module, "HostPlan")
       .def("__init__",
            [](HostPlan* self, nb::handle plan) {
-             new (self) HostPlan{HostFamily(field<int>(plan, "family")),
+             new (self) HostPlan{enum_field<HostFamily>(plan, "family"),
                                  cut_of(plan.attr("along")),
                                  cut_of(plan.attr("across")),
                                  axes_of(plan.attr("loops")),
@@ -249,6 +345,7 @@ void bind_host(nb::module_& module) {
 
 NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // cached plans outlive the interpreter's own clean-up
+  bind_enums(module);
   bind_ledger(module);
   bind_driver(module);
   bind_host(module);

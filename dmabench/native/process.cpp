@@ -1,3 +1,4 @@
+// A worker's crash reports, and its exit when the parent dies; see process.h.
 #include "process.h"
 
 #include <execinfo.h>

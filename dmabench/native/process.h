@@ -1,4 +1,5 @@
-// What a worker process needs that Python cannot do while it is blocked or crashing.
+// Crash reports and clean-up for a worker process. They are in C++ because Python cannot run while
+// it is blocked or crashing.
 #pragma once
 
 // Kills this process group when the other end of `pipe` closes, however its owner died.

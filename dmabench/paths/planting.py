@@ -2,29 +2,34 @@
 
 import ctypes
 from dataclasses import replace
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
+from dmabench._native import StoreFaultKind
 from dmabench.faults import Fault
-from dmabench.plan.calls import Program, Quirk
+from dmabench.plan.calls import CallFault, Program
 from dmabench.plan.pitched import PLANE_BY_PLANE
 from dmabench.plan.transfer import Transfer
 
-_QUIRKS = {
-    Fault.WRAP_32: Quirk.WRAP_32,
-    Fault.PHANTOM_ROW: Quirk.PHANTOM_ROW,
-    Fault.DROPPED_TAIL: Quirk.SHORT_CALL,
-    Fault.OVERRUN: Quirk.LONG_CALL,
-    Fault.MODIFIED_SOURCE: Quirk.TOUCH_SOURCE,
-    Fault.CRASH: Quirk.WILD_CALL,
+_CALL_FAULTS = {
+    Fault.WRAP_32: CallFault.WRAP_32,
+    Fault.PHANTOM_ROW: CallFault.PHANTOM_ROW,
+    Fault.DROPPED_TAIL: CallFault.SHORT_CALL,
+    Fault.OVERRUN: CallFault.LONG_CALL,
+    Fault.MODIFIED_SOURCE: CallFault.TOUCH_SOURCE,
+    Fault.CRASH: CallFault.WILD_CALL,
 }
 
-# As SabotageKind in kernels/fused/sabotage.h.
-_DROP, _SKIP, _TWICE, _OVERRUN, _UNCOUNTED, _WRAP, _TOUCH_SOURCE, _WILD, _REWRITE = range(1, 10)
-_OVER_READ = 10
+
+class FaultyStores(NamedTuple):
+    """What goes wrong in a fused kernel's stores to the destination offsets [begin, end)."""
+
+    kind: StoreFaultKind
+    begin: int
+    end: int
 
 
 def in_transfer(transfer: Transfer, fault: Fault | None) -> Transfer:
-    """Pitches shrink, so that the wrong work stays inside the buffers."""
+    """The transfer with a wrong value or pitch. Pitches shrink, to stay inside the buffers."""
     if fault is Fault.LOW_BYTE_ONLY:
         return replace(transfer, value=transfer.value[:1])
     if fault is Fault.VALUE_OUT_OF_PHASE:
@@ -40,6 +45,7 @@ def in_transfer(transfer: Transfer, fault: Fault | None) -> Transfer:
 
 
 def in_program(program: Program, transfer: Transfer, fault: Fault | None) -> Program:
+    """The program with the fault planted in its calls, its positions or its loop."""
     if fault is None or not program.calls:
         return program
     (begin, end), *rest = program.segments
@@ -47,7 +53,7 @@ def in_program(program: Program, transfer: Transfer, fault: Fault | None) -> Pro
     match fault:
         case Fault.STALLED_CURSOR if program.calls[-1].branch == PLANE_BY_PLANE:
             calls = tuple(replace(call, counted=False) for call in program.calls)
-            return replace(program, calls=calls, quirk=Quirk.STUCK_CURSOR)
+            return replace(program, calls=calls, fault=CallFault.STUCK_CURSOR)
         case Fault.STUCK_COUNTER:
             return replace(program, calls=tuple(replace(c, counted=False) for c in program.calls))
         case Fault.COUNTER_OFF_BY_CHUNK:
@@ -58,27 +64,27 @@ def in_program(program: Program, transfer: Transfer, fault: Fault | None) -> Pro
             return replace(program, segments=((begin, middle), (middle + 1, end), *rest))
         case Fault.HANG:
             return replace(program, segments=((begin, middle + 1),))
-    return replace(program, quirk=_QUIRKS.get(fault, Quirk.NONE))
+    return replace(program, fault=_CALL_FAULTS.get(fault, CallFault.NONE))
 
 
-def in_stores(transfer: Transfer, fault: Fault | None) -> tuple[int, int, int] | None:
-    """The sabotage for a fused kernel's stores, and the destination offsets that it hits."""
+def in_stores(transfer: Transfer, fault: Fault | None) -> FaultyStores | None:
+    """The fault to plant in a fused kernel's stores, or None if it is not of that kind."""
     end = transfer.dst_origin + transfer.dst_span_bytes
     everything, last_chunk, last_byte = (0, end), (end - transfer.chunk_bytes, end), (end - 1, end)
-    sabotage: dict[Fault | None, tuple[int, int, int]] = {
-        Fault.STUCK_COUNTER: (_UNCOUNTED, *everything),
-        Fault.COUNTER_OFF_BY_CHUNK: (_UNCOUNTED, *last_chunk),
-        Fault.DROPPED_TAIL: (_DROP, *last_byte),
-        Fault.OVERRUN: (_OVERRUN, *last_byte),
-        Fault.CHUNK_TWICE: (_TWICE, *last_chunk),
-        Fault.CHUNK_SKIPPED: (_SKIP, *last_chunk),
-        Fault.WRAP_32: (_WRAP, *everything),
-        Fault.MODIFIED_SOURCE: (_TOUCH_SOURCE, *last_byte),
-        Fault.GAP_REWRITE: (_REWRITE, *last_byte),
-        Fault.OVER_READ: (_OVER_READ, *everything),
-        Fault.CRASH: (_WILD, *last_byte),
+    stores: dict[Fault | None, FaultyStores] = {
+        Fault.STUCK_COUNTER: FaultyStores(StoreFaultKind.UNCOUNTED, *everything),
+        Fault.COUNTER_OFF_BY_CHUNK: FaultyStores(StoreFaultKind.UNCOUNTED, *last_chunk),
+        Fault.DROPPED_TAIL: FaultyStores(StoreFaultKind.DROP, *last_byte),
+        Fault.OVERRUN: FaultyStores(StoreFaultKind.OVERRUN, *last_byte),
+        Fault.CHUNK_TWICE: FaultyStores(StoreFaultKind.TWICE, *last_chunk),
+        Fault.CHUNK_SKIPPED: FaultyStores(StoreFaultKind.SKIP, *last_chunk),
+        Fault.WRAP_32: FaultyStores(StoreFaultKind.WRAP, *everything),
+        Fault.MODIFIED_SOURCE: FaultyStores(StoreFaultKind.TOUCH_SOURCE, *last_byte),
+        Fault.GAP_REWRITE: FaultyStores(StoreFaultKind.REWRITE, *last_byte),
+        Fault.OVER_READ: FaultyStores(StoreFaultKind.OVER_READ, *everything),
+        Fault.CRASH: FaultyStores(StoreFaultKind.WILD, *last_byte),
     }
-    return sabotage.get(fault)
+    return stores.get(fault)
 
 
 def hang() -> NoReturn:

@@ -1,41 +1,41 @@
-"""Programs of driver calls, which the native engine issues, and the naive one."""
+"""Programs of driver calls, and the naive path's plan. native/program.cpp issues the calls."""
 
 import math
 from dataclasses import dataclass, replace
-from enum import IntEnum
+from enum import Enum, auto
 
 from dmabench.plan.transfer import ONCE, Axis, Transfer
 
 STAGING_BYTES = 1 << 20
 
 
-class Origin(IntEnum):
-    """As in native/engine.h."""
+class Origin(Enum):
+    """Where a call's bytes come from. The binding matches these to C++ by name."""
 
-    SOURCE = 0
-    DESTINATION = 1
-    STAGING = 2
-    VALUE = 3
+    SOURCE = auto()
+    DESTINATION = auto()
+    STAGING = auto()
+    VALUE = auto()
 
 
-class Quirk(IntEnum):
-    """As in native/engine.h."""
+class CallFault(Enum):
+    """A fault planted in the call loop. The binding matches these to C++ by name."""
 
-    NONE = 0
-    STUCK_CURSOR = 1
-    WRAP_32 = 2
-    PHANTOM_ROW = 3
-    SHORT_CALL = 4
-    LONG_CALL = 5
-    TOUCH_SOURCE = 6
-    WILD_CALL = 7
+    NONE = auto()
+    STUCK_CURSOR = auto()
+    WRAP_32 = auto()
+    PHANTOM_ROW = auto()
+    SHORT_CALL = auto()
+    LONG_CALL = auto()
+    TOUCH_SOURCE = auto()
+    WILD_CALL = auto()
 
 
 @dataclass(frozen=True)
 class Call:
-    """It reads at the cursor, and writes `dst_offset` past it."""
+    """One driver call. It reads at the cursor, and writes `dst_offset` bytes past the cursor."""
 
-    branch: str
+    branch: str  # the name that `explain` and the results show
     origin: Origin
     width_bytes: int
     dst_offset: int = 0
@@ -43,18 +43,20 @@ class Call:
     planes: Axis = ONCE
     repeats: Axis = ONCE  # as separate calls
     value: bytes = b""
-    counted: bool = True
+    counted: bool = True  # whether it advances the byte counter; only a planted fault does not
 
 
 @dataclass(frozen=True)
 class Program:
+    """A loop of driver calls: the same ones at each position of a cursor."""
+
     axes: tuple[Axis, ...]  # that the cursor walks
     calls: tuple[Call, ...]  # issued at each of its positions
     segments: tuple[tuple[int, int], ...]  # the ranges of positions to visit
     dst_origin: int
     src_origin: int
     counter_start: int = 0
-    quirk: Quirk = Quirk.NONE
+    fault: CallFault = CallFault.NONE
 
     @property
     def positions(self) -> int:
@@ -74,7 +76,7 @@ class Program:
         return max(staged, default=0)
 
     def limited(self, max_positions: int) -> "Program":
-        """Only the first and last positions, and at least one of each."""
+        """A partial run: only the first and last positions, and at least one of each."""
         half, positions = max(max_positions // 2, 1), self.positions
         if positions <= max(max_positions, 2):
             return self
@@ -82,6 +84,7 @@ class Program:
 
 
 def program_of(transfer: Transfer, calls: list[Call], axes_in_calls: int = 0) -> Program:
+    """Issues `calls` along all axes but the innermost `axes_in_calls`, which the calls cover."""
     axes = transfer.axes[: len(transfer.axes) - axes_in_calls]
     if not transfer.chunks:
         return Program((), (), (), 0, 0)
@@ -95,6 +98,7 @@ def memset_value(transfer: Transfer) -> bytes | None:
 
 
 def staged_calls(period_bytes: int, length_bytes: int) -> list[Call]:
+    """Fills by copying from a staging buffer that holds the repeated value."""
     block = STAGING_BYTES - STAGING_BYTES % period_bytes
     blocks, rest = divmod(length_bytes, block)
     calls = [
@@ -105,6 +109,7 @@ def staged_calls(period_bytes: int, length_bytes: int) -> list[Call]:
 
 
 def plan_naive(transfer: Transfer, memsets: bool) -> Program:
+    """One 1-D call for each chunk, or several where a fill must be staged."""
     width = transfer.chunk_bytes
     if not transfer.value:
         calls = [Call("copy-1d", Origin.SOURCE, width)]

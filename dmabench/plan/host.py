@@ -1,7 +1,7 @@
-"""How the fused path goes about a transfer on the host. native/host_fused.cpp runs the plan."""
+"""Plans the fused path on the CPU. native/host_fused.cpp runs the plan."""
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, auto
 
 from dmabench.arithmetic import ceil_div
 from dmabench.plan.transfer import ONCE, Axis, Transfer
@@ -12,20 +12,22 @@ _TILE_BYTES = 128 << 10
 _FLAT_TILE_BYTES = 4 << 10  # with few lines, short turns at reading and writing overlap best
 _TILE_LINE_BYTES = 256
 _CACHE_LINE_BYTES = 64
-_BYTES_PER_THREAD = 1 << 20  # less is done before a thread has started
+_BYTES_PER_THREAD = 1 << 20  # less than this is copied in the time that a thread takes to start
 _STREAMING_BYTES = 16 << 20  # more would not stay in a cache anyway
 
 
-class HostFamily(IntEnum):
-    """As in native/host_fused.h."""
+class HostFamily(Enum):
+    """The routine that each task runs. The binding matches these to C++ by name."""
 
-    ROWS = 0
-    FILL = 1
-    TILES = 2
+    ROWS = auto()
+    FILL = auto()
+    TILES = auto()
 
 
 @dataclass(frozen=True)
 class Cut:
+    """An axis that tasks take `step` at a time; `loop` is its index in `HostPlan.loops`."""
+
     axis: Axis
     step: int
     loop: int
@@ -33,19 +35,21 @@ class Cut:
 
 @dataclass(frozen=True)
 class HostPlan:
+    """A transfer cut into cache-sized tasks. A task is a few contiguous destination lines."""
+
     family: HostFamily
-    along: Cut
-    across: Cut
-    loops: tuple[Axis, ...]
+    along: Cut  # within a line
+    across: Cut  # from one line to the next
+    loops: tuple[Axis, ...]  # over the tasks, outermost first
     dst_origin: int
     src_origin: int
     value: bytes
     max_threads: int
-    streaming: bool
+    streaming: bool  # whether stores bypass the cache
 
 
 def plan_host(transfer: Transfer) -> HostPlan:
-    """For a transfer that is not empty."""
+    """Cuts a transfer, which must not be empty, into tasks."""
     axes, width, value = list(transfer.axes), transfer.chunk_bytes, transfer.value
     nearest = _nearest_in_source(transfer)
     packed = bool(axes) and width in (1, 2, 4, 8, 16) and axes[-1].dst_stride == width

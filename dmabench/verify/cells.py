@@ -1,4 +1,4 @@
-"""Turns a row's cells, from a trace or from `job.record`, into what the ledger takes."""
+"""Turns cells, from a line of a trace or a call of `job.record`, into a ledger entry."""
 
 import operator
 import re
@@ -7,55 +7,61 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from dmabench._native import ABSENT, read_plain_cells
+from dmabench._native import ABSENT, ENTRY_COLUMNS, read_plain_cells
 
-# In the order that Ledger.record takes them, with what an empty cell means.
-COLUMNS: dict[str, Any] = {
-    "dst_offset": ABSENT,
-    "src_offset": ABSENT,
-    "bytes": ABSENT,
+# Each column, in the order that Ledger.record takes them, and what an empty cell there means.
+COLUMNS: dict[str, Any] = dict.fromkeys(ENTRY_COLUMNS, ABSENT) | {
     "rows": 1,
-    "dst_pitch": ABSENT,
-    "src_pitch": ABSENT,
     "planes": 1,
-    "dst_plane_pitch": ABSENT,
-    "src_plane_pitch": ABSENT,
-    "total_bytes": ABSENT,
-    "slice": ABSENT,
     "value": b"",
 }
 _PLACES = {name: place for place, name in enumerate(COLUMNS)}
 _NUMBER_PLACES = _PLACES | {"value": -1}
-_EMPTY_ROW = list(COLUMNS.values())
+_EMPTY_ENTRY = list(COLUMNS.values())
+_geometry = operator.itemgetter(
+    *(
+        _PLACES[name]
+        for name in (
+            *("dst_offset", "src_offset", "bytes"),
+            *("rows", "dst_pitch", "src_pitch"),
+            *("planes", "dst_plane_pitch", "src_plane_pitch"),
+        )
+    )
+)
 _LARGEST = (1 << 63) - 1  # larger numbers are as wrong as this one
 
-# Data frames write 1024.0 in a column with empty cells. Three zeros could be thousands.
+# Accepts 1024.0, which data frames write in a column with empty cells. Refuses 1.000, where the
+# point could be a thousands separator.
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(?:[.,]00?)?|([+-]?0[xX][0-9a-fA-F]+)")
 
 
 class CellError(ValueError):
+    """A cell that cannot be read, or that is empty where it is needed."""
+
     def __init__(self, column: str, problem: str) -> None:
         super().__init__(f"{column}: {problem}")
         self.column, self.problem = column, problem
 
 
 class RowReader:
+    """Reads rows of a table as ledger entries: lists in the order of COLUMNS."""
+
     def __init__(self) -> None:
         self._names: list[str] = []
         self._places: list[int | None] = []
 
     def expect(self, names: Iterable[str]) -> None:
-        """The columns of the rows to come. Unknown ones are passed over."""
+        """Sets the names of the table's columns. Unknown ones are ignored."""
         self._names = list(names)
         self._places = [_NUMBER_PLACES.get(name) for name in self._names]
 
     def row(self, cells: list[Any]) -> list[Any]:
-        row = _EMPTY_ROW.copy()
-        for k in read_plain_cells(row, cells, self._places):
+        entry = _EMPTY_ENTRY.copy()
+        for k in read_plain_cells(entry, cells, self._places):
             name = self._names[k]
-            row[_PLACES[name]] = _read(name, cells[k])
-        _check_row(row)
-        return row
+            entry[_PLACES[name]] = _read(name, cells[k])
+        _check_entry(entry)
+        return entry
 
     def from_arguments(self, cells: Mapping[str, Any]) -> list[Any]:
         if list(cells) != self._names:
@@ -80,8 +86,10 @@ def _read(column: str, cell: Any) -> Any:
         return hash(str(cell))  # any name will do for a slice
 
 
-def _check_row(row: list[Any]) -> None:
-    dst, src, size, rows, dst_pitch, src_pitch, planes, dst_plane_pitch, src_plane_pitch = row[:9]
+def _check_entry(entry: list[Any]) -> None:
+    dst, src, size, rows, dst_pitch, src_pitch, planes, dst_plane_pitch, src_plane_pitch = (
+        _geometry(entry)
+    )
     if size < 0 or rows < 0 or planes < 0:
         column = "bytes" if size < 0 else "rows" if rows < 0 else "planes"
         raise CellError(column, "is empty" if size == ABSENT else "cannot be negative")

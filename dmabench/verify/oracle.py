@@ -1,4 +1,4 @@
-"""The checker's own reading of a pattern. It uses no plan and no path."""
+"""The oracle: where each chunk of a pattern belongs. It shares no code with plans or paths."""
 
 import math
 import struct
@@ -11,7 +11,7 @@ from dmabench.verify.structs import Layout, LayoutAxis
 
 @dataclass(frozen=True)
 class Omitted:
-    """The chunks that a partial run leaves alone."""
+    """The range of chunk numbers that a partial run must not write."""
 
     begin: int = 0
     end: int = 0
@@ -22,6 +22,11 @@ class Omitted:
 
 
 class Oracle:
+    """A pattern as numbered chunks, in order of destination offset.
+
+    A chunk is a longest run of bytes that is contiguous on both sides.
+    """
+
     def __init__(self, pattern: Pattern) -> None:
         self.pattern = pattern
         shape, dst, src = pattern.shape, pattern.dst, pattern.src

@@ -21,7 +21,7 @@ struct AuditReport {
   } totals[TOTAL_LANES];  // one counter would make all threads queue
 };
 
-// A fault to plant in the kernel's stores; see sabotage.h.
+// A fault to plant in the kernel's stores; see store_faults.h.
 struct StoreFault {
   i64 kind, begin, end;
   u8* unmapped;

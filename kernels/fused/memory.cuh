@@ -5,11 +5,11 @@
 
 #define BUILD_TIMED 0
 #define BUILD_AUDIT 1
-#define BUILD_SABOTAGED 2
+#define BUILD_FAULTY 2
 #define AUDITED (BUILD != BUILD_TIMED)
 
 #if AUDITED
-#include "sabotage.h"
+#include "store_faults.h"
 #else
 struct Audit;
 #endif
@@ -128,10 +128,10 @@ DMA_INLINE void set_origins(Piece<BYTES>& piece, i64 first) {
 
 #if AUDITED
 DMA_OUTLINE void book_store(const Audit& audit, u8* address, int bytes, const Word* words) {
-#if BUILD == BUILD_SABOTAGED
+#if BUILD == BUILD_FAULTY
   for (int k = 0; k < bytes; ++k) {
     const Word& word = words[k / 4];
-    sabotaged_store(audit, address + k, u8(word.bits >> 8 * (k % 4)), word.origins[k % 4]);
+    faulty_store(audit, address + k, u8(word.bits >> 8 * (k % 4)), word.origins[k % 4]);
   }
 #else
   count_bytes(audit, address, bytes);
@@ -190,11 +190,11 @@ struct Memory {
 
   template <int BYTES>
   DMA_INLINE void store(u8* address, const Piece<BYTES>& piece) const {
-#if BUILD != BUILD_SABOTAGED
+#if BUILD != BUILD_FAULTY
     write_piece(address, piece);
 #endif
 #if AUDITED
-    if (BUILD == BUILD_SABOTAGED || in_window(*audit, address, BYTES)) {
+    if (BUILD == BUILD_FAULTY || in_window(*audit, address, BYTES)) {
       const Piece<BYTES> addressable = piece;
       book_store(*audit, address, BYTES, addressable.words);
     }

@@ -1,4 +1,5 @@
-// Issues driver calls as a DMA engine does: the same calls at each place that a cursor visits.
+// The call loop of the built-in paths: it issues the same driver calls at each position that a
+// cursor visits. dmabench/plan/calls.py plans the program.
 #pragma once
 #include <string>
 #include <utility>
@@ -11,9 +12,10 @@
 // Where a call's bytes come from.
 enum class Origin { SOURCE, DESTINATION, STAGING, VALUE };
 
+// One driver call, possibly repeated along the destination.
 struct Call {
   Origin origin;
-  Row row;            // offsets count from the cursor
+  LedgerEntry entry;  // offsets count from the cursor
   std::string value;  // of a memset: 1, 2 or 4 bytes
   i64 repeats, repeat_dst_stride;
   bool counted;
@@ -21,7 +23,7 @@ struct Call {
 
 // Planted faults that no list of calls can express. The last four hit the last call, after the
 // ledger has seen it, as a faulty driver would.
-enum class Quirk {
+enum class CallFault {
   NONE,
   STUCK_CURSOR,
   WRAP_32,
@@ -32,18 +34,20 @@ enum class Quirk {
   WILD_CALL
 };
 
+// The calls, and the positions at which to issue them.
 struct Program {
   std::vector<Axis> axes;
   std::vector<Call> calls;
   std::vector<std::pair<i64, i64>> segments;  // ranges of cursor positions
   i64 dst_origin, src_origin, counter_start;
-  Quirk quirk;
+  CallFault fault;
 };
 
+// The addresses that a program runs on. `unmapped` is for the WILD_CALL fault.
 struct Buffers {
   u64 dst, src, staging, unmapped;
 };
 
-// Without a ledger, as when it is timed, the engine only announces its calls on the board.
+// Without a ledger, as when it is timed, this only announces its calls on the board.
 void issue(const Program& program, const Driver& driver, const Buffers& buffers, u64 stream,
            bool batched, Board& board, Ledger* ledger);

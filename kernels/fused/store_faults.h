@@ -1,26 +1,27 @@
-// The store of a fused path with a fault planted in it, on the device or the host.
+// Planted faults in the fused path's stores, on the device or the host. `selftest` uses them to
+// show that the checks detect each one.
 #pragma once
 #include "../check/tally.h"
 
-// dmabench/paths/planting.py has the same numbers. Each hits offsets [begin, end).
-enum SabotageKind {
-  SOUND,
-  DROP,
-  SKIP,
-  TWICE,
-  OVERRUN,
-  UNCOUNTED,
-  WRAP,
-  TOUCH_SOURCE,
-  WILD,
-  REWRITE,
-  OVER_READ
+// What happens to a byte that is stored in [fault.begin, fault.end).
+enum StoreFaultKind {
+  NO_FAULT,
+  DROP,          // recorded, but not stored
+  SKIP,          // neither stored nor recorded
+  TWICE,         // stored and recorded twice
+  OVERRUN,       // also stored to the next byte
+  UNCOUNTED,     // left out of the byte total
+  WRAP,          // its offset is cut to 32 bits
+  TOUCH_SOURCE,  // its source byte is changed
+  WILD,          // also stored to an unmapped address
+  REWRITE,       // the next byte is read and written back
+  OVER_READ      // the next source byte is read too
 };
 
-DMA_OUTLINE void sabotaged_store(const Audit& audit, u8* address, u8 byte, i64 origin) {
+DMA_OUTLINE void faulty_store(const Audit& audit, u8* address, u8 byte, i64 origin) {
   const StoreFault& fault = audit.fault;
   const i64 offset = address - audit.dst;
-  const i64 kind = offset >= fault.begin && offset < fault.end ? fault.kind : SOUND;
+  const i64 kind = offset >= fault.begin && offset < fault.end ? fault.kind : NO_FAULT;
   if (kind == WRAP) address = audit.dst + u32(offset);
   // As a store that is wider than its data would, it writes back the byte that follows.
   volatile u8* const next = address + 1;
