@@ -1,11 +1,10 @@
-"""Times many tile shapes on a GPU, and prints the weights for plan/device/tile_costs.py.
+"""Times many tile shapes on a GPU, and prints the TileWeights for plan/tuning.py.
 
 These times are not verified, so they only steer the planner; published figures come from `bench`.
 """
 
-import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from multiprocessing import Pool
 
@@ -18,22 +17,27 @@ from dmabench.backends.cuda import CudaBackend
 from dmabench.patterns.catalogue import workloads
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import KernelPlan
-from dmabench.plan.device.tile_costs import WEIGHTS, burdens, likeliest_shapes, shortlist
+from dmabench.plan.device.tile_costs import cost_terms, likeliest_shapes, shortlist
 from dmabench.plan.device.tile_lattice import lattice_of
 from dmabench.plan.device.tiles import plan_tiles
 from dmabench.plan.transfer import transfer_of
+from dmabench.plan.tuning import H200, TileWeights
 
+TUNING = H200  # the fit starts from this one
+WEIGHTS = asdict(TUNING.tile_weights)
 SEED = 100  # not one that the published permutations use
 BUFFER_BYTES = 1 << 30
 TIMED_SHAPES = 45
 WORKLOAD_IMPORTANCE = 8
 WORST_COUNTED = 1.3  # or one disturbed timing would steer the whole fit
 
-Group = tuple[float, np.ndarray, np.ndarray]  # a pattern's importance, burdens and relative times
+Group = tuple[
+    float, np.ndarray, np.ndarray
+]  # a pattern's importance, cost terms and relative times
 
 
 def patterns() -> dict[Pattern, float]:
-    """With their importance. Any lengths; round ones, as most arrays have; and more narrow ones."""
+    """The patterns to fit on, and their importance: ragged, round and narrow permutations."""
     ragged = [permutation(SEED, number) for number in range(420)]
     even = [permutation(SEED, number, 16) for number in range(420, 480)]
     narrow = [
@@ -44,24 +48,26 @@ def patterns() -> dict[Pattern, float]:
     )
 
 
-def favourites(amounts: list[dict[str, float]], count: int) -> list[int]:
-    """Those that come first by today's weights, or by weights that differ from them at random."""
-    weights = np.array([WEIGHTS[name] for name in amounts[0]]) + 0.005
+def favourites(terms: list[dict[str, float]], count: int) -> list[int]:
+    """The indices of the cheapest shapes, by today's weights and by random variations of them."""
+    weights = np.array([WEIGHTS[name] for name in terms[0]]) + 0.005
     scatter = np.linspace(0, 1.5, 900)[:, None]
     rivals = weights * np.exp(
         scatter * np.random.default_rng(SEED).normal(size=(900, len(weights)))
     )
-    costs = rivals @ np.array([[*one.values()] for one in amounts]).T
+    costs = rivals @ np.array([[*one.values()] for one in terms]).T
     return list(dict.fromkeys(np.argsort(costs)[:, :3].ravel()))[:count]
 
 
 def candidates(pattern: Pattern) -> dict[tuple[float, ...], KernelPlan]:
-    """By their burdens. Each is stored both ways."""
+    """The launches to time, by their cost terms. Each shape comes with and without bulk stores."""
     transfer = transfer_of(pattern)
-    if plan_kernel(transfer).family != "tiles":
+    if plan_kernel(transfer, TUNING).family != "tiles":
         return {}
-    shapes = likeliest_shapes(lattice_of(transfer))
-    first = [shapes[k] for k in favourites([burdens(shape) for shape in shapes], 2 * TIMED_SHAPES)]
+    shapes = likeliest_shapes(lattice_of(transfer, TUNING))
+    first = [
+        shapes[k] for k in favourites([cost_terms(shape) for shape in shapes], 2 * TIMED_SHAPES)
+    ]
     listed = shortlist(first + shapes, len(first))
     tiles = [[*listed][k] for k in favourites([*listed.values()], TIMED_SHAPES)]
     tiles += [replace(tile, in_bulk=not tile.in_bulk) for tile in tiles]
@@ -73,6 +79,8 @@ def candidates(pattern: Pattern) -> dict[tuple[float, ...], KernelPlan]:
 
 
 class Timer:
+    """Times launches on two scratch buffers."""
+
     def __init__(self) -> None:
         self.backend = CudaBackend()
         self.backend.adopt_thread()
@@ -92,11 +100,11 @@ class Timer:
 
 
 def least_squares(groups: list[Group]) -> np.ndarray:
-    """Within each pattern, minding its fast shapes most. No weight is negative."""
+    """Non-negative weights that fit the times within each pattern, its fast shapes most closely."""
     rows, targets = [], []
-    for importance, amounts, times in groups:
+    for importance, terms, times in groups:
         care = importance * times**-10 / (times**-10).sum() ** 0.5
-        rows.append((amounts - np.average(amounts, 0, care)) * care[:, None] ** 0.5)
+        rows.append((terms - np.average(terms, 0, care)) * care[:, None] ** 0.5)
         targets.append((times - np.average(times, 0, care)) * care**0.5)
     matrix, target = np.vstack(rows), np.concatenate(targets)
     while (weights := np.linalg.lstsq(matrix, target)[0].round(3)).min() < 0:
@@ -105,10 +113,10 @@ def least_squares(groups: list[Group]) -> np.ndarray:
 
 
 def regret(groups: list[Group], weights: np.ndarray) -> float:
-    """What the shapes that these weights favour lose, big losses most. Near ties count too."""
+    """The time lost by the shapes that these weights choose, or nearly. Big losses count most."""
     total = 0.0
-    for importance, amounts, times in groups:
-        costs = amounts @ weights
+    for importance, terms, times in groups:
+        costs = terms @ weights
         odds = np.exp((costs.min() - costs) / (0.003 * weights.sum()))
         total += importance * (odds @ times.clip(max=WORST_COUNTED) ** 6 / odds.sum() - 1)
     return total
@@ -137,4 +145,4 @@ def measure() -> list[Group]:
 
 if __name__ == "__main__":
     fitted = fit(measure(), np.array([*WEIGHTS.values()]))
-    print(json.dumps(dict(zip(WEIGHTS, fitted.tolist(), strict=True)), indent=4))
+    print(TileWeights(**dict(zip(WEIGHTS, fitted.tolist(), strict=True))))

@@ -1,4 +1,4 @@
-"""What real engines do between naive and fused: 2-D and 3-D calls where the driver allows them."""
+"""Plans the pitched path: 2-D and 3-D driver calls, wherever the driver allows them."""
 
 import math
 from collections.abc import Iterator
@@ -20,6 +20,7 @@ class Rules(NamedTuple):
 
 
 def plan_pitched(transfer: Transfer, rules: Rules, max_calls: int | None = None) -> Program:
+    """Copies a row, plane or box in each call. A fill with no memset copies its own first row."""
     if not transfer.chunks:
         return program_of(transfer, [])
     if transfer.value:
@@ -35,7 +36,7 @@ def plan_pitched(transfer: Transfer, rules: Rules, max_calls: int | None = None)
 
 
 def _stacks(rows: Axis, planes: Axis, max_pitch_bytes: int) -> bool:
-    """A 3-D call takes a plane's stride as a whole number of rows."""
+    """Whether one 3-D call can take these planes: their stride must be a whole number of rows."""
     return all(
         stride % pitch == 0 and rows.length * pitch <= stride <= max_pitch_bytes
         for pitch, stride in zip(rows[1:], planes[1:], strict=True)

@@ -8,16 +8,15 @@ from dmabench.plan.transfer import Transfer
 
 
 def touched_bytes(transfer: Transfer) -> tuple[float, float]:
-    """Read, and written. A partly written sector must also be read, to keep its other bytes."""
+    """The bytes read and written. A partly written sector is also read, to keep the rest."""
     dst = [(axis.dst_stride, axis.length) for axis in transfer.axes]
     written, partial = _sectors(transfer.dst_origin, transfer.chunk_bytes, dst)
     if transfer.value:
         return partial, written
     src = [(abs(axis.src_stride), axis.length) for axis in transfer.axes if axis.src_stride]
     backwards = (min((axis.length - 1) * axis.src_stride, 0) for axis in transfer.axes)
-    return _sectors(transfer.src_origin + sum(backwards), transfer.chunk_bytes, src)[
-        0
-    ] + partial, written
+    read, _ = _sectors(transfer.src_origin + sum(backwards), transfer.chunk_bytes, src)
+    return read + partial, written
 
 
 def _sectors(origin: int, run_bytes: int, axes: Iterable[tuple[int, int]]) -> tuple[float, float]:

@@ -9,6 +9,8 @@ from dmabench.patterns.model import HOST_MEMORIES, Pattern
 
 
 class Axis(NamedTuple):
+    """One loop of a transfer. Strides are in bytes."""
+
     length: int
     dst_stride: int
     src_stride: int
@@ -19,7 +21,10 @@ ONCE = Axis(1, 0, 0)
 
 @dataclass(frozen=True)
 class Transfer:
-    """Origins count from addresses that are multiples of 256. Fills have no source strides."""
+    """A copy or fill as nested loops around one contiguous chunk, with its axes sorted and merged.
+
+    Origins count from addresses that are multiples of 256. Fills have no source strides.
+    """
 
     axes: tuple[Axis, ...]  # outermost first, with positive destination strides
     chunk_bytes: int  # 0 where there is no work
@@ -47,7 +52,7 @@ class Transfer:
         return self.chunk_bytes + sum(steps)
 
     def dst_alignment(self, limit: int = 16) -> int:
-        """Of both ends of every chunk."""
+        """The largest power of two, up to `limit`, that divides both ends of every chunk."""
         strides = (axis.dst_stride for axis in self.axes)
         return math.gcd(limit, self.dst_origin, self.chunk_bytes, *strides)
 
@@ -76,7 +81,7 @@ def plan_transfer(
     dst_on_host: bool = False,
     src_on_host: bool = False,
 ) -> Transfer:
-    """Each side is an offset and strides; a fill's source is its value."""
+    """Builds a Transfer. Each side is an offset and strides; a fill's source is its value."""
     if isinstance(source, bytes):
         value, source = source[: (source * 2).index(source, 1)], (0, [0] * len(shape))
     else:

@@ -1,8 +1,9 @@
-// Rows of any length and alignment. Each thread owns one aligned 16-byte slot of the destination,
-// and shifts its loads to match. A row is copied, REVERSEd by elements of that size, FILLed, or
-// SPLICEd from chunks that follow one another in the destination.
+// The kernel for rows of any length and alignment. Each thread owns one aligned 16-byte slot of the
+// destination, and shifts its loads to match. A row is copied, REVERSEd by elements of that size,
+// FILLed, or SPLICEd from chunks that follow one another in the destination.
 #include "splice.cuh"
 
+#define FILL_NONE 0
 #define FILL_FROM_ARGUMENTS 1
 #define FILL_FROM_SOURCE 2  // a value too long for the arguments is passed as the source
 
@@ -26,7 +27,8 @@ struct Plan {
 };
 
 #if FILL == FILL_FROM_ARGUMENTS
-// Lanes that read different addresses of the arguments take turns; in shared memory they do not.
+// Copies the value to shared memory. Reads of kernel arguments at different addresses are
+// serialised.
 DMA_INLINE void share_value(const Plan& plan) {
   if (threadIdx.x < (plan.period.value + 23) / 4) {
     reinterpret_cast<u32*>(block_shared)[threadIdx.x] = plan.value[threadIdx.x];

@@ -3,6 +3,7 @@
 DMABENCH_TEST_ROCM names a prefix with lib/libhiprtc.so, and LLVM's tools in bin or llvm/bin.
 """
 
+import ctypes
 import os
 import re
 import subprocess
@@ -13,14 +14,15 @@ from pathlib import Path
 import pytest
 from support import BUILT_IN
 
-from dmabench.backends.gpu import Build
 from dmabench.backends.kernel_cache import kernel_source
+from dmabench.measure.structs import GateArguments
 from dmabench.patterns.catalogue import catalogue
 from dmabench.plan.device.choice import plan_kernel
+from dmabench.plan.device.launch import Build
 from dmabench.plan.device.many import plan_many
 from dmabench.plan.transfer import transfer_of
-from dmabench.verify.audit import blind_window
-from dmabench.verify.oracle import Oracle
+from dmabench.plan.tuning import H200
+from dmabench.verify.structs import Audit, MemoryCheck, Neighbour, step_arguments
 
 pytestmark = pytest.mark.slow
 
@@ -48,10 +50,14 @@ WIDE_ACCESSES = {
     "rank-32": (True, True),
     "many": (True, True),
 }
-PLANS = {name: plan_kernel(transfer_of(BUILT_IN[name])) for name in WIDE_ACCESSES if name != "many"}
-(PLANS["many"],) = plan_many([transfer_of(BUILT_IN["size-copy-4096"])])
+PLANS = {
+    name: plan_kernel(transfer_of(BUILT_IN[name]), H200) for name in WIDE_ACCESSES if name != "many"
+}
+(PLANS["many"],) = plan_many([transfer_of(BUILT_IN["size-copy-4096"])], H200)
 
-MEMORY_CHECK_BYTES = 8 * 14 + len(Oracle(BUILT_IN["one-element"]).layout())
+STEPS = dict.fromkeys(
+    ("write_noise", "write_opposite", "compare_memory", "compare_opposite"), MemoryCheck
+) | {"judge_tallies": Audit, "be_neighbour": Neighbour}
 
 Kernel = namedtuple("Kernel", "source argument_bytes threads")
 
@@ -61,14 +67,10 @@ def kernels():
         for build in Build if name == "odd-pitch-upload" else (Build.TIMED, Build.AUDIT):
             source = kernel_source(f"fused/{plan.source}", {**plan.defines, "BUILD": int(build)})
             yield f"{name}-{build.name}", Kernel(source, len(plan.arguments()), plan.threads)
-    for step in ("write_noise", "write_opposite", "compare_memory", "compare_opposite"):
-        source = kernel_source("check/check.cu", {"STEP": step, "ARGUMENTS": "MemoryCheck"})
-        yield step, Kernel(source, MEMORY_CHECK_BYTES, 256)
-    source = kernel_source("check/check.cu", {"STEP": "judge_tallies", "ARGUMENTS": "Audit"})
-    yield "judge_tallies", Kernel(source, 16 + len(blind_window().packed(0, 0)), 256)
-    source = kernel_source("check/check.cu", {"STEP": "be_neighbour", "ARGUMENTS": "Neighbour"})
-    yield "be_neighbour", Kernel(source, 16 + 6 * 8, 256)
-    yield "gate", Kernel(kernel_source("gate.cu", {}), 16, 1)
+    for step, struct in STEPS.items():
+        source = kernel_source("check/check.cu", {"STEP": step, "ARGUMENTS": struct.__name__})
+        yield step, Kernel(source, ctypes.sizeof(step_arguments(struct)), 256)
+    yield "gate", Kernel(kernel_source("gate.cu", {}), ctypes.sizeof(GateArguments), 1)
 
 
 KERNELS = dict(kernels())
@@ -106,7 +108,8 @@ def metadata(read, name, architecture):
 
 def test_every_family_and_every_source_is_among_them():
     transfers = [transfer for transfer in map(transfer_of, catalogue()) if transfer.chunks]
-    everything = {(plan.family, plan.source) for plan in map(plan_kernel, transfers)}
+    plans = [plan_kernel(transfer, H200) for transfer in transfers]
+    everything = {(plan.family, plan.source) for plan in plans}
     assert {(plan.family, plan.source) for plan in PLANS.values()} > everything
 
 

@@ -15,6 +15,7 @@ from dmabench.plan.device.tile_lattice import lattice_of
 from dmabench.plan.device.tile_shapes import tiles_of
 from dmabench.plan.device.tiles import plan_tiles
 from dmabench.plan.transfer import transfer_of
+from dmabench.plan.tuning import H200
 from dmabench.runner.requests import Case
 from dmabench.verify import audit
 
@@ -104,7 +105,7 @@ def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, backend, one,
         chance = Random(1)
         monkeypatch.setattr(tile_order, "_next_axis", lambda _, axes, __: chance.choice(axes))
     transfer = transfer_of(one)
-    shapes = list(tiles_of(lattice_of(transfer)))
+    shapes = list(tiles_of(lattice_of(transfer, H200)))
     shapes = shapes[:: len(shapes) // 12] + [shape for shape in shapes if shape.overlap][::3]
     for number, shape in enumerate(shapes):
         tile = (variants := shape.variants())[number % len(variants)]
@@ -126,7 +127,7 @@ def test_runs_cut_from_folded_axes(monkeypatch, backend, itemsize, offset, wide)
         dst={"offset": offset},
     )
     transfer = transfer_of(one)
-    shapes = tiles_of(lattice_of(transfer))
+    shapes = tiles_of(lattice_of(transfer, H200))
     by_kind = {(len(s.lattice.folded), bool(s.overlap)): s for s in shapes if s.lattice.folded}
     assert (3, True) in by_kind
     for tile in by_kind.values():

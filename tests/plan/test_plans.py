@@ -11,10 +11,12 @@ from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.randomised import random_pattern
 from dmabench.plan.calls import STAGING_BYTES, plan_naive
 from dmabench.plan.device.choice import plan_kernel
-from dmabench.plan.device.launch import reciprocal, wants_prefetch
+from dmabench.plan.device.launch import wants_prefetch
+from dmabench.plan.device.walk import reciprocal
 from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.sectors import touched_bytes
 from dmabench.plan.transfer import transfer_of
+from dmabench.plan.tuning import H200
 
 FAMILIES = {
     *("rows-aligned", "rows-shifted", "tiles", "interleave", "sparse", "reverse", "broadcast"),
@@ -77,7 +79,7 @@ def test_partial_sectors_are_prefetched_where_l2_cannot_keep_them(
     chunks, chunk_bytes, pitch_bytes, expected
 ):
     one = pattern(shape=[chunks, chunk_bytes], dst={"strides": [pitch_bytes, 1]})
-    assert wants_prefetch(transfer_of(one)) is expected
+    assert wants_prefetch(transfer_of(one), H200) is expected
 
 
 def test_naive_makes_one_call_for_each_chunk_unless_it_must_stage():
@@ -92,7 +94,7 @@ def test_a_kernels_kind_does_not_depend_on_size(itemsize):
     def kind(rows, columns):
         strides = {"strides": [itemsize, rows * itemsize]}
         one = pattern(shape=[rows, columns], itemsize=itemsize, src=strides)
-        return plan_kernel(transfer_of(one)).defines
+        return plan_kernel(transfer_of(one), H200).defines
 
     assert kind(256, 512) == kind(4096, 1024) == kind(1008, 2400)
 

@@ -29,11 +29,13 @@ def assertions(python_type, cpp_type):
         yield f"static_assert(std::is_unsigned_v<{cpp_type}> || std::is_pointer_v<{cpp_type}>);"
 
 
-def complaints(source, structs, defines=None, kernels=KERNELS):
-    """The compiler's errors, if a struct in {C++ name: Python type} differs from the source's."""
+def complaints(source, structs, defines=None, constants=None, kernels=KERNELS):
+    """The compiler's errors, if a struct or a constant, given by its C++ name, differs there."""
     lines = ["#include <cstddef>", "#include <type_traits>", f'#include "{source}"', "void f() {"]
     for name, python_type in structs.items():
         lines += assertions(python_type, name)
+    for name, number in (constants or {}).items():
+        lines.append(f"static_assert({name} == {number});")
     command = ["g++", "-std=c++17", "-fsyntax-only", "-w", f"-I{kernels}", "-x", "c++", "-"]
     command += ["-include", Path(__file__).with_name("device_names.h")]
     command += [f"-D{name}={value}" for name, value in (defines or {}).items()]

@@ -11,39 +11,43 @@ from dmabench.plan.device.tile_costs import best_tile
 from dmabench.plan.device.tile_lattice import lattice_of
 from dmabench.plan.device.tiles import plan_tiles
 from dmabench.plan.transfer import Transfer
-
-_LONG_CHUNK_BYTES = 256
-_PACKED_UNITS = 80  # in shorter rows, the ends cost more than narrow accesses do
-_SMALLEST_TILE_BYTES = 1024
+from dmabench.plan.tuning import H200, Tuning
 
 
-def plan_kernel(transfer: Transfer) -> KernelPlan:
-    """For a transfer that is not empty."""
+def plan_kernel(transfer: Transfer, tuning: Tuning = H200) -> KernelPlan:
+    """The one launch that carries out a transfer, which must not be empty."""
     if is_reversal(transfer):
-        return plan_rows(transfer)
-    if plan := plan_interleave(transfer) or _tiled(transfer) or plan_gather(transfer):
+        return plan_rows(transfer, tuning)
+    if (
+        plan := plan_interleave(transfer, tuning)
+        or _tiled(transfer, tuning)
+        or plan_gather(transfer, tuning)
+    ):
         return plan
-    return plan_elements(transfer) if _suits_elements(transfer) else plan_rows(transfer)
+    if _suits_elements(transfer, tuning):
+        return plan_elements(transfer, tuning)
+    return plan_rows(transfer, tuning)
 
 
-def _tiled(transfer: Transfer) -> KernelPlan | None:
-    if transfer.value or transfer.chunk_bytes >= _LONG_CHUNK_BYTES:
+def _tiled(transfer: Transfer, tuning: Tuning) -> KernelPlan | None:
+    if transfer.value or transfer.chunk_bytes >= tuning.tile_below_chunk_bytes:
         return None
-    lattice = lattice_of(transfer)
+    lattice = lattice_of(transfer, tuning)
     tile = best_tile(lattice) if lattice else None
-    if tile is None or tile.size_bytes < _SMALLEST_TILE_BYTES:
+    if tile is None or tile.size_bytes < tuning.min_tile_bytes:
         return None
     return plan_tiles(transfer, tile)
 
 
-def _suits_elements(transfer: Transfer) -> bool:
+def _suits_elements(transfer: Transfer, tuning: Tuning) -> bool:
+    """Whether elements.cu would be faster than rows.cu."""
     width = unit_bytes(transfer)
     if transfer.value and math.lcm(len(transfer.value), width) > VALUE_BYTES:
         return False
-    if width < 4 and can_splice(transfer):
+    if width < tuning.splice_below_unit_bytes and can_splice(transfer, tuning):
         return False
     whole_sectors = width == 16 and transfer.dst_alignment(SECTOR_BYTES) == SECTOR_BYTES
-    if whole_sectors or transfer.chunk_bytes <= max(8 * width, 16):
+    if whole_sectors or transfer.chunk_bytes <= max(tuning.short_chunk_units * width, 16):
         return True
     packs = not transfer.value and transfer.dst_span_bytes == transfer.payload_bytes
-    return packs and transfer.chunk_bytes <= _PACKED_UNITS * width
+    return packs and transfer.chunk_bytes <= tuning.packed_chunk_units * width

@@ -1,52 +1,74 @@
-"""Plans for kernels/fused/elements.cu."""
+"""Plans for kernels/fused/elements.cu, in which each thread moves a few aligned units."""
 
+import ctypes
 import math
+from functools import cache
 
 from dmabench.arithmetic import ceil_div
-from dmabench.plan.device.launch import (
-    IN_FLIGHT,
-    SECTOR_BYTES,
-    THREADS,
-    Fields,
-    KernelPlan,
-    needs_wide_indices,
-    wants_prefetch,
-)
+from dmabench.c_struct import U8, CStruct
+from dmabench.plan.device.launch import SECTOR_BYTES, KernelPlan, indices_for, wants_prefetch
+from dmabench.plan.device.walk import WIDE, Indices, walk_type
 from dmabench.plan.transfer import Axis, Transfer
+from dmabench.plan.tuning import Tuning
 
 VALUE_BYTES = 64
 
 
+@cache
+def plan_type(indices: Indices, fill: bool) -> type[CStruct]:
+    """The `Plan` of elements.cu."""
+
+    class Head(CStruct):
+        _fields_ = (
+            ("units", indices.Index),
+            ("prefetch", indices.Index),
+            ("value_units", indices.Modulus),
+            ("walk", walk_type(indices, 2)),
+        )
+
+    class WithValue(CStruct):
+        # `value` is alignas(16), which ctypes cannot express.
+        _fields_ = (
+            *Head._fields_,
+            ("_padding", U8 * (-ctypes.sizeof(Head) % 16)),
+            ("value", U8 * VALUE_BYTES),
+        )
+
+    return WithValue if fill else Head
+
+
 def unit_bytes(transfer: Transfer) -> int:
-    """The widest access that is aligned everywhere."""
+    """The size of a unit: the widest access that is aligned everywhere, on both sides."""
     return min(transfer.dst_alignment(), transfer.src_alignment())
 
 
 def unit_axes(transfer: Transfer, width: int) -> list[Axis]:
-    """Innermost first, with the chunk itself as an axis of units."""
-    chunk = [Axis(transfer.chunk_bytes // width, width, width)] * (transfer.chunk_bytes > width)
-    return [*chunk, *reversed(transfer.axes)]
+    """The axes of units, innermost first. A chunk of several units becomes an axis too."""
+    if transfer.chunk_bytes > width:
+        return [Axis(transfer.chunk_bytes // width, width, width), *reversed(transfer.axes)]
+    return list(reversed(transfer.axes))
 
 
-def plan_elements(transfer: Transfer) -> KernelPlan:
+def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
+    """Any copy, or a fill whose value repeats within VALUE_BYTES."""
     width = unit_bytes(transfer)
     axes = unit_axes(transfer, width)
     units = transfer.payload_bytes // width
-    # Sixteen bytes a thread are enough, and more scatter the accesses over too many pages.
-    in_flight = min(16 // width, IN_FLIGHT)
-    # Short chunks gain from it only where they touch every sector.
-    prefetch = wants_prefetch(transfer) and (
+    threads = tuning.element_threads
+    in_flight = min(tuning.element_in_flight_bytes // width, tuning.in_flight)
+    # Short chunks gain from a prefetch only where they touch every sector.
+    prefetch = wants_prefetch(transfer, tuning) and (
         transfer.chunk_bytes > SECTOR_BYTES or transfer.axes[-1].dst_stride <= SECTOR_BYTES
     )
     value_bytes = math.lcm(len(transfer.value) or 1, width)
 
-    fields = Fields(needs_wide_indices(transfer, units))
-    fields.add(units, prefetch)
-    fields.add_modulus(value_bytes // width)
-    fields.add_walk(axes, 2)
-    packed = fields.packed()
+    indices = indices_for(transfer, units)
+    plan = plan_type(indices, bool(transfer.value))(
+        units=units, prefetch=prefetch, value_units=indices.modulus(value_bytes // width)
+    )
+    indices.fill_walk(plan.walk, axes)
     if transfer.value:
-        packed += bytes(-len(packed) % 16) + (transfer.value * VALUE_BYTES)[:VALUE_BYTES]
+        memoryview(plan.value).cast("B")[:] = (transfer.value * VALUE_BYTES)[:VALUE_BYTES]
     return KernelPlan(
         _family(transfer),
         f"{width}-byte stores",
@@ -54,16 +76,16 @@ def plan_elements(transfer: Transfer) -> KernelPlan:
         {
             "WIDTH": width,
             "FILL": int(bool(transfer.value)),
-            "WIDE": int(fields.wide),
-            "THREADS": THREADS,
+            "WIDE": int(indices is WIDE),
+            "THREADS": threads,
             "IN_FLIGHT": in_flight,
         },
-        ceil_div(units, THREADS * in_flight),
-        THREADS,
+        ceil_div(units, threads * in_flight),
+        threads,
         0,
         transfer.dst_origin,
         transfer.src_origin,
-        packed,
+        bytes(plan),
     )
 
 

@@ -1,16 +1,31 @@
-"""Plans for kernels/fused/interleave.cu."""
+"""Plans for kernels/fused/interleave.cu, which converts between packed pixels and planes."""
 
 import math
+from functools import cache
 
 from dmabench.arithmetic import ceil_div
-from dmabench.plan.device.launch import Fields, KernelPlan, needs_wide_indices
+from dmabench.c_struct import CStruct
+from dmabench.plan.device.launch import KernelPlan, indices_for
+from dmabench.plan.device.walk import WIDE, Indices, walk_type
 from dmabench.plan.transfer import Axis, Transfer
-
-_MAX_CHANNELS = 8
-_THREADS = 64
+from dmabench.plan.tuning import Tuning
 
 
-def plan_interleave(transfer: Transfer) -> KernelPlan | None:
+@cache
+def plan_type(indices: Indices) -> type[CStruct]:
+    """The `Plan` of interleave.cu, which converts between packed pixels and planes."""
+
+    class Plan(CStruct):
+        _fields_ = (
+            ("groups", indices.Index),
+            ("plane_stride", indices.Index),
+            ("walk", walk_type(indices, 2)),
+        )
+
+    return Plan
+
+
+def plan_interleave(transfer: Transfer, tuning: Tuning) -> KernelPlan | None:
     """None unless the transfer packs or unpacks a few channels, in whole aligned vectors."""
     element = transfer.chunk_bytes
     if transfer.value or element not in (1, 2, 4, 8) or len(transfer.axes) < 2:
@@ -19,7 +34,7 @@ def plan_interleave(transfer: Transfer) -> KernelPlan | None:
     for channels in axes:
         count = channels.length
         split = channels.src_stride == element
-        if count > _MAX_CHANNELS or not (split or channels.dst_stride == element):
+        if count > tuning.max_channels or not (split or channels.dst_stride == element):
             continue
         wanted = (element, count * element) if split else (count * element, element)
         pixels = next((axis for axis in axes if axis[1:] == wanted), None)
@@ -34,9 +49,9 @@ def plan_interleave(transfer: Transfer) -> KernelPlan | None:
         per_vector = 16 // element
         vectors = Axis(pixels.length // per_vector, *(stride * per_vector for stride in wanted))
         groups = transfer.payload_bytes // (16 * count)
-        fields = Fields(needs_wide_indices(transfer, groups))
-        fields.add(groups, plane_stride)
-        fields.add_walk([vectors, *others], 2)
+        indices, threads = indices_for(transfer, groups), tuning.interleave_threads
+        plan = plan_type(indices)(groups=groups, plane_stride=plane_stride)
+        indices.fill_walk(plan.walk, [vectors, *others])
         return KernelPlan(
             "interleave",
             f"{count} channels of {element}-byte elements, {'to' if split else 'from'} planes",
@@ -45,14 +60,14 @@ def plan_interleave(transfer: Transfer) -> KernelPlan | None:
                 "ELEMENT": element,
                 "CHANNELS": count,
                 "SPLIT": int(split),
-                "WIDE": int(fields.wide),
-                "THREADS": _THREADS,
+                "WIDE": int(indices is WIDE),
+                "THREADS": threads,
             },
-            ceil_div(groups, _THREADS),
-            _THREADS,
-            0 if split else _THREADS * count * 16,
+            ceil_div(groups, threads),
+            threads,
+            0 if split else threads * count * 16,
             transfer.dst_origin,
             transfer.src_origin,
-            fields.packed(),
+            bytes(plan),
         )
     return None

@@ -1,100 +1,88 @@
-"""A planned kernel launch, and the tables that kernels/fused/walk.cuh reads."""
+"""A planned kernel launch, and the decisions that several kernel families share."""
 
-import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from typing import Any
 
+from dmabench.c_struct import U8, U64, CStruct, Pointer
+from dmabench.plan.device.walk import NARROW, WIDE, Indices
 from dmabench.plan.transfer import Transfer
+from dmabench.plan.tuning import Tuning
 
-THREADS = 256
-IN_FLIGHT = 4
+# The kernel source fixes these two.
 MAX_SHARED_BYTES = 48 << 10
-SECTOR_BYTES, LINE_BYTES = 32, 128
-_CACHED_BYTES = 16 << 20
-_NARROW_AXES, _WIDE_AXES = 7, 34
+SECTOR_BYTES = 32
 _NARROW_LIMIT = (1 << 31) - (1 << 20)  # with room for the idle threads of the last block
+
+
+class Build(IntEnum):
+    """The values of the BUILD define: BUILD_TIMED and so on, in kernels/fused/memory.cuh."""
+
+    TIMED = 0
+    AUDIT = 1  # records every store
+    FAULTY = 2  # an audit build with a planted fault
+
+
+@cache
+def arguments_type(plan_type: Any) -> type[CStruct]:
+    """The `Arguments` of kernels/fused/entry.cuh, around one family's `Plan`."""
+
+    class Arguments(CStruct):
+        _fields_ = (
+            ("dst", Pointer),
+            ("src", Pointer),
+            ("audit", Pointer),
+            ("blocks", U64),
+            ("plan", plan_type),
+        )
+
+    return Arguments
 
 
 @dataclass(frozen=True)
 class KernelPlan:
+    """One kernel launch: what to compile, its grid, and all its arguments but the buffers."""
+
     family: str
-    summary: str
-    source: str
-    defines: Mapping[str, int]  # the kind: all that is compiled in
+    summary: str  # for `explain`
+    source: str  # a file in kernels/fused
+    defines: Mapping[str, int]  # all that is compiled in, except BUILD
     blocks: int
     threads: int
     shared_bytes: int
     dst_origin: int
     src_origin: int
-    fields: bytes  # the kernel's `Plan`
+    fields: bytes  # the kernel's `Plan`, packed
     table: bytes = b""  # to be placed on the device, and passed as the source
 
     def arguments(self, audit_address: int = 0) -> bytes:
-        head = struct.pack("<qqQQ", self.dst_origin, self.src_origin, audit_address, self.blocks)
-        return head + self.fields + bytes(-len(self.fields) % 8)
+        """The packed `Arguments`. `dst` and `src` are offsets, until a launch adds the buffers."""
+        packed_plan = U8 * len(self.fields)
+        arguments = arguments_type(packed_plan)(
+            dst=self.dst_origin,
+            src=self.src_origin,
+            audit=audit_address,
+            blocks=self.blocks,
+            plan=packed_plan.from_buffer_copy(self.fields),
+        )
+        return bytes(arguments)
 
 
-def needs_wide_indices(transfer: Transfer, items: int) -> bool:
+def indices_for(transfer: Transfer, items: int) -> Indices:
+    """32-bit indices, unless an offset, the count of `items` or the rank is too large for them."""
     largest = max(items, transfer.dst_span_bytes, transfer.src_span_bytes)
-    return largest > _NARROW_LIMIT or len(transfer.axes) >= _NARROW_AXES
+    return WIDE if largest > _NARROW_LIMIT or len(transfer.axes) >= NARROW.max_axes else NARROW
 
 
-def reciprocal(divisor: int, bits: int) -> tuple[int, int]:
-    """The multiplier and shift that divide any number below 2**(bits - 1)."""
-    shift = (divisor - 1).bit_length()
-    return (((1 << shift) - divisor) << bits) // divisor + 1, shift
-
-
-def walk_rows(axes: Sequence[Sequence[int]], bits: int) -> list[list[int]]:
-    """For each of (length, stride, ...), innermost first: its steps and its reciprocal."""
-    rows, spanned = [], [0] * len(axes[0][1:]) if axes else []
-    for length, *strides in axes:
-        steps = [(now - before) % (1 << bits) for now, before in zip(strides, spanned, strict=True)]
-        rows.append([*steps, *reciprocal(length, bits)])
-        spanned = [length * stride for stride in strides]
-    return rows
-
-
-class Fields:
-    """The flat list of indices that a kernel's `Plan` begins with."""
-
-    def __init__(self, wide: bool) -> None:
-        self.wide = wide
-        self._bits = 64 if wide else 32
-        self._numbers: list[int] = []
-
-    def add(self, *numbers: int) -> None:
-        self._numbers += [number % (1 << self._bits) for number in numbers]
-
-    def add_divisor(self, value: int) -> None:
-        self.add(*reciprocal(value, self._bits))
-
-    def add_modulus(self, value: int) -> None:
-        self.add(value)
-        self.add_divisor(value)
-
-    def add_walk(
-        self, axes: Sequence[Sequence[int]], sums: int, capacity: int | None = None
-    ) -> None:
-        capacity = capacity or (_WIDE_AXES if self.wide else _NARROW_AXES)
-        if len(axes) > capacity:
-            raise ValueError(f"{len(axes)} axes are more than a kernel takes")
-        self.add(len(axes))
-        for row in walk_rows(axes, self._bits):
-            self.add(*row)
-        self._numbers += [0] * ((capacity - len(axes)) * (sums + 2))
-
-    def packed(self) -> bytes:
-        return struct.pack(f"<{len(self._numbers)}{'Q' if self.wide else 'I'}", *self._numbers)
-
-
-def wants_prefetch(transfer: Transfer) -> bool:
-    """Whether chunks end inside sectors that no other completes, and more than L2 keeps."""
+def wants_prefetch(transfer: Transfer, tuning: Tuning) -> bool:
+    """Whether stores cover only part of some sectors, in a destination too large to stay in L2."""
     has_gaps = transfer.dst_span_bytes > transfer.payload_bytes
     lines_bytes = min(
-        transfer.dst_span_bytes, transfer.payload_bytes + transfer.chunks * LINE_BYTES
+        transfer.dst_span_bytes, transfer.payload_bytes + transfer.chunks * tuning.line_bytes
     )
-    if not has_gaps or transfer.dst_on_host or lines_bytes <= _CACHED_BYTES:
+    if not has_gaps or transfer.dst_on_host or lines_bytes <= tuning.l2_resident_bytes:
         return False
     return transfer.dst_alignment(SECTOR_BYTES) < SECTOR_BYTES and (
         transfer.axes[-1].dst_stride > transfer.chunk_bytes

@@ -1,26 +1,57 @@
-"""Plans for kernels/fused/rows.cu."""
+"""Plans for kernels/fused/rows.cu, in which each thread stores one aligned 16-byte slot."""
 
 import math
 from dataclasses import replace
+from enum import IntEnum
+from functools import cache
+from typing import Any
 
 from dmabench.arithmetic import ceil_div, round_up
+from dmabench.c_struct import U32, CStruct
 from dmabench.patterns.model import packed_strides
-from dmabench.plan.device.launch import (
-    SECTOR_BYTES,
-    THREADS,
-    Fields,
-    KernelPlan,
-    needs_wide_indices,
-    wants_prefetch,
-)
+from dmabench.plan.device.launch import SECTOR_BYTES, KernelPlan, indices_for, wants_prefetch
+from dmabench.plan.device.walk import WIDE, Indices, walk_type
 from dmabench.plan.transfer import Transfer
+from dmabench.plan.tuning import Tuning
 
 _VALUE_BYTES = 256
-_PERIOD_OVERHANG_BYTES = 20
-_FILL_FROM_ARGUMENTS, _FILL_FROM_SOURCE = 1, 2
-_SHORT_ROW_BYTES = 128  # in less, idle slots cost more than split sectors
-_LONG_ROW_BYTES = 768  # its ends cost less than splicing does
-_COPY_THREADS = 128  # fills finish blocks this small faster than they can be started
+_PERIOD_OVERHANG_BYTES = 20  # a thread reads five words from any phase of the value
+
+
+class Fill(IntEnum):
+    """The values of the FILL define in rows.cu: where a fill's value comes from."""
+
+    NONE = 0
+    FROM_ARGUMENTS = 1
+    FROM_SOURCE = 2
+
+
+@cache
+def plan_type(indices: Indices, splice: bool, fill: Fill) -> type[CStruct]:
+    """The `Plan` of rows.cu, in which each thread stores one aligned 16-byte slot."""
+
+    class Chunks(CStruct):
+        _fields_ = (("bytes", indices.Modulus), ("walk", walk_type(indices, 1)))
+
+    fields: list[tuple[str, Any]] = [
+        ("slots", indices.Index),
+        ("row_bytes", indices.Index),
+        ("line_mask", indices.Index),
+        ("prefetch", indices.Index),
+        ("row_slots", indices.Modulus),
+        ("period", indices.Modulus),
+        ("whole_periods", indices.Index),
+        ("rows", walk_type(indices, 2)),
+    ]
+    if splice:
+        fields.append(("chunks", Chunks))
+    if fill is Fill.FROM_ARGUMENTS:
+        fields.append(("value", U32 * (_VALUE_BYTES // 4)))
+
+    class Plan(CStruct):
+        _fields_ = fields
+
+    return Plan
 
 
 def is_reversal(transfer: Transfer) -> bool:
@@ -35,18 +66,18 @@ def is_reversal(transfer: Transfer) -> bool:
     )
 
 
-def can_splice(transfer: Transfer) -> bool:
-    """Whether a copy's chunks follow one another in the destination, and have many ends."""
+def can_splice(transfer: Transfer, tuning: Tuning) -> bool:
+    """Whether a copy's chunks are short, and follow one another in the destination."""
     return (
         not transfer.value
         and bool(transfer.axes)
         and transfer.axes[-1].dst_stride == transfer.chunk_bytes
-        and 16 <= transfer.chunk_bytes < _LONG_ROW_BYTES
+        and 16 <= transfer.chunk_bytes < tuning.splice_below_chunk_bytes
     )
 
 
 def _as_if_packed(transfer: Transfer) -> Transfer:
-    """With the chunks that follow one another merged."""
+    """The transfer with adjacent destination chunks merged into rows, from a packed source."""
     axes, row_bytes = list(transfer.axes), transfer.chunk_bytes
     while axes and axes[-1].dst_stride == row_bytes:
         row_bytes *= axes.pop().length
@@ -55,42 +86,47 @@ def _as_if_packed(transfer: Transfer) -> Transfer:
     return replace(transfer, axes=tuple(packed), chunk_bytes=row_bytes)
 
 
-def plan_rows(transfer: Transfer) -> KernelPlan:
-    reverse, splice = 0, can_splice(transfer)
+def plan_rows(transfer: Transfer, tuning: Tuning) -> KernelPlan:
+    """Any copy or fill, at any alignment."""
+    reverse, splice = 0, can_splice(transfer, tuning)
     rows = _as_if_packed(transfer) if splice else transfer
     if is_reversal(transfer):
         reverse = transfer.chunk_bytes
         row_bytes = transfer.axes[-1].length * reverse
         rows = replace(transfer, axes=transfer.axes[:-1], chunk_bytes=row_bytes)
     period = len(rows.value) or 1
-    fill, table = 0, b""
+    fill, table = Fill.NONE, b""
     if rows.value:
         fits = period + _PERIOD_OVERHANG_BYTES <= _VALUE_BYTES
-        fill = _FILL_FROM_ARGUMENTS if fits else _FILL_FROM_SOURCE
+        fill = Fill.FROM_ARGUMENTS if fits else Fill.FROM_SOURCE
         table = b"" if fits else rows.value * 2
 
-    line_bytes = SECTOR_BYTES if rows.chunk_bytes >= _SHORT_ROW_BYTES else 16
-    threads = THREADS if fill else _COPY_THREADS
+    line_bytes = SECTOR_BYTES if rows.chunk_bytes >= tuning.sector_aligned_row_bytes else 16
+    threads = tuning.row_fill_threads if fill else tuning.row_copy_threads
     row_slots = slots_per_run(
         rows.chunk_bytes, rows.dst_origin, [axis.dst_stride for axis in rows.axes], line_bytes
     )
     slots = row_slots * rows.chunks
-    fields = Fields(needs_wide_indices(transfer, slots))
-    fields.add(
-        slots,
-        rows.chunk_bytes,
-        line_bytes - 1,
-        wants_prefetch(rows),
+    indices = indices_for(transfer, slots)
+    plan = plan_type(indices, splice, fill)(
+        slots=slots,
+        row_bytes=rows.chunk_bytes,
+        line_mask=line_bytes - 1,
+        prefetch=wants_prefetch(rows, tuning),
+        row_slots=indices.modulus(row_slots),
+        period=indices.modulus(period),
+        whole_periods=round_up(line_bytes, period),
     )
-    fields.add_modulus(row_slots)
-    fields.add_modulus(period)
-    fields.add(round_up(line_bytes, period))
-    fields.add_walk(rows.axes[::-1], 2)
+    indices.fill_walk(plan.rows, rows.axes[::-1])
+    summary = f"{row_slots:,} aligned 16-byte slots for each row of {rows.chunk_bytes:,} bytes"
     if splice:
-        fields.add_modulus(transfer.chunk_bytes)
-        fields.add_walk([(axis.length, axis.src_stride) for axis in transfer.axes[::-1]], 1)
-    inline = fill == _FILL_FROM_ARGUMENTS
-    value = (rows.value * _VALUE_BYTES)[:_VALUE_BYTES] if inline else b""
+        plan.chunks.bytes = indices.modulus(transfer.chunk_bytes)
+        chunk_axes = [(axis.length, axis.src_stride) for axis in transfer.axes[::-1]]
+        indices.fill_walk(plan.chunks.walk, chunk_axes)
+        summary += f", spliced from chunks of {transfer.chunk_bytes}"
+    inline = fill is Fill.FROM_ARGUMENTS
+    if inline:
+        memoryview(plan.value).cast("B")[:] = (rows.value * _VALUE_BYTES)[:_VALUE_BYTES]
 
     dst_grain = 4 if rows.dst_alignment() >= 4 else 1
     src_grain = (
@@ -98,36 +134,35 @@ def plan_rows(transfer: Transfer) -> KernelPlan:
     )
     return KernelPlan(
         "fill-shifted" if fill else "reverse" if reverse else "rows-shifted",
-        f"{row_slots:,} aligned 16-byte slots for each row of {rows.chunk_bytes:,} bytes"
-        + f", spliced from chunks of {transfer.chunk_bytes}" * splice,
+        summary,
         "rows.cu",
         {
-            "FILL": fill,
+            "FILL": int(fill),
             "REVERSE": reverse,
             "SPLICE": int(splice),
             "SRC_GRAIN": src_grain,
             "DST_GRAIN": dst_grain,
-            "WIDE": int(fields.wide),
+            "WIDE": int(indices is WIDE),
             "THREADS": threads,
         },
         ceil_div(slots, threads),
         threads,
-        len(value),
+        _VALUE_BYTES if inline else 0,
         rows.dst_origin,
         rows.src_origin,
-        fields.packed() + value,
+        bytes(plan),
         table,
     )
 
 
 def longest_lead(origin: int, strides: list[int], line_bytes: int) -> int:
-    """The furthest into a line that any run starts."""
+    """The largest offset into a line at which any run starts."""
     step = math.gcd(line_bytes, *strides)
     return origin % step + line_bytes - step
 
 
 def slots_per_run(run_bytes: int, origin: int, strides: list[int], line_bytes: int) -> int:
-    """Enough 16-byte slots, from the line in which a run starts, for any run."""
+    """The most 16-byte slots that a run needs, counted from the start of its first line."""
     return round_up(longest_lead(origin, strides, line_bytes) + run_bytes, line_bytes) // 16
 
 

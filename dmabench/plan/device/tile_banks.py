@@ -11,14 +11,13 @@ from dmabench.plan.device.launch import SECTOR_BYTES
 from dmabench.plan.device.tile_shapes import Tile
 
 _NO_SKEW = 31
-_BANKS = 32
 _SAMPLED_STORES = 8
 
 Numbers = NDArray[np.int64]
 
 
 class SharedLayout(NamedTuple):
-    """As Plan.shared_run in kernels/fused/tile_plan.cuh."""
+    """Where each destination run starts in shared memory; Plan.shared_run in tile_plan.cuh."""
 
     pitch: int
     skew_shift: int
@@ -27,15 +26,24 @@ class SharedLayout(NamedTuple):
         return run * self.pitch + (run >> self.skew_shift) * 16
 
 
-def element_axes_of(tile: Tile) -> list[tuple[int, int, int, int]]:
-    """For a strip's axes: the strides in the number of the destination run, to it, and in it."""
+class ElementAxis(NamedTuple):
+    """An axis of a strip's elements. The strides are ELEMENT_RUN and so on, in tile_plan.cuh."""
+
+    length: int
+    run: int  # in the number of the destination run
+    run_dst: int  # in that run's destination offset
+    start: int  # within that run
+
+
+def element_axes_of(tile: Tile) -> list[ElementAxis]:
+    """The axes along which a strip's elements lie."""
     axes, runs = [], 1
     for k in tile.src_run:
         extent, stride = tile.extents[k], tile.lattice.axes[k].dst_stride
         if k in tile.dst_run:
-            axes.append((extent, 0, 0, stride))
+            axes.append(ElementAxis(extent, run=0, run_dst=0, start=stride))
         else:
-            axes.append((extent, runs, stride, 0))
+            axes.append(ElementAxis(extent, run=runs, run_dst=stride, start=0))
             runs *= extent
     return axes
 
@@ -64,15 +72,15 @@ def _sampled_places(tile: Tile, width: int) -> tuple[Numbers, Numbers]:
 
 
 def shared_layout(tile: Tile) -> tuple[float, SharedLayout]:
-    """The fewest turns that a store takes on average, and the layout that gives them."""
+    """The best layout's mean passes per store (1 means no bank conflicts), and that layout."""
     bank_bytes, pitch = max(tile.lattice.element, 4), tile.run_slots * 16
     layouts = list(map(SharedLayout._make, product((pitch, pitch + 16), (_NO_SKEW, 4, 3, 2, 1))))
-    banks = _BANKS * 4 // bank_bytes
+    banks = tile.lattice.tuning.shared_banks * 4 // bank_bytes
     runs, offsets = _sampled_places(tile, banks)
     pitches, shifts = np.array(layouts).T[..., None, None]
     words = np.sort((SharedLayout(pitches, shifts).start(runs) + offsets) // bank_bytes)
-    is_new = np.diff(words, prepend=-1) > 0  # threads that store to one word take one turn
+    is_new = np.diff(words, prepend=-1) > 0  # threads that store to one word need one pass
     stores = np.arange(words.size // banks).reshape(*words.shape[:2], 1)
     in_bank = np.bincount((stores * banks + words % banks)[is_new], minlength=words.size)
-    turns = in_bank.reshape(words.shape).max(2).mean(1)
-    return float(turns.min()), layouts[turns.argmin()]
+    passes = in_bank.reshape(words.shape).max(2).mean(1)
+    return float(passes.min()), layouts[passes.argmin()]

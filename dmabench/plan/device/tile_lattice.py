@@ -1,37 +1,40 @@
-"""A transfer as the axes that tiles are cut from."""
+"""A transfer as axes of equal elements, from which tiles are cut."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from dmabench.plan.device.elements import unit_axes
 from dmabench.plan.transfer import Axis, Transfer
-
-_LONG_AXIS_BYTES = 8192  # its ragged ends cost too little to fold it further
+from dmabench.plan.tuning import Tuning
 
 
 @dataclass(frozen=True)
 class Lattice:
-    """A transfer as axes of elements. Each chain lists axes that continue one another in memory."""
+    """A transfer as axes of elements, innermost first, and the tuning to cut it by.
 
-    element: int
+    A side's chain lists the axes that are contiguous there, each continuing the one before it.
+    """
+
+    element: int  # its size in bytes
     axes: tuple[Axis, ...]
     dst_origin: int
     src_origin: int
     dst_chain: tuple[int, ...]
     src_chain: tuple[int, ...]
     dst_on_host: bool
+    tuning: Tuning = field(hash=False, repr=False)  # compared, but too slow to hash for each tile
     folded: tuple[Axis, ...] = ()  # the axes that the first one stands for, if several
 
     @property
     def max_rounds(self) -> int:
-        """Wider elements have long runs in small tiles, and the loop would cost them registers."""
-        return 3 if self.element <= 2 else 1
+        """The most rounds of loads. Wide elements need only one, and so save some registers."""
+        return self.tuning.narrow_element_rounds if self.element <= 2 else 1
 
 
-def lattice_of(transfer: Transfer) -> Lattice | None:
-    """None unless both sides are contiguous beyond the chunk."""
+def lattice_of(transfer: Transfer, tuning: Tuning) -> Lattice | None:
+    """The transfer's lattice, or None unless both sides are contiguous beyond the chunk."""
     element = transfer.dst_alignment()
     axes = unit_axes(transfer, element)
     dst_origin, src_origin = transfer.dst_origin, transfer.src_origin
@@ -47,7 +50,14 @@ def lattice_of(transfer: Transfer) -> Lattice | None:
     if min(len(dst_chain), len(src_chain)) <= in_chunk:
         return None
     return Lattice(
-        element, tuple(axes), dst_origin, src_origin, dst_chain, src_chain, transfer.dst_on_host
+        element,
+        tuple(axes),
+        dst_origin,
+        src_origin,
+        dst_chain,
+        src_chain,
+        transfer.dst_on_host,
+        tuning,
     )
 
 
@@ -60,10 +70,13 @@ def _chain(axes: Sequence[Axis], strides: list[int], run_bytes: int) -> tuple[in
 
 
 def foldings(lattice: Lattice) -> Iterator[Lattice]:
-    """With the destination's first axes as one, so that its runs can be cut at any element."""
+    """The lattice with its first 2, 3, ... axes merged, so that a run can end at any element."""
     for count in range(2, len(lattice.dst_chain) + 1):
         folded = lattice.axes[:count]
-        if lattice.src_chain[0] < count or folded[-1].dst_stride >= _LONG_AXIS_BYTES:
+        if (
+            lattice.src_chain[0] < count
+            or folded[-1].dst_stride >= lattice.tuning.fold_below_axis_bytes
+        ):
             return
         first = Axis(math.prod(axis.length for axis in folded), lattice.element, 0)
         src_chain = takewhile(range(count, len(lattice.axes)).__contains__, lattice.src_chain)

@@ -2,16 +2,13 @@
 
 from dmabench.plan.device.tile_shapes import Tile
 
-WINDOW_BYTES = 8 << 20  # a line that one tile loads stays in L2 while about this much is moved
-_LONG_STRETCH_BYTES = 1024
-
 
 def grid_order(tile: Tile) -> dict[int, int]:
     """The axes with several tiles, fastest first, and the bytes moved for each step along them."""
     waiting = [k for k, axis in enumerate(tile.grid) if axis.length > 1]
     order, moved_bytes = {}, tile.size_bytes
     while waiting:
-        k = _next_axis(tile, waiting, WINDOW_BYTES // moved_bytes)
+        k = _next_axis(tile, waiting, tile.lattice.tuning.l2_window_bytes // moved_bytes)
         waiting.remove(k)
         order[k] = moved_bytes
         moved_bytes *= tile.grid[k].length
@@ -19,12 +16,12 @@ def grid_order(tile: Tile) -> dict[int, int]:
 
 
 def _next_axis(tile: Tile, waiting: list[int], steps_in_window: int) -> int:
-    """The destination's next, unless the source is still read in short stretches."""
-    grid, dst = tile.grid, waiting[0]
+    """The next axis of the destination, unless the source's lines would leave L2 meanwhile."""
+    grid, dst, long_bytes = tile.grid, waiting[0], tile.lattice.tuning.long_stretch_bytes
     src, *later_src = [k for k in tile.lattice.src_chain if k in waiting] or [dst]
-    if abs(grid[src].src_stride) >= _LONG_STRETCH_BYTES:
+    if abs(grid[src].src_stride) >= long_bytes:
         return dst
-    dst_is_long = abs(grid[dst].dst_stride) >= _LONG_STRETCH_BYTES
+    dst_is_long = abs(grid[dst].dst_stride) >= long_bytes
     if src != dst:
         src_can_wait = grid[dst].length <= steps_in_window
         dst_can_wait = dst_is_long or grid[src].length < grid[dst].length
