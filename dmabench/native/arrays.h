@@ -1,5 +1,5 @@
-// Reads a Python array's address and layout. Doing that through the array's Python attributes
-// takes longer than a kernel launch.
+// Reads a Python array's address and layout. Doing that through the array's Python attributes takes
+// longer than a kernel launch.
 #pragma once
 #include <nanobind/nanobind.h>
 

@@ -63,8 +63,8 @@ class PlainMemory {
   }
 
 #ifdef __SSE2__
-  // Whole cache lines go past the cache, which saves reading them first. Each is loaded before
-  // the one ahead of it is stored: a load waits for a store with the same low address bits.
+  // Whole cache lines go past the cache, which saves reading them first. Each is loaded before the
+  // one ahead of it is stored: a load waits for a store with the same low address bits.
   static void stream(u8* dst, const u8* src, i64 bytes) {
     struct Line {
       __m128i quarters[4];
@@ -133,20 +133,20 @@ class AuditedMemory {
 
   __attribute__((noinline)) void store(u8* dst, const Cell* cells, i64 bytes) const {
     const auto byte_of = [&](i64 k) { return u8(cells[k]); };
-    if (book<false>(dst, bytes, byte_of, [&](i64 k) { return i64(cells[k] >> 8); })) {
+    if (record<false>(dst, bytes, byte_of, [&](i64 k) { return i64(cells[k] >> 8); })) {
       for (i64 k = 0; k < bytes; ++k) dst[k] = byte_of(k);
     }
   }
 
   __attribute__((noinline)) void copy(u8* dst, const u8* src, i64 bytes) const {
-    if (book<true>(
+    if (record<true>(
             dst, bytes, [&](i64 k) { return src[k]; }, [&](i64 k) { return i64(src + k); })) {
       plain_.copy(dst, src, bytes);
     }
   }
 
   __attribute__((noinline)) void store_value(u8* dst, const u8* value, i64 bytes) const {
-    if (book<true>(dst, bytes, [&](i64 k) { return value[k]; }, [](i64) { return 0LL; })) {
+    if (record<true>(dst, bytes, [&](i64 k) { return value[k]; }, [](i64) { return 0LL; })) {
       plain_.copy(dst, value, bytes);
     }
   }
@@ -154,7 +154,7 @@ class AuditedMemory {
  private:
   // Records a store. False if a fault is planted, in which case faulty_store has made the store.
   template <bool ONE_RUN, class Bytes, class Origins>
-  bool book(u8* dst, i64 bytes, Bytes byte_of, Origins origin_of) const {
+  bool record(u8* dst, i64 bytes, Bytes byte_of, Origins origin_of) const {
     if (audit_.fault.kind != NO_FAULT) {
       for (i64 k = 0; k < bytes; ++k) faulty_store(audit_, dst + k, byte_of(k), origin_of(k));
       return false;

@@ -14,8 +14,8 @@ class Ledger {
  public:
   static constexpr i64 IDLE_ENTRIES_LIMIT = 1000;
 
-  // `period` is a fill value's shortest period, and empty for a copy. A partial run must not
-  // write the chunks [omitted_begin, omitted_end).
+  // `period` is a fill value's shortest period, and empty for a copy. A partial run must not write
+  // the chunks [omitted_begin, omitted_end).
   Ledger(Board& board, const Layout& layout, std::string period, i64 omitted_begin,
          i64 omitted_end);
 

@@ -18,16 +18,12 @@ COLUMNS: dict[str, Any] = dict.fromkeys(ENTRY_COLUMNS, ABSENT) | {
 _PLACES = {name: place for place, name in enumerate(COLUMNS)}
 _NUMBER_PLACES = _PLACES | {"value": -1}
 _EMPTY_ENTRY = list(COLUMNS.values())
-_geometry = operator.itemgetter(
-    *(
-        _PLACES[name]
-        for name in (
-            *("dst_offset", "src_offset", "bytes"),
-            *("rows", "dst_pitch", "src_pitch"),
-            *("planes", "dst_plane_pitch", "src_plane_pitch"),
-        )
-    )
+_GEOMETRY = (
+    *("dst_offset", "src_offset", "bytes"),
+    *("rows", "dst_pitch", "src_pitch"),
+    *("planes", "dst_plane_pitch", "src_plane_pitch"),
 )
+_geometry = operator.itemgetter(*(_PLACES[name] for name in _GEOMETRY))
 _LARGEST = (1 << 63) - 1  # larger numbers are as wrong as this one
 
 # Accepts 1024.0, which data frames write in a column with empty cells. Refuses 1.000, where the

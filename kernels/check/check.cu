@@ -5,7 +5,7 @@
 
 struct Arguments {
   i64 items;
-  i64* receipt;  // shows that this ran: a lost launch would look like a step that found nothing
+  i64* receipt;  // proves that the kernel ran; a lost launch would otherwise look like a pass
   ARGUMENTS step;
 };
 

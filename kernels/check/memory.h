@@ -1,12 +1,14 @@
-// What each byte of a buffer holds before a path runs, and must hold afterwards.
+// The memory check: writes known bytes to the buffers before a path runs, and compares afterwards.
 #pragma once
 #include "noise.h"
 #include "oracle.h"
 
+// The wrong bytes in one buffer: inside the chunks, and in gaps, guard zones or a source.
 struct MemoryReport {
   ErrorCount payload, elsewhere;
 };
 
+// The arguments of a step that writes or compares the offsets [begin, end) of one buffer.
 struct MemoryCheck {
   u8* buffer;      // offset 0; guard zones lie at negative offsets and past the end
   i64 begin, end;  // multiples of 8
@@ -20,7 +22,7 @@ struct MemoryCheck {
   Layout layout;
 };
 
-// A device cannot reach a word at an address that is no multiple of 8.
+// Reads 8 bytes at any address. A GPU faults on a misaligned word, so there it may go by bytes.
 DMA_INLINE u64 read_word(const u8* at) {
   u64 word = 0;
 #if defined(__CUDACC__) || defined(__HIP__)
@@ -114,7 +116,7 @@ struct Comparer {
     if (!differences) return;
     const i64 wrong_before = wrong;
     for (i64 k = 0; k < count; ++k) part_of_word(at + 8 * k, 8, expected(k));
-    // Memory that was wrong a moment ago, and is right now, has not passed.
+    // The bytes changed between the two reads, so something is still writing: that is an error too.
     if (wrong == wrong_before) ++wrong, first = smaller(first, at);
   }
 };
@@ -136,7 +138,7 @@ struct Writer {
   }
 };
 
-// The state before a run, unless the fill value has bytes that look like gaps.
+// Prepares a buffer for a run. Not for a fill whose value has bytes that look like gap noise.
 DMA_INLINE void write_noise(const MemoryCheck& check, i64 item) {
   const Share share(check, item);
   Writer writer{check.buffer};
@@ -147,7 +149,7 @@ DMA_INLINE void write_noise(const MemoryCheck& check, i64 item) {
   }
 }
 
-// The state before a run for any value: each payload byte is the opposite of what it must become.
+// Prepares a destination for any value: each payload byte is the inverse of what it must become.
 DMA_INLINE void write_opposite(const MemoryCheck& check, i64 item) {
   Writer payload{check.buffer, ~0ULL}, elsewhere{check.buffer};
   expect(check, item, payload, elsewhere);
@@ -167,7 +169,7 @@ DMA_INLINE void compare(const MemoryCheck& check, i64 item, u64 payload_flip) {
 
 DMA_INLINE void compare_memory(const MemoryCheck& check, i64 item) { compare(check, item, 0); }
 
-// Against what write_opposite left.
+// Counts the bytes that have changed since write_opposite.
 DMA_INLINE void compare_opposite(const MemoryCheck& check, i64 item) {
   compare(check, item, ~0ULL);
 }

@@ -1,17 +1,19 @@
-// Owns the bytes next to a pattern's chunks, and keeps changing them while a path runs. A path that
-// writes a gap back, even with what it has just read there, undoes one of these writes.
+// The neighbour: a second writer that keeps changing the gap bytes beside the chunks while a path
+// runs. A path that reads a gap and writes it back undoes one of these writes, and so is detected.
 #pragma once
 #include "../portable.h"
 
+// A gap byte that the neighbour writes, and the value to restore at the end.
 struct Watched {
   i64 offset, original;
 };
 
-// In memory that the host can see meanwhile.
+// Flags between the host and a running neighbour, in memory that both can see.
 struct Signals {
   i64 stop, polls, gave_up, undone, undone_offset;
 };
 
+// The arguments of be_neighbour.
 struct Neighbour {
   volatile u8* dst;
   Watched* watched;
@@ -20,8 +22,8 @@ struct Neighbour {
   i64 max_polls;  // of `stop`, so that it ends by itself
 };
 
-// A processor would answer a plain load from its own pending store. A GPU has no atomic of one
-// byte.
+// Swaps a byte. On a CPU this is atomic, or the load could be served from the store buffer and miss
+// the path's write. A GPU has no one-byte atomic.
 DMA_INLINE u8 exchange(volatile u8& byte, u8 next) {
 #if defined(__CUDACC__) || defined(__HIP__)
   const u8 seen = byte;

@@ -1,9 +1,10 @@
-// Bytes that depend on their position: the contents of a source, and of a destination's gaps.
+// Pseudo-random bytes, computed from their position: the contents of a source, and of a
+// destination's gaps.
 #pragma once
 #include "../portable.h"
 
-// Gap bytes all have one high nibble, and source bytes never have it. So a stray source byte cannot
-// pass for a gap, nor an unwritten byte for a copied one.
+// The parameters of the noise. Gap bytes all have one high nibble, and source bytes never have it.
+// So a stray source byte cannot pass for a gap, nor an unwritten byte for a copied one.
 struct Noise {
   u64 seed, gap_nibble;
   const u64* special_words;  // if set, the source is drawn from these 64 alone

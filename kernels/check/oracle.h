@@ -1,11 +1,13 @@
-// Where every destination byte must come from. Paths go from an index to offsets; the oracle
-// works back from a destination offset, and shares no arithmetic with them.
+// The oracle: where every destination byte must come from. Paths go from an index to offsets; the
+// oracle works back from a destination offset, so that the two cannot share a mistake.
 #pragma once
 #include "../portable.h"
 
 constexpr int MAX_RANK = 32;
-constexpr i64 FAR_AWAY = 1LL << 61;
+constexpr i64 FAR_AWAY = 1LL << 61;  // beyond any offset or chunk number
 
+// Where each chunk of a pattern lies. dmabench/verify/structs.py mirrors the structs in this
+// folder.
 struct Layout {
   i64 rank, chunk_bytes, chunks, dst_origin, src_origin;
   struct {
@@ -13,6 +15,7 @@ struct Layout {
   } axes[MAX_RANK];  // largest destination stride first
 };
 
+// One chunk: its number in destination order, and its offsets.
 struct Chunk {
   i64 number, dst, src;
   i64 row_left;  // chunks from this one to the end of the innermost axis
@@ -32,7 +35,7 @@ DMA_INLINE Chunk chunk_near(const Layout& layout, i64 offset) {
   return chunk;
 }
 
-// Past the last chunk there is one that no offset reaches.
+// The chunk with this number. Past the last one, a sentinel at FAR_AWAY.
 DMA_INLINE Chunk chunk_numbered(const Layout& layout, i64 number) {
   if (number >= layout.chunks) return {number, FAR_AWAY, 0, 1};
   Chunk chunk{number, layout.dst_origin, layout.src_origin, 1};
@@ -74,7 +77,8 @@ DMA_INLINE void split_range(const Layout& layout, i64 begin, i64 end, Payload pa
   }
 }
 
-// How often one thing was wrong, and the lowest place. All zeros means never.
+// How often one kind of error occurred, and the lowest offset or chunk that had it. That is kept as
+// a distance from FAR_AWAY, so that zeroed memory means no error and atomic_max can update it.
 struct ErrorCount {
   u64 count, from_far_away;
 };

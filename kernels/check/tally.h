@@ -1,18 +1,20 @@
 // The fused path's ledger: what an audit build records of its stores, and how that is judged.
-// A store is booked to a chunk by the address that it really went to.
+// A store is assigned to a chunk by the address that it really went to.
 #pragma once
 #include "oracle.h"
 
-// All zeros means that nothing was stored.
+// What has been stored into one chunk. All zeros means nothing.
 struct Tally {
   u64 bytes;
   u64 position_sum;  // of each byte's place in the chunk: a duplicate cannot hide a hole
-  u64 src_above,
-      src_below;  // the highest and lowest start of the chunk that a byte's origin implies
+  // Each byte's origin implies where the chunk starts in the source. These hold FAR_AWAY plus the
+  // highest such start, and FAR_AWAY minus the lowest.
+  u64 src_above, src_below;
 };
 
 constexpr int TOTAL_LANES = 64;
 
+// The errors that an audit found, and the count of bytes stored.
 struct AuditReport {
   ErrorCount stray;                               // by destination offset
   ErrorCount missing, duplicate, uneven, source;  // by chunk
@@ -27,7 +29,8 @@ struct StoreFault {
   u8* unmapped;
 };
 
-// One window of chunks. The windows' offset ranges together cover every address.
+// The state of an audit, for one window of chunks. A large transfer is run once for each window, to
+// bound the memory for tallies. The windows' ranges [begin, end) together cover every address.
 struct Audit {
   u8* dst;
   const u8* src;  // null for fills
@@ -54,7 +57,7 @@ DMA_INLINE void count_bytes(const Audit& audit, const u8* address, i64 bytes) {
     atomic_add(&audit.report->totals[(offset >> 12) & (TOTAL_LANES - 1)].bytes, inside);
 }
 
-// Books a store of `bytes` bytes; origin_of(k) is the address that the k-th was loaded from.
+// Records a store of `bytes` bytes; origin_of(k) is the address that the k-th was loaded from.
 // With ONE_RUN, the origins are known to be consecutive.
 template <bool ONE_RUN, class Origins>
 DMA_INLINE void tally_store(const Audit& audit, const u8* address, i64 bytes, Origins origin_of) {
@@ -82,6 +85,7 @@ DMA_INLINE void tally_store(const Audit& audit, const u8* address, i64 bytes, Or
   if (begin < end) split_range(audit.layout, begin, end, written, gap);
 }
 
+// Checks that each chunk of one thread's share got every byte once, from the right source.
 DMA_INLINE void judge_tallies(const Audit& audit, i64 item) {
   const i64 begin = item * audit.item_chunks;
   const i64 end = smaller(begin + audit.item_chunks, audit.chunks);

@@ -1,5 +1,5 @@
-// Each thread moves IN_FLIGHT aligned units of WIDTH bytes, anywhere: aligned rows, broadcasts,
-// gathers and scatters. A unit comes from one load, or from a FILL value.
+// The kernel for aligned rows, broadcasts, gathers and scatters. Each thread moves IN_FLIGHT
+// aligned units of WIDTH bytes. A unit comes from one load, or from a FILL value.
 #include "memory.cuh"
 #include "walk.cuh"
 

@@ -1,6 +1,7 @@
 // The entry point of every family. The including file defines Plan and run_block.
 #pragma once
 
+// dmabench/plan/device/launch.py packs this, and the module of each family packs its Plan.
 struct Arguments {
   u8* dst;
   const u8* src;

@@ -1,6 +1,6 @@
-// Narrow ELEMENTs from anywhere, into rows that are contiguous in the destination. Four loads share
-// each aligned store. A row is cut into IN_FLIGHT parts whose sources lie alike, so a thread finds
-// its elements once, and takes the same slot in each part.
+// The kernel that gathers 1 or 2-byte ELEMENTs into contiguous destination rows. Four loads share
+// each aligned store. A row is cut into IN_FLIGHT parts with the same source layout, so a thread
+// computes its elements' offsets once, and takes the same slot in each part.
 #include "memory.cuh"
 #include "walk.cuh"
 
@@ -38,7 +38,7 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   const Index start =
       (thread - row * plan.part_slots.value) * SLOT_BYTES - (Index(u64(dst)) & plan.line_mask);
 
-  // Those of the second part, since the first may start before the row does.
+  // Locates the elements of the second part, since the first may start before the row does.
   Index numbers[PER_SLOT], offsets[PER_SLOT][1];
 #pragma unroll
   for (int e = 0; e < PER_SLOT; ++e) {

@@ -1,5 +1,5 @@
-// Between packed pixels of a few CHANNELS and one plane for each channel; SPLIT goes to the planes.
-// A thread rearranges one aligned vector of each plane in its registers.
+// The kernel that converts between packed pixels of a few CHANNELS and one plane for each channel.
+// SPLIT goes to the planes. A thread rearranges one aligned vector of each plane in its registers.
 #include "memory.cuh"
 #include "walk.cuh"
 
@@ -63,7 +63,7 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   }
   if (SPLIT) return;
 
-  // Stored straight from its thread, each packed vector would be half of a sector.
+  // Packed pixels go through shared memory: stored directly, each would fill only half a sector.
   __syncthreads();
 #pragma unroll
   for (int k = 0; k < CHANNELS; ++k) {

@@ -1,4 +1,5 @@
-// Several unrelated copies in one launch. Each block works on one of them, as elements.cu would.
+// The kernel for several unrelated copies in one launch. Each block works on one of them, as
+// elements.cu would.
 #include "memory.cuh"
 #include "walk.cuh"
 

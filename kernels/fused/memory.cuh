@@ -1,5 +1,5 @@
-// The only way that the fused kernels touch data. In an audit build each byte carries the address
-// that it was loaded from, through registers and shared memory, and each store is booked.
+// All the loads and stores of the fused kernels. In an audit build each byte carries the address
+// that it was loaded from, through registers and shared memory, and each store is recorded.
 #pragma once
 #include "../portable.h"
 
@@ -17,6 +17,7 @@ struct Audit;
 constexpr int MAX_SHARED_BYTES = 48 * 1024;
 extern __shared__ uint4 block_shared[];
 
+// Four bytes of data and, in an audit build, the address that each was loaded from.
 struct Word {
   u32 bits;
 #if AUDITED
@@ -24,6 +25,7 @@ struct Word {
 #endif
 };
 
+// The data of one load or store.
 template <int BYTES>
 struct Piece {
   Word words[(BYTES + 3) / 4];
@@ -71,7 +73,7 @@ DMA_INLINE Word shifted(const Word& low, const Word& high, u32 first) {
   return word;
 }
 
-// `first` must be known at compile time, or the vector leaves its registers.
+// BYTES bytes of a vector. `first` must be a compile-time constant, or it spills to local memory.
 template <int BYTES>
 DMA_INLINE Piece<BYTES> part_of(const Vector& vector, int first) {
   Piece<BYTES> piece;
@@ -127,7 +129,7 @@ DMA_INLINE void set_origins(Piece<BYTES>& piece, i64 first) {
 }
 
 #if AUDITED
-DMA_OUTLINE void book_store(const Audit& audit, u8* address, int bytes, const Word* words) {
+DMA_OUTLINE void record_store(const Audit& audit, u8* address, int bytes, const Word* words) {
 #if BUILD == BUILD_FAULTY
   for (int k = 0; k < bytes; ++k) {
     const Word& word = words[k / 4];
@@ -140,7 +142,8 @@ DMA_OUTLINE void book_store(const Audit& audit, u8* address, int bytes, const Wo
 }
 #endif
 
-// A tile's strips may be short, and its neighbour wants the rest of each FETCH_BYTES next.
+// Asks L2 to fetch FETCH_BYTES at once: a tile's strips may be short, and the next tile needs the
+// rest.
 #if FETCH_BYTES == 256 && __CUDA_ARCH__ >= 800
 #define LOAD "ld.global.L2::256B"
 #elif FETCH_BYTES == 128 && __CUDA_ARCH__ >= 800
@@ -156,6 +159,7 @@ DMA_OUTLINE void book_store(const Audit& audit, u8* address, int bytes, const Wo
 #define HAS_BULK_STORES 0
 #endif
 
+// A kernel's access to global and shared memory.
 struct Memory {
   const Audit* audit;
 
@@ -182,7 +186,7 @@ struct Memory {
   // Origins are set outside the branch, so that the compiler need keep only the first.
   template <int BYTES>
   DMA_INLINE Piece<BYTES> load_if(bool wanted, const u8* address) const {
-    Piece<BYTES> piece{};  // left undefined, it is given the last load's value, and waits for that
+    Piece<BYTES> piece{};  // if uninitialised, it would reuse the last load's register and stall
     if (wanted) piece = load<BYTES>(address);
     set_origins(piece, wanted ? i64(address) : -BYTES);
     return piece;
@@ -196,7 +200,7 @@ struct Memory {
 #if AUDITED
     if (BUILD == BUILD_FAULTY || in_window(*audit, address, BYTES)) {
       const Piece<BYTES> addressable = piece;
-      book_store(*audit, address, BYTES, addressable.words);
+      record_store(*audit, address, BYTES, addressable.words);
     }
 #endif
   }
@@ -227,7 +231,7 @@ struct Memory {
 #endif
   }
 
-  // All three are multiples of 16.
+  // Copies from shared to global memory. All three arguments are multiples of 16.
   DMA_INLINE void start_bulk_store(u8* address, u32 offset, u32 bytes) const {
 #if HAS_BULK_STORES && !AUDITED
     asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(address),
@@ -238,7 +242,7 @@ struct Memory {
 #endif
   }
 
-  // Until they have read shared memory, which must outlive that.
+  // Waits until the bulk stores have read shared memory, which is freed when the block ends.
   DMA_INLINE static void await_bulk_stores() {
 #if HAS_BULK_STORES
     asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");

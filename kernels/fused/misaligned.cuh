@@ -1,5 +1,5 @@
-// Sixteen bytes at any address, by aligned accesses. GRAIN is a power of two that divides every
-// address and length involved: a coarser one saves instructions.
+// Loads and stores of 16 bytes at any address, made of aligned accesses. GRAIN is a power of two
+// that divides every address and length involved: a coarser one saves instructions.
 #pragma once
 #include "memory.cuh"
 

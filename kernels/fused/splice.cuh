@@ -1,9 +1,10 @@
-// Sixteen bytes of a payload whose chunks lie anywhere, as if they were packed. Chunks are no
-// shorter than that, so two are enough.
+// Loads 16 consecutive payload bytes from scattered source chunks. A chunk has at least 16 bytes,
+// so they come from at most two.
 #pragma once
 #include "misaligned.cuh"
 #include "walk.cuh"
 
+// The length of the chunks, and where each is in the source.
 struct Chunks {
   Modulus bytes;
   Walk<1> walk;

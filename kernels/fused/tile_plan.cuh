@@ -7,7 +7,8 @@ constexpr int TILE_AXES = 5;
 constexpr u32 SECTOR_MASK = 31;
 constexpr int PER_VECTOR = 16 / ELEMENT;
 
-// A source run is loaded in strips of at most 16 bytes for each of `lanes` threads.
+// The size of a tile. A source run is loaded in strips of at most 16 bytes for each of `lanes`
+// threads.
 struct Extent {
   Index src_run_bytes, strips, dst_run_bytes, dst_runs;
   Index end_mask;  // SECTOR_MASK where runs go on to the end of their last sector
@@ -28,7 +29,7 @@ struct Cut {
 
 struct Plan {
   Cut dst_cut, src_cut;
-  Extent extents[4];    // by which of those two the tile is the last of
+  Extent extents[4];    // index: 1 if the tile is last along dst_cut, plus 2 if along src_cut
   Index begin_mask;     // SECTOR_MASK if tiles overlap along the destination's runs
   Index folded_strips;  // for each step along dst_cut, if `strips` spans all the tiles there
   Modulus lanes, run_slots;
@@ -43,8 +44,8 @@ struct Plan {
   DMA_INLINE u32 shared_run(Index run) const { return u32(run * pitch + (run >> skew_shift) * 16); }
 };
 
-// A destination run, as bytes [begin, end) from a sector's start in memory, and from the place
-// in shared memory that matches it.
+// A destination run, as bytes [begin, end) from a sector's start in memory, and from the place in
+// shared memory that matches it.
 struct alignas(16) Run {
   Offset sector;
   u32 shared_sector;
@@ -55,7 +56,7 @@ DMA_INLINE Run& dst_run(const Plan& plan, u32 number) {
   return reinterpret_cast<Run*>(Memory::shared() + plan.runs_offset)[number];
 }
 
-// The last threads do this, since the first may have a table of their own to make.
+// Builds the table of runs. The last threads do it, since the first are busy with share_places.
 DMA_INLINE void share_runs(const Plan& plan, const Extent& extent, u32 begin_mask, const u8* dst) {
 #pragma unroll 1
   for (u32 number = blockDim.x - 1 - threadIdx.x; number < extent.dst_runs; number += blockDim.x) {

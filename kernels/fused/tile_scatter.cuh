@@ -3,7 +3,8 @@
 #pragma once
 #include "tile_plan.cuh"
 
-// A lane's places are read in groups, and like groups of all lanes lie together: no bank conflicts.
+// A place is an element's offset in shared memory. A lane reads its places in groups, and the n-th
+// groups of all lanes are adjacent, which avoids bank conflicts.
 constexpr int PER_GROUP = PER_VECTOR < 4 ? PER_VECTOR : 4;
 struct alignas(4 * PER_GROUP) Places {
   u32 of[PER_GROUP];
@@ -73,7 +74,7 @@ DMA_INLINE void scatter(const Memory& memory, const Plan& plan, const Loads& loa
   }
 }
 
-// In several rounds, a large tile needs no more threads than a small one.
+// Loads a tile into shared memory. With several rounds, a large tile needs no more threads.
 DMA_INLINE void load_tile(const Memory& memory, const Plan& plan, const Extent& extent,
                           u32 begin_mask, Index first_strip, const u8* dst, const u8* src) {
   Index strip = plan.lanes.quotient(threadIdx.x);

@@ -16,7 +16,8 @@ DMA_INLINE void store_whole_vectors(const Memory& memory, const Plan& plan, cons
   }
 }
 
-// The same vectors, one copy for each run. A warp starts its copies in turn, so all get a few.
+// Stores the same vectors with one bulk copy for each run. A warp issues its copies serially, so
+// the runs are dealt out across the warps.
 DMA_INLINE void start_bulk_stores(const Memory& memory, const Plan& plan, const Extent& extent,
                                   u8* dst) {
   const u32 first = threadIdx.x % 32 * (blockDim.x / 32) + threadIdx.x / 32;
@@ -30,7 +31,8 @@ DMA_INLINE void start_bulk_stores(const Memory& memory, const Plan& plan, const 
   }
 }
 
-// Apart from the rest, the ends of the runs fill a few warps instead of slowing them all.
+// Stores the partial vectors at the runs' ends. Done separately, they make only a few warps
+// diverge.
 DMA_INLINE void store_ends(const Memory& memory, const Plan& plan, const Extent& extent, u8* dst) {
 #pragma unroll 1
   for (u32 end = blockDim.x - 1 - threadIdx.x; end < 2 * extent.dst_runs; end += blockDim.x) {

@@ -1,7 +1,7 @@
-// Transposes and permutations. A block moves one box of ELEMENT-sized elements, which is a set of
-// contiguous runs in the source and another in the destination; each run may span several axes.
-// Source runs are loaded 16 bytes a thread. The destination runs form in shared memory, and are
-// stored 16 bytes a thread, or a run at a time by the multiprocessor's copy unit.
+// The kernel for transposes and permutations. A block moves one box of ELEMENT-sized elements,
+// which is a set of contiguous runs in the source and another in the destination; each run may span
+// several axes. Source runs are loaded 16 bytes a thread. The destination runs form in shared
+// memory, and are stored 16 bytes a thread, or a run at a time by the multiprocessor's copy unit.
 //
 // Two blocks that each write part of a sector are slow. So tiles may overlap along the destination
 // run: each loads a little more, and stores from one sector boundary to another.

@@ -1,9 +1,9 @@
-// From a flat number to offsets, with no division. dmabench/plan/device/launch.py prepares the
-// tables.
+// Turns a flat number into offsets along several axes, with no division.
+// dmabench/plan/device/walk.py prepares the tables.
 #pragma once
 #include "../portable.h"
 
-// Every field of a kernel's own arguments is an Index, so the launcher packs one flat list.
+// 32-bit indices are faster, so WIDE is set only for a transfer that needs 64.
 #if WIDE
 using Index = u64;
 using Offset = i64;
@@ -17,7 +17,8 @@ constexpr int MAX_AXES = 7;
 DMA_INLINE u32 high_product(u32 a, u32 b) { return __umulhi(a, b); }
 DMA_INLINE u64 high_product(u64 a, u64 b) { return __umul64hi(a, b); }
 
-// Exact for numbers whose top bit is clear.
+// Division by a constant, as a multiplication and a shift. Exact for numbers whose top bit is
+// clear.
 template <class Number>
 struct DivisorOf {
   Number magic, shift;
@@ -26,6 +27,7 @@ struct DivisorOf {
 };
 using Divisor = DivisorOf<Index>;
 
+// A divisor that also gives remainders.
 struct Modulus {
   Index value;
   Divisor divisor;
@@ -34,8 +36,9 @@ struct Modulus {
   DMA_INLINE Index remainder(Index n) const { return n - quotient(n) * value; }
 };
 
-// Axes, innermost first, with SUMS strides each. A step is an axis's stride less all that the axis
-// inside it would have added, so each sum needs only the successive quotients, and may wrap.
+// A table of axes, innermost first, that turns a number into SUMS offsets. An axis's step is its
+// stride minus the length times the stride of the axis inside it. An offset is then the sum of each
+// successive quotient times its step, with no remainders. The sum may wrap around on the way.
 template <int SUMS, int CAPACITY = MAX_AXES>
 struct Walk {
   Index rank;
