@@ -16,7 +16,7 @@ from dmabench.reporting.page.document import ASSETS, page_html
 from dmabench.reporting.page.speed import by_path, ceiling_chart
 from dmabench.reporting.page.wording import hardware
 from dmabench.results import Report, Result
-from dmabench.stored.result_files import read_report
+from dmabench.results.files import read_report
 
 _WINDOW_WIDTH = 820
 # The picture has a background of its own, so it can be read where the reader's system is light

@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import Any
 
 from dmabench.analysis.noise import Noise, time_ratio
-from dmabench.results import Report, Result, Verdict
+from dmabench.results import Environment, Report, Result, Verdict
 
 DEFAULT_THRESHOLD = 0.05
 _UNUSUAL = 1.25  # times the ratio that is usual for the path
@@ -71,7 +71,7 @@ class Comparison:
 
     def differences(self) -> list[tuple[str, str, str]]:
         """Each fact of the environments that differs, with its value in A and in B."""
-        a, b = (dict(_flattened(report.environment, "")) for report in (self.a, self.b))
+        a, b = (flat_facts(report.environment) for report in (self.a, self.b))
         return [
             (key, a.get(key, "(none)"), b.get(key, "(none)"))
             for key in a | b
@@ -80,7 +80,7 @@ class Comparison:
 
 
 def are_alike(a: Report, b: Report) -> bool:
-    return all(a.environment.get(key) == b.environment.get(key) for key in ("backend", "device"))
+    return a.environment.model == b.environment.model
 
 
 def compare(
@@ -160,6 +160,11 @@ def _with_the_unusual_marked(cases: Sequence[CasePair]) -> Iterator[CasePair]:
             if max(excess, 1 / excess) > max(_UNUSUAL, 1 + (case.uncertainty or 0)):
                 case = replace(case, unusually_slow_in="B" if excess > 1 else "A")
         yield case
+
+
+def flat_facts(environment: Environment) -> dict[str, str]:
+    """Every fact as text, under a dotted name such as `devices.0.name`."""
+    return dict(_flattened(environment.as_json(), ""))
 
 
 def _flattened(facts: Any, name: str) -> Iterator[tuple[str, str]]:

@@ -11,7 +11,7 @@ _Name = tuple[str, str, int]
 
 def mark_incomplete(alike: Sequence[Digest]) -> None:
     """`alike` are of one model, and have failed in no other way."""
-    jobs: dict[str, list[Digest]] = {}
+    jobs: dict[int | None, list[Digest]] = {}
     for one in alike:
         jobs.setdefault(one.fuzz_seed, []).append(one)  # another seed makes other cases
     for ranks in jobs.values():
@@ -23,21 +23,21 @@ def _mark_among(ranks: Sequence[Digest]) -> None:
     if len(kinds) == 1:
         return
     seen: set[Outcome] = set()
-    witnesses: Counter[tuple[CaseId, bool]] = Counter()  # of a pass, and of a timed one
+    passes: Counter[tuple[CaseId, bool]] = Counter()  # of a pass, and of a timed one
     for (outcomes, is_soak), count in kinds.items():
         seen.update(outcomes.cases)
         if not is_soak:  # which picks its cases at random
             for outcome in (one for one in outcomes.cases if one.passed):
-                witnesses[outcome.case, False] += count
+                passes[outcome.case, False] += count
                 if outcome.timed:
-                    witnesses[outcome.case, True] += count
+                    passes[outcome.case, True] += count
     # Of one case's outcomes, the one that says most about its direction is kept.
     fullest_last = sorted(seen, key=lambda one: (one.timed, one.direction or "", one.case))
     passed = {one.case: one for one in fullest_last if one.passed}
     by_name = {_name(case): outcome for case, outcome in passed.items()}
     # One rank that was given more to do does not make all the others incomplete.
     fewest = 1 if len(ranks) == 2 else 2
-    required = [key for key, count in witnesses.items() if count >= fewest]
+    required = [key for key, count in passes.items() if count >= fewest]
     reasons = {
         (outcomes, is_soak): _shortfall(outcomes, passed, by_name, () if is_soak else required)
         for outcomes, is_soak in kinds

@@ -115,7 +115,7 @@ def _stale_members(
 
 def _mark_untested_gpus(digests: Sequence[Digest]) -> None:
     """A rank may pass on another's GPU; or on the processor, if its own GPU has vanished."""
-    has_gpus = any(one.versions.get("backend", "cpu") != "cpu" for one in digests)
+    has_gpus = any((one.backend or "cpu") != "cpu" for one in digests)
     ranks = Counter(one.member.rank for one in digests)
     gpus = Counter((one.member.host, one.bus_id) for one in digests)
     for one in digests:
@@ -123,7 +123,7 @@ def _mark_untested_gpus(digests: Sequence[Digest]) -> None:
             continue
         if one.member.rank is not None and ranks[one.member.rank] > 1:
             reason = "several files are of this rank; give each run a folder of its own"
-        elif has_gpus and one.versions.get("backend") == "cpu":
+        elif has_gpus and one.backend == "cpu":
             reason = "it ran on the cpu backend, and other ranks on a GPU"
         elif one.place and one.bus_id and gpus[one.member.host, one.bus_id] > 1:
             reason = f"it shared the GPU at {one.bus_id} with another rank"

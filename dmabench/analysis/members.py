@@ -17,11 +17,13 @@ import msgspec
 from dmabench.analysis.noise import Noise, makes_many_calls, undisturbed
 from dmabench.errors import InputError
 from dmabench.launcher import Rank
-from dmabench.results import Report, Verdict
-from dmabench.stored.result_files import Document, Entry, read_document
-from dmabench.stored.size_limit import TooLargeError
+from dmabench.results import Environment, Report, Verdict
+from dmabench.results.entries import Entry
+from dmabench.results.files import Document, read_document
+from dmabench.results.size_limit import TooLargeError
 
-VERSIONS = ("backend", "driver", "system", "runtime", "dmabench")
+VERSIONS = ("backend", "driver", "system", "runtime", "dmabench")  # fields of Environment
+_NEEDED_FACTS = {"launcher", "started", "device_index"}  # to tell whose file it is, and of what job
 
 _EntryFacts = tuple[str, str, int, Verdict, str | None, bool, str | None]
 _facts_of = attrgetter("pattern", "path", "bytes", "verdict", "reason", "host_memory", "direction")
@@ -89,9 +91,10 @@ class Digest:
     member: Member
     place: Rank | None = None
     started: float | None = None  # in seconds since 1970; 0 if it does not say, None if unreadable
+    backend: str | None = None
     bus_id: str = ""
     is_soak: bool = False
-    fuzz_seed: str = ""
+    fuzz_seed: int | None = None
     warnings: Sequence[str] = ()
     versions: dict[str, str] = field(default_factory=dict)
     outcomes: Outcomes = Outcomes()
@@ -112,17 +115,17 @@ def digest_of(file: Path) -> Digest:
     member = Member(int(in_name[1]) if in_name else None, State.FAILED, file=str(file))
     try:
         document = read_document(file)
-        facts = document.environment
-        place = msgspec.convert(facts.get("launcher"), Rank | None)
-        started = msgspec.convert(facts.get("started"), datetime | None)
-        device = msgspec.convert(facts.get("device_index"), int | None)
+        facts = document.environment()
+        if unreadable := _NEEDED_FACTS.intersection(facts.unreadable_keys()):
+            raise InputError(f"{file}: its environment's `{min(unreadable)}` has the wrong type")
+        started = msgspec.convert(facts.started, datetime | None)
     except TooLargeError:
         raise
     except (InputError, msgspec.ValidationError) as error:
         return Digest(replace(member, reason=str(error)))
-    state, reason = _state(document)
-    model = f"{facts.get('device')} ({facts.get('backend')})" if "device" in facts else ""
-    member = replace(member, state=state, reason=reason, model=model, device=device)
+    state, reason = _state(document, facts)
+    place, model = facts.launcher, f"{facts.device} ({facts.backend})" if facts.device else ""
+    member = replace(member, state=state, reason=reason, model=model, device=facts.device_index)
     entries, is_soak = document.results, document.soak is not None
     if is_soak:  # which runs its cases in an order of its own
         entries.sort(key=attrgetter("pattern", "path"))
@@ -131,26 +134,27 @@ def digest_of(file: Path) -> Digest:
         replace(member, rank=place.rank, host=place.host) if place else member,
         place,
         started.timestamp() if started else 0,
-        bus_id=str(facts.get("bus_id") or ""),
+        backend=facts.backend,
+        bus_id=facts.bus_id or "",
         is_soak=is_soak,
-        fuzz_seed="" if is_soak else str(facts.get("seed", "")),
+        fuzz_seed=None if is_soak else facts.seed,
         warnings=document.soak.warnings if document.soak else (),
-        versions={key: str(facts[key]) for key in VERSIONS if key in facts},
+        versions={key: version for key in VERSIONS if (version := getattr(facts, key))},
         outcomes=_outcomes(tuple(map(_facts_of, entries)), timed, is_soak),
         times=_times([entries[place] for place in timed]),
     )
 
 
-def _state(document: Document) -> tuple[State, str]:
-    report = Report({}, no_skips=bool(document.environment.get("no_skips")))
+def _state(document: Document, facts: Environment) -> tuple[State, str]:
+    report = Report(facts, no_skips=bool(facts.no_skips))
     unusual = [entry.result() for entry in document.results if entry.verdict is not Verdict.PASS]
     if wrong := list(filter(report.counts_as_failure, unusual)):
         first = wrong[0]
         words = [f"{first.pattern} on {first.path}", first.verdict, *first.explanation()[:1]]
         more = f" (and {len(wrong) - 1:,} more)" if len(wrong) > 1 else ""
         return State.FAILED, ": ".join(words) + more
-    if error := document.environment.get("error"):
-        return State.FAILED, str(error)
+    if facts.error:
+        return State.FAILED, facts.error
     if document.interrupted:
         return State.UNFINISHED, "it was killed or stopped, or is still running"
     if len(unusual) == len(document.results):

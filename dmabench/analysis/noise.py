@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from dmabench.results import Result
-from dmabench.stored.result_files import SHORTEST_SECONDS
+from dmabench.results.timing import SHORTEST_SECONDS, spread
 
-_SIGMA_PER_DEVIATION = 1.4826  # the median absolute one, of a normal distribution
 _SAMPLE_SIGMAS, _ROUND_SIGMAS = 2, 4
 _FEWEST_ROUNDS, _FAR_APART = 3, 1.25
 # Times the median round. Unchanged code has been seen to reach 1.43 on a GPU's host.
@@ -17,13 +16,6 @@ _TIMER_ERROR_SECONDS = 0.25e-6  # half of an event's resolution
 _MANY_CALLS = 32
 _LEAST_ON_THE_HOST = 0.18
 _MOST_DRIFT = 0.5  # so that no drift excuses a doubled time
-
-
-def spread(values: Sequence[float]) -> float:
-    """A standard deviation that outliers do not move, as a share of the median."""
-    median = statistics.median(values)
-    deviation = statistics.median(abs(value - median) for value in values)
-    return _SIGMA_PER_DEVIATION * deviation / median if median else 0
 
 
 def has_rounds(result: Result) -> bool:
@@ -82,7 +74,7 @@ class Noise:
             return max(of_one_sample, of_one_round) / math.sqrt(len(rounds) - 1)
         if makes_many_calls(result):
             return max(of_one_sample, _LEAST_ON_THE_HOST, self._host_drift)
-        return max(of_one_sample, _LEAST_ON_THE_HOST * timing.host_memory)
+        return max(of_one_sample, _LEAST_ON_THE_HOST) if timing.host_memory else of_one_sample
 
 
 def time_ratio(a: Result, in_a: Noise, b: Result, in_b: Noise) -> tuple[float, float]:

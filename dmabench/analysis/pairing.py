@@ -2,17 +2,16 @@
 
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from dmabench.backends import NAMES
 from dmabench.errors import InputError
 from dmabench.results import Report
-from dmabench.stored.history import ONE_CALL, StoredRun, read_history
-from dmabench.stored.result_files import read_report
+from dmabench.results.files import read_report
+from dmabench.results.history import ONE_CALL, StoredRun, read_history
 
 _GIT_SECONDS = 10
 
@@ -23,15 +22,20 @@ class Labelled:
     report: Report
 
 
-def pairs_named(first: str, second: str, folder: Path) -> list[tuple[Labelled, Labelled]]:
+def pairs_named(
+    first: str, second: str, folder: Path, backends: Collection[str] = ()
+) -> list[tuple[Labelled, Labelled]]:
+    """A word in `backends` is never taken for a git branch, even if `folder` has no run of it."""
     files = [_file(word) for word in (first, second)]
     if files[0] and files[1]:
         return [(files[0], files[1])]
     history = read_history(folder)
     if file := files[0] or files[1]:
-        stored = _beside(file.report, _matching(second if files[0] else first, history, folder))
+        stored = _beside(
+            file.report, _matching(second if files[0] else first, history, folder, backends)
+        )
         return [(file, stored) if files[0] else (stored, file)]
-    candidates = (_matching(word, history, folder) for word in (first, second))
+    candidates = (_matching(word, history, folder, backends) for word in (first, second))
     pairs = [(a, b) for a, b in product(*candidates) if _can_pair(a, b)]
     if not pairs:
         raise InputError(f"{first} and {second} do not name two different runs in {folder}")
@@ -57,7 +61,7 @@ def _file(word: str) -> Labelled | None:
 def _beside(report: Report, runs: Sequence[StoredRun]) -> Labelled:
     def likeness(run: StoredRun) -> tuple[bool, ...]:
         theirs, ours = run.report.environment, report.environment
-        return run.ran, *(theirs.get(key) == ours.get(key) for key in ("backend", "device"))
+        return run.ran, theirs.backend == ours.backend, theirs.device == ours.device
 
     return _labelled(max(reversed(runs), key=likeness), with_call_cost=False)
 
@@ -79,12 +83,14 @@ def _likeness(pair: tuple[StoredRun, StoredRun]) -> tuple[bool, ...]:
     return a.machine == b.machine, a.backend == b.backend, a.commit == b.commit
 
 
-def _matching(word: str, history: Sequence[StoredRun], folder: Path) -> list[StoredRun]:
+def _matching(
+    word: str, history: Sequence[StoredRun], folder: Path, backends: Collection[str]
+) -> list[StoredRun]:
     if not history:
         raise InputError(f"{word}: is no file, and {folder} holds no asv results; see --results")
     runs = list(history)
     for part in word.split(","):
-        if part in NAMES or any(run.backend == part for run in history):
+        if part in backends or any(run.backend == part for run in history):
             runs = [run for run in runs if run.backend == part]
         elif any(run.machine == part for run in history):
             runs = [run for run in runs if run.machine == part]

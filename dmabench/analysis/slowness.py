@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 from dmabench.analysis.case_names import case_name, direction, listed
 from dmabench.analysis.members import CaseId, Digest, Outcome, State, Time
-from dmabench.analysis.noise import spread
 from dmabench.results import ON_THE_DEVICE
+from dmabench.results.timing import spread
 
 # How many times the healthy time one case may take. Where the host sets the pace, healthy ranks
 # scatter by 6%, and the limit lies between the slowest of them and the quickest at half speed.
@@ -58,7 +58,7 @@ def mark_slow(alike: Sequence[Digest], threshold: float) -> list[str]:
                 outcomes[outcome.case] = outcome
     comparisons = sum(map(len, columns.values()))
     sigmas = -statistics.NormalDist().inv_cdf(_FALSE_ALARMS / comparisons)
-    on_cpu = alike[0].versions.get("backend") == "cpu"
+    on_cpu = alike[0].backend == "cpu"
     lone_leader = len(alike) <= _ONE_STEADY_IS_ENOUGH and _one_leads_often(alike, columns)
     standards = {
         case: _standard(outcomes[case], times, on_cpu, lone_leader, sigmas, threshold)

@@ -18,6 +18,7 @@ from dmabench.cli import (
 )
 from dmabench.errors import BackendError, InputError
 from dmabench.reporting.terminal import plain
+from dmabench.runner.supervisor import StartError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -61,7 +62,7 @@ def main() -> None:
     try:
         app(prog_name="dmabench")
     except (InputError, BackendError, OSError) as error:
-        warnings = error.facts.get("warnings", []) if isinstance(error, BackendError) else []
-        message = ". Also, ".join([" ".join(str(error).splitlines()), *warnings])
+        warnings = error.environment.warnings if isinstance(error, StartError) else None
+        message = ". Also, ".join([" ".join(str(error).splitlines()), *(warnings or ())])
         print(plain(f"dmabench: {message}").plain, file=sys.stderr)
         sys.exit(2)

@@ -10,6 +10,7 @@ import typer
 from dmabench.analysis import comparison
 from dmabench.analysis.fleet import DEFAULT_SLOW, MAX_RANKS, judge_fleet, result_files
 from dmabench.analysis.pairing import Labelled, pairs_named
+from dmabench.backends import NAMES
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import claim_outputs, json_bytes, write_files
 from dmabench.errors import InputError
@@ -17,7 +18,7 @@ from dmabench.patterns.selection import matching
 from dmabench.reporting import comparison as shown
 from dmabench.reporting import fleet as shown_fleet
 from dmabench.reporting.junit import junit_xml
-from dmabench.results import SCHEMA, Report, Verdict
+from dmabench.results import SCHEMA, Environment, Report, Verdict
 from dmabench.units import counted
 
 _SIDE_HELP = "A result file; or a backend, machine or commit in results/, or several with commas."
@@ -48,7 +49,7 @@ def compare(
     outputs = {"--markdown": markdown, "--json": json, "--junit": junit}
     console = claim_outputs(outputs, [Path(a), Path(b)])
     found = []
-    for first, second in pairs_named(a, b, results):
+    for first, second in pairs_named(a, b, results, NAMES):
         ours, theirs = _narrowed((first, second), only or (), path or ())
         found.append(
             shown.Titled(first.label, second.label, comparison.compare(ours, theirs, share, strict))
@@ -60,7 +61,7 @@ def compare(
         write_files(
             (markdown, lambda: "\n".join(map(shown.markdown, found)).encode()),
             (json, lambda: json_bytes(document)),
-            (junit, lambda: junit_xml(Report({"a": a, "b": b}, results=cases))),
+            (junit, lambda: junit_xml(Report(Environment(other={"a": a, "b": b}), results=cases))),
         )
     finally:
         for number, one in enumerate(found):
@@ -107,7 +108,12 @@ def fleet(
     try:
         write_files(
             (json, lambda: json_bytes({"fleet": asdict(judged), "schema": SCHEMA})),
-            (junit, lambda: junit_xml(Report({}, results=list(shown_fleet.as_results(judged))))),
+            (
+                junit,
+                lambda: junit_xml(
+                    Report(Environment(), results=list(shown_fleet.as_results(judged)))
+                ),
+            ),
         )
     finally:
         shown_fleet.print_fleet(console, judged)

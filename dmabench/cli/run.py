@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from types import FrameType
@@ -105,7 +105,7 @@ def shared_words(
 ) -> list[str]:
     """The options, of those that commands share, which would run a case in the same way."""
     limits, setup = supervisor.limits, supervisor.setup
-    words = ["--backend", supervisor.environment["backend"]]
+    words = ["--backend", str(supervisor.environment.backend)]
     for option, value, default in (
         ("--inject", fault, None),
         ("--timeout", limits.timeout_seconds, Limits.timeout_seconds),
@@ -148,9 +148,10 @@ class Run:
             console.print(plain(f"\nTo repeat it:\n  {self._command(reduction)}"))
 
     def _command(self, reduction: Reduction) -> str:
-        case, device = reduction.case, self.report.environment["device_index"]
+        case, device = reduction.case, self.report.environment.device_index
         words = ["dmabench", "check", str(reduction.file), "--path", case.path]
-        words += ["--device", str(device)] * bool(device)
+        if device:
+            words += ["--device", str(device)]
         return shlex.join(
             words + shared_words(self.supervisor, case, case.fault, DEFAULT_MAX_CHUNKS)
         )
@@ -183,7 +184,7 @@ def running(
             report.interrupted, status = True, stop.status
         except (BackendError, InputError, OSError) as error:
             print(f"dmabench: {error}", file=sys.stderr)
-            report.environment["error"] = str(error)
+            report.environment = replace(report.environment, error=str(error))
             report.interrupted, status = True, report.exit_status() or 2
     try:
         outputs.write(report)
@@ -206,34 +207,42 @@ def _started(
     outputs: Outputs,
 ) -> Supervisor:
     """A rank writes its file first, so that `fleet` can name the host of one that dies."""
-    facts, rank = report.environment, own_rank()
-    facts["started"] = datetime.now(UTC).isoformat(timespec="seconds")
-    facts |= {"no_skips": True} if report.no_skips else {}
-    facts |= {"wrap": shlex.join(setup.wrap)} if setup.wrap else {}
+    rank = own_rank()
+    report.environment = replace(
+        report.environment,
+        backend=backend,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        no_skips=report.no_skips or None,
+        wrap=shlex.join(setup.wrap) or None,
+        launcher=rank,
+    )
     if rank:
-        facts |= {"backend": backend, "launcher": asdict(rank)}
         outputs.write_for_now(report)
     try:
         supervisor = Supervisor(backend, paths, limits, setup)
     except (BackendError, InputError) as error:
         if rank:
-            facts["error"] = str(error)
+            report.environment = replace(report.environment, error=str(error))
             outputs.write_for_now(report)
         raise
-    report.environment = supervisor.environment | facts
+    report.environment |= supervisor.environment
     return supervisor
 
 
 def _print_heading(console: Console, report: Report) -> None:
     facts = report.environment
-    extras = [f"device {facts['device_index']}"] * (len(facts.get("devices", ())) > 1)
-    extras += [f"rank {facts['launcher']['rank']}"] if "launcher" in facts else []
-    extras += [f"{key} {facts[key]}" for key in ("seed", "injected") if key in facts]
-    console.print(
-        plain(", ".join([f"backend {facts['backend']}: {facts['device']}", *extras]), "bold")
-    )
-    for warning in facts["mismatches"] + facts["warnings"]:
+    parts = [f"backend {facts.backend}: {facts.device}"]
+    if len(facts.device_numbers) > 1:
+        parts.append(f"device {facts.device_index}")
+    if facts.launcher:
+        parts.append(f"rank {facts.launcher.rank}")
+    if facts.seed is not None:
+        parts.append(f"seed {facts.seed}")
+    if facts.injected:
+        parts.append(f"injected {facts.injected}")
+    console.print(plain(", ".join(parts), "bold"))
+    for warning in (*(facts.mismatches or ()), *(facts.warnings or ())):
         console.print(plain(f"warning: {warning}", "yellow"))
-    if report.timed and facts["profiler"]:
-        signs = ", ".join(facts["profiler"])
+    if report.timed and facts.profiler:
+        signs = ", ".join(facts.profiler)
         console.print(plain(f"warning: a profiler may change these times: {signs}", "yellow"))

@@ -24,13 +24,13 @@ from dmabench.launcher import for_this_rank
 from dmabench.patterns.selection import select
 from dmabench.reporting.soak import print_failure, print_time_line
 from dmabench.reporting.terminal import plain
-from dmabench.results import Report, Result
-from dmabench.runner.requests import MAX_THREADS, Company, Limits, devices_of
+from dmabench.results import Environment, Report, Result
+from dmabench.results.journal import Journal
+from dmabench.results.soak import SoakRecord
+from dmabench.runner.requests import MAX_THREADS, Company, Limits
 from dmabench.runner.selftest import witness_of
-from dmabench.soak.journal import Journal
 from dmabench.soak.loop import Soak
 from dmabench.soak.rounds import MAX_CHUNKS, Rounds, soak_patterns
-from dmabench.soak_record import SoakRecord
 
 _DEFAULT_SECONDS = 60
 _MAX_STREAMS = 32
@@ -93,7 +93,7 @@ def soak(
     outputs, seed = Outputs(json, junit, files or ()), opt.seed_or_new(seed)
     journal = Journal(_progress_file(outputs))
     record = SoakRecord(seconds, threads, streams, ())
-    facts = {"seed": seed} | ({"injected": inject} if inject else {})
+    facts = Environment(seed=seed, injected=inject)
     report = Report(facts, timed=True, no_skips=no_skips, soak=record)
     started: list[Soak] = []
 
@@ -122,8 +122,8 @@ def soak(
 
     limits = Limits(timeout, stall_seconds)
     with running(backend, paths, limits, setup, report, outputs, print_results, print_last) as run:
-        own = (report.environment["device_index"],)
-        record.devices = devices_of(report.environment) if listed is None else listed or own
+        own = (report.environment.device_index or 0,)
+        record.devices = report.environment.device_numbers if listed is None else listed or own
         witness = witness_of(inject) if inject and not (files or sets or only) else None
         max_calls = None if full else max_chunks
         plan = Rounds(

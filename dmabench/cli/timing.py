@@ -18,13 +18,13 @@ from dmabench.patterns.catalogue import chunk_sweep, workloads
 from dmabench.patterns.selection import select
 from dmabench.patterns.sets import ALL, patterns_of
 from dmabench.reporting import explanation
-from dmabench.reporting.matrix import print_matrices
+from dmabench.reporting.matrix import DeviceCopy, print_matrices
 from dmabench.reporting.speed import crossovers, print_times
 from dmabench.reporting.terminal import open_console, plain
-from dmabench.results import Report, Result
+from dmabench.results import Environment, Report, Result
 from dmabench.runner import links
 from dmabench.runner.benchmark import Benchmark
-from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits, devices_of
+from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits
 
 _SWEEP_PATHS = ("naive", "pitched", "fused")
 
@@ -78,7 +78,7 @@ def bench(
     cases = [
         Case(pattern, one, inject, max_calls, timed=True) for pattern in patterns for one in paths
     ]
-    report = Report({"injected": inject} if inject else {}, timed=True, no_skips=no_skips)
+    report = Report(Environment(injected=inject), timed=True, no_skips=no_skips)
 
     def print_results(console: Console, results: Sequence[Result]) -> None:
         print_times(console, results)
@@ -127,18 +127,18 @@ def devices(
             )
     patterns = select(files or (), only or (), links.link_patterns)
     outputs = Outputs(json, junit, files or ())
-    report = Report({"injected": inject} if inject else {}, timed=True, no_skips=no_skips)
+    report = Report(Environment(injected=inject), timed=True, no_skips=no_skips)
     if listed and device is not None and device not in listed:
         raise InputError(f"--device {device}: is not among --devices")
     cases: list[Case] = []
 
     def print_results(console: Console, results: Sequence[Result]) -> None:
-        print_matrices(console, list(zip(cases, results, strict=False)))
+        print_matrices(console, list(map(_device_copy, cases, results)))
 
     setup = worker_setup(device or (listed or [0])[0], profiler, wrap, more_devices=listed)
     limits = Limits(timeout, stall_seconds)
     with running(backend, paths, limits, setup, report, outputs, print_results) as run:
-        numbers = listed or devices_of(report.environment)
+        numbers = listed or report.environment.device_numbers
         for pattern, one in product(patterns, paths):
             case = Case(pattern, one, inject, None if full else max_chunks, timed=True)
             cases += links.link_cases(case, numbers, device)
@@ -146,6 +146,13 @@ def devices(
             report.results.append(links.run_link(run.supervisor, case))
         if len(numbers) == 1:
             report.results += links.lone_device_skips(paths)
+
+
+def _device_copy(case: Case, result: Result) -> DeviceCopy:
+    dst = case.device or 0
+    if case.link:
+        return DeviceCopy(case.link.src_device, dst, case.link.peer_access, result)
+    return DeviceCopy(dst, dst, None, result)
 
 
 def explain(files: opt.Files = None, sets: opt.Sets = None, only: opt.Only = None) -> None:

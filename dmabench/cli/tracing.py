@@ -15,7 +15,7 @@ from dmabench.reporting.terminal import (
     print_outcome,
     print_verdicts,
 )
-from dmabench.results import Report
+from dmabench.results import Environment, Report
 from dmabench.units import counted
 from dmabench.verify.cells import COLUMNS
 from dmabench.verify.trace import judge_trace
@@ -43,7 +43,7 @@ def trace(
     path = None if trace == "-" else Path(trace)
     outputs, log = Outputs(json, junit, (file, path or Path("/dev/stdin"))), TraceFile(path)
     result = judge_trace(patterns[0], log)
-    report = Report({"backend": "none", "device": "none"}, results=[result])
+    report = Report(Environment(backend="none", device="none"), results=[result])
     try:
         outputs.write(report)
     finally:

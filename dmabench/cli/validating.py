@@ -23,7 +23,7 @@ from dmabench.reporting.terminal import (
     print_verdicts,
     verdict_cell,
 )
-from dmabench.results import Report, Result
+from dmabench.results import Environment, Report, Result
 from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits
 from dmabench.runner.selftest import can_exist, selftest_cases, try_fault
 
@@ -67,7 +67,7 @@ def check(
         Case(pattern, one, inject, max_calls, company=company)
         for pattern, one, company in product(patterns, paths, companies)
     ]
-    report = Report({"injected": inject} if inject else {}, no_skips=no_skips)
+    report = Report(Environment(injected=inject), no_skips=no_skips)
 
     def print_results(console: Console, results: Sequence[Result]) -> None:
         print_verdicts(console, results)
@@ -139,7 +139,7 @@ def fuzz(
         for pattern in patterns
         for one, company in ways
     )
-    report = Report({"seed": seed} | ({"injected": inject} if inject else {}), no_skips=no_skips)
+    report = Report(Environment(seed=seed, injected=inject), no_skips=no_skips)
     setup = worker_setup(device, profiler, wrap)
     with running(
         backend, paths, Limits(timeout, stall_seconds), setup, report, outputs, print_verdicts
@@ -175,7 +175,7 @@ def selftest(
     if not wanted:
         raise InputError("missing-wait needs a GPU, and phantom-row needs --profiler")
     cases = [case for case in selftest_cases(paths) if case.fault in wanted]
-    outputs, report = Outputs(json, junit, ()), Report({}, no_skips=no_skips)
+    outputs, report = Outputs(json, junit, ()), Report(Environment(), no_skips=no_skips)
 
     def print_catches(console: Console, results: Sequence[Result]) -> None:
         rows = ((one.pattern, one.path, verdict_cell(one), one.reason or "") for one in results)

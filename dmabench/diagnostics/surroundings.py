@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from dmabench.diagnostics.libraries import libraries_of, library_warnings, mapped_files
+from dmabench.results import Environment, LibraryFiles
 
 _MODULES = Path("/sys/module")
 # These choose the device, the library or the engine that copies, or put work in order.
@@ -30,20 +30,21 @@ _PROFILER_LIBRARIES = (
 )
 
 
-def surroundings(backend: str, pid: int) -> dict[str, Any]:
+def surroundings(backend: str, pid: int) -> Environment:
+    """The facts that can be read from outside the worker with this process id."""
     mapped = mapped_files(pid)
     libraries = libraries_of(backend, mapped) if mapped else {}  # a dead process tells nothing
-    return {
-        "system": _system(),
-        "libraries": libraries,
-        "variables": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
-        "profiler": list(_signs_of_a_profiler(pid, mapped)),
-        "warnings": list(library_warnings(backend, libraries)),
-    }
+    return Environment(
+        system=_system(),
+        libraries={name: LibraryFiles(**files) for name, files in libraries.items()},
+        variables={name: os.environ[name] for name in _VARIABLES if name in os.environ},
+        profiler=list(_signs_of_a_profiler(pid, mapped)),
+        warnings=list(library_warnings(backend, libraries)),
+    )
 
 
 def _system() -> str:
-    """On AMD the only word of the real driver: HIP gives its own version for that."""
+    """The kernel and its GPU modules. HIP reports its own version as the driver's; this is real."""
     parts = [f"{platform.system()} {platform.release()}"]
     for module in ("amdgpu", "nvidia"):
         with suppress(OSError):

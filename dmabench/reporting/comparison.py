@@ -29,8 +29,8 @@ class Titled:
     def sides(self) -> Iterator[str]:
         reports = self.comparison.a, self.comparison.b
         for side, label, report in zip("AB", (self.a_label, self.b_label), reports, strict=True):
-            facts, cut = report.environment, ", interrupted" * report.interrupted
-            yield f"{side}: {label} (backend {facts.get('backend')}: {facts.get('device')}{cut})"
+            facts, cut = report.environment, ", interrupted" if report.interrupted else ""
+            yield f"{side}: {label} (backend {facts.backend}: {facts.device}{cut})"
 
 
 def case_table(comparison: Comparison) -> tuple[tuple[str, ...], list[list[str]]]:
@@ -97,7 +97,7 @@ def conclusions(comparison: Comparison) -> list[str]:
             )
     else:
         lines.append("the backends or devices differ, so speed is shown and only verdicts gate")
-    on_cpu = comparison.a.environment.get("backend") == "cpu"
+    on_cpu = comparison.a.environment.backend == "cpu"
     if on_cpu and any(
         one.ratio and one.b and not has_rounds(one.b) for one in comparison.regressions
     ):

@@ -1,28 +1,32 @@
 """The doctor's findings for a person to read."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from rich.console import Console
 
 from dmabench.reporting.terminal import plain, print_explanation, verdict_counts
-from dmabench.results import Result, Verdict
+from dmabench.results import Environment, Result, Verdict
 from dmabench.units import size_text
 
-_VERSIONS = ("system", "driver", "runtime", "compiler", "cupy", "hip-python", "wavefront", "cores")
 _LABEL_WIDTH = 18
 _STACK_LINES = 5
 
 
 def print_diagnosis(
-    console: Console, backend: str, reason: str | None, facts: dict[str, Any], trials: list[Result]
+    console: Console, backend: str, reason: str | None, facts: Environment, trials: list[Result]
 ) -> None:
     failures = [result for result in trials if result.failed]
     state = "cannot run" if reason else "starts, but fails" if failures else "usable"
     style = "red" if failures else "yellow" if reason else "green"
     console.print(plain(f"backend {backend}: {state}", f"bold {style}"))
     rows = [("why", reason)] if reason else []
-    for label, text in (*rows, *_facts(facts), *_trials(trials)):
+    for label, text in (
+        *rows,
+        *_hardware(facts),
+        *_versions(facts),
+        *_surroundings(facts),
+        *_trials(trials),
+    ):
         style = "yellow" if label in ("warning", "profiler") else ""
         console.print(plain(f"  {label:{_LABEL_WIDTH}}{text}", style))
     for result in failures:
@@ -30,28 +34,42 @@ def print_diagnosis(
     console.print()
 
 
-def _facts(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for number, device in enumerate(facts.get("devices", ())):
-        size = size_text(device["memory_bytes"])
-        yield f"device {number}", f"{device['name']}, {device['architecture']}, {size}"
-    if "device" in facts and "devices" not in facts:
-        yield "device", facts["device"]
-    yield from ((key, str(facts[key])) for key in _VERSIONS if key in facts)
-    if "driver" in facts:
-        yield "versions", "; ".join(facts["mismatches"]) or "no mismatch found"
-    for name, files in facts.get("libraries", {}).items():
-        if files["loaded"] or files["other_copies"]:
-            yield name, ", ".join(files["loaded"]) or "not loaded"
-        verb = "shadows" if files["loaded"] else "found"
-        yield from (("", f"{verb} {file}") for file in files["other_copies"])
-    for feature, state in facts.get("features", {}).items():
-        yield "feature", f"{feature}: {'usable' if state['usable'] else state['reason']}"
-    yield from (
-        ("variable", f"{name}={value}") for name, value in facts.get("variables", {}).items()
-    )
-    yield from (("profiler", sign) for sign in facts.get("profiler", ()))
-    yield from (("warning", warning) for warning in facts.get("warnings", ()))
-    yield from (("stack", line) for line in facts.get("stack", "").splitlines()[:_STACK_LINES])
+def _hardware(facts: Environment) -> Iterator[tuple[str, str]]:
+    for number, device in enumerate(facts.devices or ()):
+        size = size_text(device.memory_bytes)
+        yield f"device {number}", f"{device.name}, {device.architecture}, {size}"
+    if facts.device and not facts.devices:
+        yield "device", facts.device
+
+
+def _versions(facts: Environment) -> Iterator[tuple[str, str]]:
+    rows = {
+        "system": facts.system,
+        "driver": facts.driver,
+        "runtime": facts.runtime,
+        "compiler": facts.compiler,
+        "cupy": facts.cupy,
+        "hip-python": facts.hip_python,
+        "wavefront": facts.wavefront,
+        "cores": facts.cores,
+    }
+    yield from ((label, str(value)) for label, value in rows.items() if value is not None)
+    if facts.driver:
+        yield "versions", "; ".join(facts.mismatches or ()) or "no mismatch found"
+
+
+def _surroundings(facts: Environment) -> Iterator[tuple[str, str]]:
+    for name, files in (facts.libraries or {}).items():
+        if files.loaded or files.other_copies:
+            yield name, ", ".join(files.loaded) or "not loaded"
+        verb = "shadows" if files.loaded else "found"
+        yield from (("", f"{verb} {file}") for file in files.other_copies)
+    for feature, state in (facts.features or {}).items():
+        yield "feature", f"{feature}: {'usable' if state.usable else state.reason}"
+    yield from (("variable", f"{name}={value}") for name, value in (facts.variables or {}).items())
+    yield from (("profiler", sign) for sign in facts.profiler or ())
+    yield from (("warning", warning) for warning in facts.warnings or ())
+    yield from (("stack", line) for line in (facts.stack or "").splitlines()[:_STACK_LINES])
 
 
 def _trials(trials: list[Result]) -> Iterator[tuple[str, str]]:

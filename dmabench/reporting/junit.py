@@ -17,7 +17,7 @@ def junit_xml(report: Report) -> bytes:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name="dmabench")
     properties = ElementTree.SubElement(suite, "properties")
-    for name, value in report.environment.items():
+    for name, value in report.environment.as_json().items():
         text = json.dumps(value) if isinstance(value, dict | list) else value
         ElementTree.SubElement(properties, "property", name=name, value=_legal(text))
 

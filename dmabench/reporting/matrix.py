@@ -1,6 +1,7 @@
 """Copies between devices as matrices: a row for each source, and a column for each destination."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rich.console import Console
 from rich.text import Text
@@ -8,19 +9,27 @@ from rich.text import Text
 from dmabench.reporting.speed import rate_text
 from dmabench.reporting.terminal import plain, print_table, verdict_cell
 from dmabench.results import Result, Verdict
-from dmabench.runner.requests import Case
 
 
-def print_matrices(console: Console, outcomes: Sequence[tuple[Case, Result]]) -> None:
-    devices = sorted({case.device or 0 for case, _ in outcomes})
-    for path in dict.fromkeys(case.path for case, _ in outcomes):
+@dataclass(frozen=True)
+class DeviceCopy:
+    """The result of a copy from one device to another, or within one."""
+
+    src: int
+    dst: int
+    peer_access: bool | None  # None within one device
+    result: Result
+
+
+def print_matrices(console: Console, copies: Sequence[DeviceCopy]) -> None:
+    devices = sorted({copy.dst for copy in copies})
+    for path in dict.fromkeys(copy.result.path for copy in copies):
         for access in (False, True) if devices[1:] else (False,):
-            cells: dict[tuple[int | None, int | None], list[Result]] = {}
-            for case, result in outcomes:
-                if case.path == path and (not case.link or case.link.peer_access == access):
-                    src = case.link.src_device if case.link else case.device
-                    cells.setdefault((src, case.device), []).append(result)
-            title = f", peer access {'on' if access else 'off'}" * bool(devices[1:])
+            cells: dict[tuple[int, int], list[Result]] = {}
+            for copy in copies:
+                if copy.result.path == path and copy.peer_access in (None, access):
+                    cells.setdefault((copy.src, copy.dst), []).append(copy.result)
+            title = f", peer access {'on' if access else 'off'}" if devices[1:] else ""
             console.print(
                 plain(f"\n{path}{title}: GB/s of the largest pattern, if all passed", "bold")
             )
@@ -37,6 +46,6 @@ def _cell(results: Sequence[Result]) -> str | Text:
     timed = [result for result in results if result.timing and result.bytes]
     if timed:
         largest = max(timed, key=lambda result: result.bytes)
-        return "~" * largest.partial + rate_text(largest)
+        return f"~{rate_text(largest)}" if largest.partial else rate_text(largest)
     passed = [result for result in results if result.verdict is Verdict.PASS]
     return verdict_cell((passed or results)[0]) if results else ""

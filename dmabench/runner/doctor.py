@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from dmabench.errors import BackendError, InputError
+from dmabench.errors import InputError
 from dmabench.patterns.catalogue import catalogue
-from dmabench.results import SCHEMA, Report, Verdict
+from dmabench.results import SCHEMA, Environment, Report, Verdict
 from dmabench.runner.requests import Case, Limits, Setup
-from dmabench.runner.supervisor import Supervisor
+from dmabench.runner.supervisor import StartError, Supervisor
 
 _TRIALS = (
     *(("unequal-pitches", path) for path in ("naive", "pitched", "fused", "batch", "graph")),
@@ -22,6 +22,8 @@ _GPU_TRIALS = (("from-pool-flat", "pool-relay"),)
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What `doctor` found out about one backend."""
+
     backend: str
     reason: str | None  # why it cannot run
     report: Report
@@ -41,17 +43,19 @@ class Diagnosis:
 
 def diagnose(backend: str, limits: Limits, setup: Setup) -> Diagnosis:
     by_name = {pattern.name: pattern for pattern in catalogue()}
-    report = Report({})
+    report = Report(Environment())
     try:
         with Supervisor(backend, [], limits, setup) as supervisor:
             report.environment = supervisor.environment
-            for name, path in _TRIALS + _GPU_TRIALS * (backend != "cpu"):
+            trials = _TRIALS + _GPU_TRIALS if backend != "cpu" else _TRIALS
+            for name, path in trials:
                 report.results.append(result := supervisor.run(Case(by_name[name], path)))
                 if result.verdict in (Verdict.STALLED, Verdict.TIMEOUT):
                     break  # each further trial might wait as long
             report.results += filter(None, [supervisor.finish()])
-    except BackendError as error:
-        report.environment = report.environment or error.facts
+    except StartError as error:
+        if report.environment.backend is None:
+            report.environment = error.environment
         return Diagnosis(backend, str(error), report)
     except InputError as error:  # it has no such device
         return Diagnosis(backend, str(error), report)

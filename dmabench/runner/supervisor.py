@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from dmabench.diagnostics.surroundings import surroundings
 from dmabench.errors import BackendError, InputError
-from dmabench.results import Result, Verdict
+from dmabench.results import Environment, Result, Verdict
 from dmabench.runner.output import MAX_CASE_BYTES, Forwarder
 from dmabench.runner.postmortem import death, unfinished
 from dmabench.runner.process import WorkerProcess
@@ -22,8 +22,18 @@ _LAST_WORDS_BYTES = 16 << 10
 _HANGS_AND_CRASHES = (Verdict.CRASHED, Verdict.STALLED, Verdict.TIMEOUT)
 
 
+class StartError(BackendError):
+    """A worker that did not start, with what had been learnt of its environment by then."""
+
+    def __init__(self, message: str, environment: Environment) -> None:
+        super().__init__(message)
+        self.environment = environment
+
+
 @dataclass(frozen=True)
 class Outcome:
+    """A case that has ended, its answer, and the thread and stream that ran it."""
+
     thread: int
     stream: int
     case: Case
@@ -33,7 +43,10 @@ class Outcome:
 
 
 class Supervisor:
-    """Making one starts the backend and loads the engines, or raises the reason why not."""
+    """The owner of a worker process: it sends it cases, and turns a hang or crash into a result.
+
+    Making one starts the backend and loads the engines, or raises the reason why not.
+    """
 
     def __init__(
         self,
@@ -50,7 +63,7 @@ class Supervisor:
         self.before_loss: Callable[[], object] = lambda: None
         self._worker: WorkerProcess | None = None
         self._last_cases: Sequence[Case] = ()
-        self.environment: dict[str, Any] = {}
+        self.environment = Environment()  # as the first worker found it
         try:
             self._start()
         except BaseException:
@@ -64,7 +77,7 @@ class Supervisor:
         self.discard_worker()
 
     def another(self, **changes: Any) -> "Supervisor":
-        """With a worker of its own, and these changes to the setup."""
+        """A second supervisor, with a worker of its own and these changes to the setup."""
         setup = replace(self.setup, **changes)
         return Supervisor(self._backend, self._paths, self.limits, setup, self._forwarder)
 
@@ -82,7 +95,7 @@ class Supervisor:
         return outcomes[0]
 
     def submit(self, thread: int, cases: Sequence[Case]) -> None:
-        """One for each of an idle thread's streams, or fewer."""
+        """Starts cases on an idle thread: one for each of its streams, or fewer."""
         worker, self._last_cases = self._worker or self._start(), cases
         for board in worker.boards[thread]:
             board.clear_ledger()
@@ -92,7 +105,7 @@ class Supervisor:
         worker.send(thread, cases)
 
     def collect(self) -> list[Outcome]:
-        """What has ended within a moment. If the worker is lost, so is every flight."""
+        """The cases that end within a short wait. A lost worker takes all running cases with it."""
         worker, outcomes = self._worker, []
         assert worker and self.flights
         answers = worker.receive(_POLL_SECONDS)
@@ -165,8 +178,11 @@ class Supervisor:
 
     def _without_tools(self, result: Result, cases: Sequence[Case]) -> Result:
         """Says whether a hang or a crash comes only under a profiler or a wrapper."""
-        tools = ["with tracing on"] * self.setup.profiler
-        tools += [f"under {shlex.join(self.setup.wrap)}"] * bool(self.setup.wrap)
+        tools = []
+        if self.setup.profiler:
+            tools.append("with tracing on")
+        if self.setup.wrap:
+            tools.append(f"under {shlex.join(self.setup.wrap)}")
         if not tools or result.verdict not in _HANGS_AND_CRASHES:
             return result
         try:
@@ -175,33 +191,40 @@ class Supervisor:
                 if result.pattern == EXIT_CASE:
                     again = again or bare.finish()
         except BackendError as error:
-            return replace(result, reason=f"{result.reason}; a bare worker did not start: {error}")
+            return replace(
+                result, reason=f"{result.reason}; a worker with no tool did not start: {error}"
+            )
         if again:
             return replace(result, reason=f"{result.reason}; with no tool it is {again.verdict}")
-        alone = " and in company" * (self.setup.threads * self.setup.streams > 1)
-        return replace(result, reason=f"only {' and '.join(tools)}{alone}: {result.reason}")
+        if self.setup.threads * self.setup.streams > 1:
+            tools.append("with several threads or streams")
+        return replace(result, reason=f"only {' and '.join(tools)}: {result.reason}")
 
     def _start(self) -> WorkerProcess:
         self._worker = worker = WorkerProcess(self.setup)
         worker.send(0, (self._backend, self._paths, self.setup))
-        facts: dict[str, Any] = {}
-        step = "starting the driver" + " under --wrap" * bool(self.setup.wrap)
+        is_first = self.environment.backend is None
+        around = reported = Environment()
+        step = "starting the driver under --wrap" if self.setup.wrap else "starting the driver"
         while True:
             answer = self._await_step(worker)
-            if not self.environment and (not facts or worker.exit_status() is None):
-                facts |= surroundings(self._backend, worker.pid)
+            if is_first and (around.system is None or worker.exit_status() is None):
+                around = surroundings(self._backend, worker.pid)
             if not isinstance(answer, Starting):
                 break
-            facts, step = answer.facts | facts, answer.next_step
+            reported, step = Environment.from_json(answer.facts), answer.next_step
             worker.send(0, None)
         if isinstance(answer, dict):
-            self.environment = self.environment or answer | facts
+            if is_first:
+                self.environment = Environment.from_json(answer) | around
             return worker
         if isinstance(answer, Alarm):
-            facts["stack"] = worker.stack()
+            around = replace(around, stack=worker.stack())
             answer = f"the {self._backend} backend did not start: {answer.symptom}, while {step}"
         self.discard_worker()
-        raise answer if isinstance(answer, InputError) else BackendError(str(answer), facts)
+        raise (
+            answer if isinstance(answer, InputError) else StartError(str(answer), reported | around)
+        )
 
     def _await_step(self, worker: WorkerProcess) -> object:
         """A starting worker's answer, or an Alarm."""

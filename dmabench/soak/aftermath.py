@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from dmabench.errors import BackendError
 from dmabench.results import Result, Verdict
+from dmabench.results.soak import Retry
 from dmabench.runner.requests import Case
 from dmabench.runner.supervisor import Outcome, Supervisor
-from dmabench.soak_record import Retry
 
 ALONE, SERIALISED = "alone", "serialised"
 _TRIES, _TRY_SECONDS = 20, 2

@@ -9,18 +9,21 @@ from pathlib import Path
 
 from dmabench.diagnostics.sensors import Sensors
 from dmabench.results import Result, Timing
+from dmabench.results.soak import DeviceMoment
 from dmabench.runner.supervisor import Outcome, Supervisor
 from dmabench.soak.rounds import probe
-from dmabench.soak_record import DeviceMoment, Readings
+from dmabench.soak_record import Readings
 
 
 class Monitor:
     def __init__(self, supervisor: Supervisor, devices: Sequence[int]) -> None:
         facts = supervisor.environment
-        self._supervisor, backend = supervisor, facts["backend"]
-        cards = facts.get("devices", [{}])
-        self._cards = {k: cards[k] for k in devices}
-        self._sensors = {k: Sensors(backend, card.get("bus_id")) for k, card in self._cards.items()}
+        assert facts.backend
+        self._supervisor, backend = supervisor, facts.backend
+        self._gpus = facts.devices or []
+        self._sensors = {
+            k: Sensors(backend, self._gpus[k].bus_id if self._gpus else None) for k in devices
+        }
         # With one device the name is the same on every rank, so that `fleet` can compare them.
         names = {k: f"(probe on device {k})" if devices[1:] else "(probe)" for k in devices}
         self._probes = {k: probe(backend, k, name) for k, name in names.items()}
@@ -43,9 +46,7 @@ class Monitor:
         if result.timing:
             self._probed[device].append(result)
         rate = result.bytes / result.timing.seconds if result.timing else None
-        used_bytes = (
-            None if free_bytes is None else self._cards[device]["memory_bytes"] - free_bytes
-        )
+        used_bytes = None if free_bytes is None else self._gpus[device].memory_bytes - free_bytes
         return outcome, DeviceMoment(device, readings, rate, used_bytes)
 
     def probe_results(self) -> Iterator[Result]:
@@ -54,6 +55,9 @@ class Monitor:
             samples = tuple(result.timing.seconds for result in results if result.timing)
             walls = [result.timing.wall_seconds for result in results if result.timing]
             timing = Timing(statistics.median(samples), samples, statistics.median(walls), False)
+            ways = {result.timing.submission for result in results if result.timing}
+            if len(ways) == 1:
+                timing = replace(timing, submission=ways.pop())
             yield replace(results[-1], timing=timing)
 
     def worker_bytes(self) -> int | None:

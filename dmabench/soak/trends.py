@@ -4,12 +4,11 @@ import statistics
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from dmabench.analysis.noise import spread
 from dmabench.results import Result, Verdict
-from dmabench.soak_record import DeviceMoment, Moment
+from dmabench.results.soak import FEWEST_MOMENTS, DeviceMoment, Moment
+from dmabench.results.timing import spread
 from dmabench.units import size_text
 
-FEWEST_MOMENTS = 9
 _PROBE_SAG, _ROUNDS_SAG = 0.1, 0.25  # rounds differ, so their rate is the noisier
 _SIGMAS = 2
 _GROWTH_BYTES = 8 << 20  # in each of two quarters running

@@ -8,7 +8,7 @@ from support import ROOT, dmabench, document_of, entry, result_file
 
 from dmabench.analysis.comparison import compare
 from dmabench.reporting.comparison import Titled, case_table, markdown
-from dmabench.stored.result_files import read_report
+from dmabench.results.files import read_report
 
 
 @pytest.fixture

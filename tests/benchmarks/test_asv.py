@@ -18,7 +18,7 @@ from dmabench.patterns.catalogue import workloads
 from dmabench.patterns.files import as_toml
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.transfer import transfer_of
-from dmabench.stored.history import read_history
+from dmabench.results.history import read_history
 
 pytest.importorskip("asv")
 

@@ -11,7 +11,7 @@ from dmabench.reporting.page.document import page_html, sections_of
 from dmabench.reporting.page.failures import picture
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.results import Report, Result, Verdict
-from dmabench.stored.history import ONE_CALL, read_history
+from dmabench.results.history import ONE_CALL, read_history
 
 PASS, SKIP = timed("a", "fused", 0.001), Result("b", "fused", Verdict.SKIPPED, "too large")
 
@@ -65,7 +65,7 @@ def test_a_section_with_no_data_is_left_out():
 def test_a_fact_may_be_of_any_type(value):
     keys = ("backend", "device", "error", "warnings", "mismatches", "injected", "started", "commit")
     odd = run(PASS, wrong(), facts=dict.fromkeys(keys, value))
-    on_hip = run(PASS, facts=odd.report.environment | {"backend": "hip"})
+    on_hip = run(PASS, facts=odd.report.environment.as_json() | {"backend": "hip"})
     page = page_html(sections_of(Inputs([odd, on_hip, run(PASS, facts={"backend": "cuda"})])))
     assert b'"title":"HIP beside CUDA"' in page
 

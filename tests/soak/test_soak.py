@@ -8,10 +8,10 @@ from host_hip import environment
 from support import BUILT_IN, COMMAND, GPUS, dmabench, document_of, require_backend
 
 from dmabench.results import Report
-from dmabench.soak.journal import Journal
+from dmabench.results.files import read_report
+from dmabench.results.journal import Journal
+from dmabench.results.soak import Moment, SoakRecord
 from dmabench.soak.rounds import Rounds
-from dmabench.soak_record import Moment, SoakRecord
-from dmabench.stored.result_files import read_report
 
 FLAT = '[[pattern]]\nname="a"\nop="copy"\nshape=[64]\nitemsize=1\n'
 ENGINES = """

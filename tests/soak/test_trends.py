@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from dmabench.diagnostics import sensors
+from dmabench.results.soak import DeviceMoment, Moment
 from dmabench.soak.trends import ecc_failures, warnings_of
-from dmabench.soak_record import DeviceMoment, Moment, Readings
+from dmabench.soak_record import Readings
 
 MIB = 1 << 20
 

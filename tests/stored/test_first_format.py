@@ -9,8 +9,8 @@ from support import dmabench as command
 import dmabench
 from dmabench.errors import InputError
 from dmabench.patterns.model import Side
-from dmabench.stored.history import read_history
-from dmabench.stored.result_files import read_report
+from dmabench.results.files import read_report
+from dmabench.results.history import read_history
 from dmabench.verify.trace import judge_trace
 from dmabench.verify.trace_files import TraceFile
 

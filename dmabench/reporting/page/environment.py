@@ -1,18 +1,15 @@
-"""What each run ran on."""
+"""The page's section on what each run ran on."""
 
 from collections.abc import Iterator
 
-from dmabench.analysis.comparison import compare
+from dmabench.analysis.comparison import flat_facts
 from dmabench.reporting.page.blocks import Block, Card, Facts
 from dmabench.reporting.page.inputs import Inputs
-from dmabench.reporting.page.wording import fact, heading
-from dmabench.results import Report
+from dmabench.reporting.page.wording import heading
 
 
 def environment(inputs: Inputs) -> Iterator[Block]:
     for run in (*inputs.runs, *inputs.failed_ranks):
-        # Every fact differs from an empty environment, so they are named as `compare` names them.
-        differences = compare(Report(run.report.environment), Report({})).differences()
-        rows = [("started", fact(run.report, "started")), *(row[:2] for row in differences)]
-        if rows := [(name, value) for name, value in rows if value]:
+        started_first = {"started": ""} | flat_facts(run.report.environment)
+        if rows := [(name, value) for name, value in started_first.items() if value]:
             yield Card(heading(run), [Facts(rows)], folded=True)

@@ -19,9 +19,9 @@ from dmabench.reporting.page.blocks import (
 )
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.speed import by_path, ceiling_chart
-from dmabench.reporting.page.wording import fact, hardware, heading, path_styles
+from dmabench.reporting.page.wording import hardware, heading, path_styles
 from dmabench.results import Report
-from dmabench.stored.history import StoredRun
+from dmabench.results.history import StoredRun
 from dmabench.units import counted
 
 _HIP_BACKENDS = ("hip", "hip-on-cuda")
@@ -44,11 +44,12 @@ def _shared_cases(a: Report, b: Report) -> set[tuple[str, str]]:
 def _given_pairs(runs: Sequence[Labelled]) -> Iterator[Pair]:
     def likeness(pair: Pair) -> tuple[int, ...]:
         a, b = (run.report for run in pair)
-        same = (fact(a, key) == fact(b, key) for key in ("commit", "device"))
+        ours, theirs = a.environment, b.environment
+        same = ours.commit == theirs.commit, ours.device == theirs.device
         return a.timed == b.timed, *same, len(_shared_cases(a, b))
 
-    on_cuda = [run for run in runs if fact(run.report, "backend") == "cuda"]
-    for hip in (run for run in runs if fact(run.report, "backend") in _HIP_BACKENDS):
+    on_cuda = [run for run in runs if run.report.environment.backend == "cuda"]
+    for hip in (run for run in runs if run.report.environment.backend in _HIP_BACKENDS):
         if pairs := [(cuda, hip) for cuda in on_cuda if _shared_cases(cuda.report, hip.report)]:
             yield max(pairs, key=likeness)
 
@@ -65,7 +66,7 @@ def _blocks(cuda: Labelled, hip: Labelled) -> Iterator[Block]:
         replace(side, results=[one for one in side.results if (one.pattern, one.path) in shared])
         for side in (cuda.report, hip.report)
     )
-    comparison, backend = compare(a, b), fact(b, "backend")
+    comparison, backend = compare(a, b), b.environment.backend or "hip"
     if backend == "hip-on-cuda":
         yield Text("Both ran on NVIDIA hardware. This says nothing about an AMD GPU.", "warning")
     yield Facts([("A", heading(cuda)), ("B", heading(hip))])
@@ -116,7 +117,7 @@ def _details(comparison: Comparison, backend: str) -> Iterator[Block]:
     ours, theirs = (by_path(side.results).get("fused") for side in (comparison.a, comparison.b))
     if ours and theirs:
         chart = ceiling_chart({"cuda": ours, backend: theirs})
-        alike = fact(comparison.a, "device") == fact(comparison.b, "device")
+        alike = comparison.a.environment.device == comparison.b.environment.device
         yield Card("Fused against each device's own ceiling", [chart], folded=alike)
     headings, rows = case_table(comparison)
     if rows:

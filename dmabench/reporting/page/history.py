@@ -22,7 +22,7 @@ from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.speed import gigabytes_per_second, seconds, series_of
 from dmabench.reporting.page.wording import hardware, path_styles
 from dmabench.results import Verdict
-from dmabench.stored.history import ONE_CALL, StoredRun
+from dmabench.results.history import ONE_CALL, StoredRun
 from dmabench.units import counted
 
 _MARKS: dict[Change, tuple[str, Tone]] = {

@@ -6,16 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import msgspec
-
 from dmabench.analysis.fleet import Fleet, judge_fleet, result_files
 from dmabench.analysis.members import State
 from dmabench.analysis.pairing import Labelled
 from dmabench.errors import InputError
-from dmabench.launcher import Rank
+from dmabench.results.files import read_document, read_report
+from dmabench.results.history import StoredRun, read_history
 from dmabench.storage import is_special
-from dmabench.stored.history import StoredRun, read_history
-from dmabench.stored.result_files import read_document, read_report
 
 DEFAULT_HISTORY = Path("results")
 _MAX_RUNS_OF_A_FOLDER = 50
@@ -70,8 +67,9 @@ def _is_history(folder: Path) -> bool:
 
 
 def _rank_of(file: Path) -> int | None:
-    with suppress(InputError, msgspec.ValidationError):
-        return msgspec.convert(read_document(file).environment.get("launcher"), Rank).rank
+    with suppress(InputError):
+        if place := read_document(file).environment().launcher:
+            return place.rank
     return None
 
 
@@ -91,7 +89,7 @@ def _ranks_among(files: Sequence[Path], are_expected: bool) -> dict[Path, int | 
 
 def _run(file: Path, label: str) -> Labelled:
     report = read_report(file)
-    return Labelled(label, replace(report, no_skips=bool(report.environment.get("no_skips"))))
+    return Labelled(label, replace(report, no_skips=bool(report.environment.no_skips)))
 
 
 def _readable(file: Path, label: str) -> Labelled | None:

@@ -19,7 +19,7 @@ from dmabench.reporting.page.blocks import (
 )
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.wording import duration, heading
-from dmabench.soak_record import DeviceMoment, Failure, Moment, SoakRecord
+from dmabench.results.soak import DeviceMoment, Failure, Moment, SoakRecord
 from dmabench.units import counted
 
 _MIB = 1 << 20

@@ -7,7 +7,7 @@ from dmabench.analysis.pairing import Labelled
 from dmabench.reporting.fleet import outcome
 from dmabench.reporting.page.blocks import Badge, Block, Card, Gallery, Text
 from dmabench.reporting.page.inputs import Inputs
-from dmabench.reporting.page.wording import as_text, fact, hardware
+from dmabench.reporting.page.wording import hardware
 from dmabench.reporting.terminal import verdict_counts
 from dmabench.results import Report, Verdict
 from dmabench.units import counted
@@ -36,7 +36,7 @@ def _run_card(run: Labelled) -> Card:
 def _outcome(report: Report) -> Badge:
     if report.exit_status() == 1 or (report.soak and report.soak.failure):
         return Badge("failed", "bad")
-    if report.environment.get("error"):
+    if report.environment.error:
         return Badge("error", "bad")
     if report.interrupted:
         return Badge("unfinished", "warning")
@@ -48,8 +48,8 @@ def _outcome(report: Report) -> Badge:
 
 
 def _caveats(report: Report) -> Iterator[Text]:
-    if report.environment.get("error"):
-        yield Text(f"Error: {fact(report, 'error')}", "bad")
+    if report.environment.error:
+        yield Text(f"Error: {report.environment.error}", "bad")
     if report.interrupted and report.soak and not report.results:
         yield Text("This soak was killed, or is still running.", "warning")
     elif report.interrupted:
@@ -58,11 +58,9 @@ def _caveats(report: Report) -> Iterator[Text]:
         yield Text("A skip is a failure under --no-skips.", "bad")
     if partial := sum(result.partial for result in report.results):
         yield Text(f"{counted(partial, 'case')} checked only in part.", "quiet")
-    if fault := fact(report, "injected"):
+    if fault := report.environment.injected:
         yield Text(f"A fault was planted on purpose: {fault}.", "warning")
-    for key in ("mismatches", "warnings"):
-        if warnings := report.environment.get(key):
-            listed = warnings if isinstance(warnings, list) else [warnings]
-            yield from (Text(as_text(warning), "warning") for warning in listed)
+    for warnings in (report.environment.mismatches, report.environment.warnings):
+        yield from (Text(warning, "warning") for warning in warnings or ())
     if report.soak:
         yield from (Text(warning, "warning") for warning in report.soak.warnings)

@@ -1,6 +1,5 @@
-"""Words that several sections use. Any fact of an environment may be absent, or of any type."""
+"""Words that several sections use."""
 
-import json
 from collections.abc import Iterable
 
 from dmabench.analysis.pairing import Labelled
@@ -12,19 +11,10 @@ from dmabench.units import time_text
 _PATHS = ("fused", "naive", "pitched", "cupy", "torch", "torch-compile", "numpy", "batch", "graph")
 
 
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def fact(report: Report, key: str) -> str:
-    value = report.environment.get(key)
-    return "" if value is None else as_text(value)
-
-
 def hardware(report: Report) -> str:
-    backend = fact(report, "backend") or "an unknown backend"
-    text = f"{backend} on {fact(report, 'device') or 'an unknown device'}"
-    return text + " (HIP's interface on an NVIDIA GPU)" * (backend == "hip-on-cuda")
+    backend, device = report.environment.model
+    text = f"{backend or 'an unknown backend'} on {device or 'an unknown device'}"
+    return f"{text} (HIP's interface on an NVIDIA GPU)" if backend == "hip-on-cuda" else text
 
 
 def heading(run: Labelled) -> str:

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from support import COMMAND, dmabench, entry, result_file
 
-from dmabench.stored import size_limit
+from dmabench.results import size_limit
 
 
 @pytest.mark.parametrize(

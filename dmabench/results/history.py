@@ -12,14 +12,17 @@ from typing import Any
 
 import msgspec
 
-from dmabench.benchmarks.one_call import CALLS_PER_SAMPLE
 from dmabench.errors import InputError, one_line
 from dmabench.patterns.catalogue import workloads
 from dmabench.patterns.model import Pattern, payload_bytes, uses_host_memory
-from dmabench.results import Report, Result, Timing, Verdict
-from dmabench.stored.size_limit import TooLargeError, read_limited
+from dmabench.results.case import Result, Verdict
+from dmabench.results.environment import Environment
+from dmabench.results.report import Report
+from dmabench.results.size_limit import TooLargeError, read_limited
+from dmabench.results.timing import Submission, Timing
 
 ONE_CALL = "(host cost of one call)"
+CALLS_PER_SAMPLE = 200  # of that cost, in the asv suite
 _ASV_VERSION = 2
 _WORKLOADS, _ONE_CALL = "suite.Workloads.track_seconds", "suite.Workloads.track_one_call"
 _UNNAMED_BACKEND = "default"  # the first release's suite did not say which it had used
@@ -27,6 +30,8 @@ _UNNAMED_BACKEND = "default"  # the first release's suite did not say which it h
 
 @dataclass(frozen=True)
 class StoredRun:
+    """One backend's results at one commit on one machine, from asv's results."""
+
     machine: str
     backend: str
     commit: str
@@ -50,6 +55,8 @@ class _Case(msgspec.Struct):
     rows: int = 0
     extrapolated: bool = False
     ceiling_seconds: float | None = None
+    submission: Submission | None = None
+    ceiling_submission: Submission | None = None
 
 
 class _Notes(msgspec.Struct):
@@ -108,7 +115,7 @@ def _runs(stored: _AsvFile) -> Iterator[StoredRun]:
         device = stored.params.get("gpu") or stored.params.get("cpu")
         facts = stored.dmabench.get(backend, _Notes()).environment
         environment = {"backend": backend, "device": device, **facts, "commit": stored.commit_hash}
-        report = Report(environment, timed=True, results=found)
+        report = Report(Environment.from_json(environment), timed=True, results=found)
         yield StoredRun(stored.params["machine"], backend, stored.commit_hash, stored.date, report)
 
 
@@ -127,7 +134,14 @@ def _result(case: tuple[str, str], notes: _Notes, seconds: Any, samples: Any) ->
     taken = tuple(samples or [seconds])
     host_memory = bool(workload and uses_host_memory(workload))
     timing = Timing(
-        seconds, taken, seconds, noted.extrapolated, noted.ceiling_seconds, host_memory=host_memory
+        seconds,
+        taken,
+        seconds,
+        noted.extrapolated,
+        noted.ceiling_seconds,
+        host_memory=host_memory,
+        submission=noted.submission,
+        ceiling_submission=noted.ceiling_submission,
     )
     return Result(
         *case,

@@ -8,14 +8,17 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from dmabench.results import Report
-from dmabench.soak_record import Moment
+from dmabench.results.files import TIMELINE_END, TIMELINE_START
+from dmabench.results.report import Report
+from dmabench.results.soak import Moment
 from dmabench.storage import write_atomically
-from dmabench.stored.result_files import TIMELINE_END, TIMELINE_START
 
 
 class Journal:
-    """The time line comes last, a moment to a line, and the closing brackets are written anew."""
+    """A running soak's result file, which can be added to without writing it all again.
+
+    The time line comes last, a moment to a line, and the closing brackets are written anew.
+    """
 
     def __init__(self, file: Path) -> None:
         self.file = file

@@ -3,81 +3,31 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Any, NoReturn
 
 import msgspec
 
 from dmabench.errors import InputError
-from dmabench.results import (
-    SCHEMA,
-    Activity,
-    Finding,
-    IncludedTiming,
-    Report,
-    Result,
-    Submission,
-    Timing,
-    Verdict,
-)
-from dmabench.soak_record import SoakRecord
-from dmabench.stored.size_limit import read_limited
-
-SHORTEST_SECONDS = 1e-15  # so that every ratio of two times is a number
-
-Seconds = Annotated[float, msgspec.Meta(ge=0, le=1 / SHORTEST_SECONDS)]
-Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]
+from dmabench.results.entries import Entry
+from dmabench.results.environment import Environment
+from dmabench.results.report import SCHEMA, Report
+from dmabench.results.size_limit import read_limited
+from dmabench.results.soak import SoakRecord
 
 TIMELINE_START, TIMELINE_END = b'"timeline":[\n', b"\n]}}\n"
 
 
-class Entry(msgspec.Struct, gc=False):
-    """One of `results`. It is far quicker to make than a Result, which counts for a whole fleet."""
-
-    pattern: str
-    path: str
-    verdict: Verdict
-    reason: str | None = None
-    evidence: tuple[str, ...] = ()
-    bytes: Count = 0
-    chunks: Count = 0
-    chunks_checked: Count = 0
-    partial: bool = False
-    findings: tuple[Finding, ...] = ()
-    rows: Count = 0
-    stack: str | None = None
-    profiler: Activity | None = None
-    notes: tuple[str, ...] = ()
-    seconds: Seconds | msgspec.UnsetType | None = msgspec.UNSET
-    samples: tuple[Seconds, ...] = ()
-    wall_seconds: Seconds | None = None
-    extrapolated: bool = False
-    ceiling_seconds: Seconds | None = None
-    round_seconds: tuple[Seconds, ...] = ()
-    host_memory: bool = False
-    direction: str | None = None
-    submission: Submission | None = None
-    included: IncludedTiming | None = None
-
-    @property
-    def is_timed(self) -> bool:
-        return self.verdict is Verdict.PASS and (self.seconds or 0) >= SHORTEST_SECONDS
-
-    def result(self) -> Result:
-        fields = msgspec.structs.asdict(self)
-        timed = {name: fields.pop(name) for name in Timing.__dataclass_fields__}
-        if not self.is_timed:
-            return Result(**fields)
-        timed["samples"] = self.samples or (timed["seconds"],)
-        timed["wall_seconds"] = self.wall_seconds or self.seconds
-        return Result(**fields, timing=Timing(**timed))
-
-
 class Document(msgspec.Struct):
+    """A decoded result file. It is quicker to make than a Report."""
+
     schema: int
-    environment: dict[str, Any]
+    facts: dict[str, Any] = msgspec.field(name="environment")
     results: list[Entry]
     interrupted: bool = False
     soak: SoakRecord | None = None
+
+    def environment(self) -> Environment:
+        return Environment.from_json(self.facts)
 
 
 @dataclass(frozen=True)
@@ -88,7 +38,7 @@ class _Heading:
 def read_report(file: Path) -> Report:
     document = read_document(file)
     return Report(
-        document.environment,
+        document.environment(),
         timed=any(entry.seconds is not msgspec.UNSET for entry in document.results),
         results=[entry.result() for entry in document.results],
         interrupted=document.interrupted,
@@ -97,7 +47,7 @@ def read_report(file: Path) -> Report:
 
 
 def read_document(file: Path) -> Document:
-    """Raises InputError, which names the file."""
+    """Decodes a result file, or raises an InputError that names it."""
     try:
         content = read_limited(file)
     except OSError as error:

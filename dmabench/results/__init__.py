@@ -1,0 +1,24 @@
+"""The types of a result file, each defined once, and the reading and writing of such files."""
+
+from dmabench.results.case import Activity, Finding, Result, Verdict
+from dmabench.results.environment import DeviceFacts, Environment, FeatureState, LibraryFiles
+from dmabench.results.report import SCHEMA, Report
+from dmabench.results.timing import ON_THE_DEVICE, IncludedTiming, Submission, Timing, direction_of
+
+__all__ = [
+    "ON_THE_DEVICE",
+    "SCHEMA",
+    "Activity",
+    "DeviceFacts",
+    "Environment",
+    "FeatureState",
+    "Finding",
+    "IncludedTiming",
+    "LibraryFiles",
+    "Report",
+    "Result",
+    "Submission",
+    "Timing",
+    "Verdict",
+    "direction_of",
+]

@@ -1,0 +1,85 @@
+"""The result of one case, which is one pattern run on one path."""
+
+from dataclasses import astuple, dataclass
+from enum import StrEnum
+from typing import Annotated
+
+import msgspec
+
+from dmabench.results.timing import Timing
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]  # checked on reading
+
+
+class Verdict(StrEnum):
+    """How a case ended."""
+
+    SKIPPED = "skipped"
+    CRASHED = "crashed"
+    STALLED = "stalled"
+    FAIL = "fail"
+    TIMEOUT = "timeout"
+    PASS = "pass"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that a check found wrong, and where. `evidence` names the check."""
+
+    kind: str
+    message: str
+    evidence: str
+    chunk: int | None = None
+    index: tuple[int, ...] | None = None
+    row: int | None = None
+    offset: int | None = None
+    expected: int | None = None
+    actual: int | None = None
+    picture: str | None = None
+
+
+@dataclass(frozen=True)
+class Activity:
+    """The copies, memsets and kernel launches that a profiler saw during a case."""
+
+    copies: int
+    memsets: int
+    launches: int
+    bytes: int  # of the copies and memsets
+    dropped: int  # records
+
+    def __sub__(self, earlier: "Activity") -> "Activity":
+        return Activity(*map(int.__sub__, astuple(self), astuple(earlier)))
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one case came to: its verdict, the reasons for it, and its times if it has any."""
+
+    pattern: str
+    path: str
+    verdict: Verdict
+    reason: str | None = None
+    evidence: tuple[str, ...] = ()
+    bytes: Count = 0
+    chunks: Count = 0
+    chunks_checked: Count = 0
+    partial: bool = False  # only the first and last chunks were issued
+    findings: tuple[Finding, ...] = ()
+    rows: Count = 0  # of the ledger, which has one for each call
+    stack: str | None = None
+    timing: Timing | None = None
+    profiler: Activity | None = None
+    notes: tuple[str, ...] = ()  # what a reader should know, though it leaves the verdict as it is
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict not in (Verdict.PASS, Verdict.SKIPPED)
+
+    def explanation(self) -> list[str]:
+        lines = [self.reason] if self.reason else []
+        for finding in self.findings:
+            lines.append(f"{finding.kind}: {finding.message}")
+            lines += [f"  {line}" for line in (finding.picture or "").splitlines()]
+        lines += [f"note: {note}" for note in self.notes]
+        return lines + (self.stack or "").splitlines()
