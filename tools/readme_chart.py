@@ -13,8 +13,9 @@ from scores import PEERS
 from dmabench.errors import InputError
 from dmabench.reporting.page.blocks import DotChart, Section
 from dmabench.reporting.page.document import ASSETS, page_html
-from dmabench.reporting.page.speed import by_path, ceiling_chart
+from dmabench.reporting.page.speed import ceiling_chart
 from dmabench.reporting.page.wording import hardware
+from dmabench.reporting.speed import by_path
 from dmabench.results import Report, Result
 from dmabench.results.files import read_report
 

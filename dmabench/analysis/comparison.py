@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Any
 
 from dmabench.analysis.noise import Noise, time_ratio
+from dmabench.analysis.submission import like_with_like, timed_differently
 from dmabench.results import Environment, Report, Result, Verdict
 
 DEFAULT_THRESHOLD = 0.05
@@ -43,6 +44,8 @@ class CasePair:
     uncertainty: float | None = None  # as a share of the ratio
     unusually_slow_in: str | None = None
     ungated: str | None = None  # why a timed case could not be gated on speed
+    included_time_of: str | None = None  # the side, A or B, whose `included` time is compared
+    mixed_submission: bool = False  # the ratio is of times that were taken in different ways
 
 
 @dataclass(frozen=True)
@@ -98,15 +101,29 @@ def compare(
         ungated = _why_ungated(first, second, are_alike(a, b))
         case = CasePair(*key[:2], first, second, change, regressed, ungated=ungated)
         if first and second and first.timing and second.timing and change is Change.NONE:
-            ratio, noise = time_ratio(first, in_a, second, in_b)
-            bound = 1 + max(threshold, noise)
-            change = (
-                Change.SLOWER if ratio > bound else Change.FASTER if 1 / ratio > bound else change
-            )
-            regressed = change is Change.SLOWER and are_alike(a, b)
-            case = replace(case, change=change, regressed=regressed, ratio=ratio, uncertainty=noise)
+            case = _with_speed(case, in_a, in_b, threshold)
+            case = replace(case, regressed=case.change is Change.SLOWER and are_alike(a, b))
         cases.append(case)
     return Comparison(a, b, threshold, list(_with_the_unusual_marked(cases)), strict)
+
+
+def _with_speed(case: CasePair, in_a: Noise, in_b: Noise, threshold: float) -> CasePair:
+    """A ratio of unlike times still counts: an engine that now has to be waited for is slower."""
+    assert case.a and case.b
+    a, b = like_with_like(case.a, case.b)
+    ratio, noise = time_ratio(a, in_a, b, in_b)
+    bound = 1 + max(threshold, noise)
+    change = Change.SLOWER if ratio > bound else Change.FASTER if 1 / ratio > bound else Change.NONE
+    return replace(
+        case,
+        a=a,
+        b=b,
+        change=change,
+        ratio=ratio,
+        uncertainty=noise,
+        included_time_of="A" if a is not case.a else "B" if b is not case.b else None,
+        mixed_submission=timed_differently(a, b),
+    )
 
 
 def _by_case(report: Report) -> dict[CaseKey, Result]:

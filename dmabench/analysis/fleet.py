@@ -9,10 +9,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dmabench.analysis.case_names import listed
 from dmabench.analysis.coverage import mark_incomplete
-from dmabench.analysis.members import VERSIONS, Digest, Member, State, digest_of, share_outcomes
+from dmabench.analysis.members import (
+    VERSIONS,
+    CaseId,
+    Digest,
+    Member,
+    Outcome,
+    State,
+    digest_of,
+    share_outcomes,
+)
 from dmabench.analysis.slowness import mark_slow
+from dmabench.analysis.submission import are_mixed
 from dmabench.errors import InputError
+from dmabench.results import Submission
 
 DEFAULT_SLOW = 0.1
 MAX_RANKS = 1_000_000
@@ -141,11 +153,41 @@ def _judge_by_model(digests: Sequence[Digest], slow: float) -> list[str]:
     for model, alike in models.items():
         timed = [one for one in alike if one.times]
         if len(timed) > 1:
+            notes += _use_like_times(timed)
             notes += mark_slow(timed, slow)
         elif timed:
             notes.append(f"{model} has no other to be timed against")
         mark_incomplete(alike)
     return notes
+
+
+def _use_like_times(alike: Sequence[Digest]) -> list[str]:
+    """Where only some ranks hid a case's submission, those take their `included` time instead.
+
+    Returns a note if some had none, and so are still compared with times taken another way.
+    """
+    ways: dict[CaseId, set[Submission | None]] = {}
+    for outcomes in {one.outcomes for one in alike}:
+        for outcome in outcomes.cases:
+            if outcome.timed:
+                ways.setdefault(outcome.case, set()).add(outcome.submission)
+    mixed = {case for case, seen in ways.items() if are_mixed(seen)}
+    if not mixed:
+        return []
+    unlike: dict[CaseId, Outcome] = {}
+    for one in alike:
+        times = list(one.times)
+        for place, outcome in enumerate(own for own in one.outcomes.cases if own.timed):
+            if outcome.case in mixed and outcome.submission is Submission.HIDDEN:
+                if place in one.included_times:
+                    times[place] = one.included_times[place]
+                else:
+                    unlike[outcome.case] = outcome
+        one.times = times
+    if not unlike:
+        return []
+    names = listed([(outcome, "") for outcome in unlike.values()])
+    return [f"submission was hidden on some ranks and included on others, in {names}"]
 
 
 def _oddities(digests: Sequence[Digest], expected: int) -> Iterator[str]:

@@ -15,9 +15,10 @@ from typing import NamedTuple
 import msgspec
 
 from dmabench.analysis.noise import Noise, makes_many_calls, undisturbed
+from dmabench.analysis.submission import submission_of, with_submission_included
 from dmabench.errors import InputError
 from dmabench.launcher import Rank
-from dmabench.results import Environment, Report, Verdict
+from dmabench.results import Environment, Report, Result, Submission, Verdict
 from dmabench.results.entries import Entry
 from dmabench.results.files import Document, read_document
 from dmabench.results.size_limit import TooLargeError
@@ -25,8 +26,10 @@ from dmabench.results.size_limit import TooLargeError
 VERSIONS = ("backend", "driver", "system", "runtime", "dmabench")  # fields of Environment
 _NEEDED_FACTS = {"launcher", "started", "device_index"}  # to tell whose file it is, and of what job
 
-_EntryFacts = tuple[str, str, int, Verdict, str | None, bool, str | None]
-_facts_of = attrgetter("pattern", "path", "bytes", "verdict", "reason", "host_memory", "direction")
+_EntryFacts = tuple[str, str, int, Verdict, str | None, bool, str | None, Submission | None]
+_facts_of = attrgetter(
+    "pattern", "path", "bytes", "verdict", "reason", "host_memory", "direction", "submission"
+)
 
 
 class State(StrEnum):
@@ -69,6 +72,7 @@ class Outcome(NamedTuple):
     timed: bool
     host_memory: bool
     direction: str | None
+    submission: Submission | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +80,9 @@ class Outcomes:
     """Those of one file. Ranks that came to the same share one, which is then judged only once."""
 
     cases: tuple[Outcome, ...] = ()
+
+
+PlainTime = tuple[float, float, bool]  # a Time; plain tuples pickle quickest
 
 
 class Time(NamedTuple):
@@ -98,7 +105,8 @@ class Digest:
     warnings: Sequence[str] = ()
     versions: dict[str, str] = field(default_factory=dict)
     outcomes: Outcomes = Outcomes()
-    times: Sequence[tuple[float, float, bool]] = ()  # of each timed outcome; tuples pickle quickest
+    times: Sequence[PlainTime] = ()  # of each timed outcome
+    included_times: dict[int, PlainTime] = field(default_factory=dict)  # by place in `times`
 
     def timed(self) -> Iterator[tuple[Outcome, Time]]:
         outcomes = (outcome for outcome in self.outcomes.cases if outcome.timed)
@@ -130,6 +138,7 @@ def digest_of(file: Path) -> Digest:
     if is_soak:  # which runs its cases in an order of its own
         entries.sort(key=attrgetter("pattern", "path"))
     timed = tuple(place for place, entry in enumerate(entries) if entry.seconds and entry.is_timed)
+    times, included_times = _times([entries[place] for place in timed])
     return Digest(
         replace(member, rank=place.rank, host=place.host) if place else member,
         place,
@@ -141,7 +150,8 @@ def digest_of(file: Path) -> Digest:
         warnings=document.soak.warnings if document.soak else (),
         versions={key: version for key in VERSIONS if (version := getattr(facts, key))},
         outcomes=_outcomes(tuple(map(_facts_of, entries)), timed, is_soak),
-        times=_times([entries[place] for place in timed]),
+        times=times,
+        included_times=included_times,
     )
 
 
@@ -180,10 +190,11 @@ def _occurrences(entries: Iterable[_EntryFacts]) -> Iterator[int]:
 
 @lru_cache(maxsize=1 << 14)
 def _outcome(facts: _EntryFacts, timed: bool, occurrence: int) -> Outcome:
-    pattern, path, size_bytes, verdict, reason, host_memory, direction = facts
+    pattern, path, size_bytes, verdict, reason, host_memory, direction, recorded = facts
     case = CaseId(pattern, path, occurrence, size_bytes)
     skip_reason = (reason or "no reason given") if verdict is Verdict.SKIPPED else None
-    return Outcome(case, verdict is Verdict.PASS, skip_reason, timed, host_memory, direction)
+    passed, submission = verdict is Verdict.PASS, submission_of(path, recorded)
+    return Outcome(case, passed, skip_reason, timed, host_memory, direction, submission)
 
 
 def share_outcomes(digests: Iterable[Digest]) -> Iterator[Digest]:
@@ -200,9 +211,18 @@ def share_outcomes(digests: Iterable[Digest]) -> Iterator[Digest]:
         yield one
 
 
-def _times(entries: Sequence[Entry]) -> list[tuple[float, float, bool]]:
+def _times(entries: Sequence[Entry]) -> tuple[list[PlainTime], dict[int, PlainTime]]:
+    """Each entry's time; and by place, the `included` time of those that have one."""
     results = [undisturbed(entry.result()) for entry in entries]
     noise = Noise(results)
-    return [
-        (one.timing.seconds, noise.of(one), makes_many_calls(one)) for one in results if one.timing
-    ]
+
+    def time_of(result: Result) -> PlainTime:
+        assert result.timing
+        return result.timing.seconds, noise.of(result), makes_many_calls(result)
+
+    included = {
+        place: time_of(undisturbed(other))
+        for place, (entry, result) in enumerate(zip(entries, results, strict=True))
+        if entry.included and (other := with_submission_included(result)) is not result
+    }
+    return list(map(time_of, results)), included

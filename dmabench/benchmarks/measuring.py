@@ -30,7 +30,10 @@ _PUBLIC_FACTS = (
     *("backend", "device", "driver", "runtime", "compiler", "system", "cores", "wavefront"),
     *("python", "numpy", "cupy", "hip-python"),
 )
-_NOTED = ("pattern", "path", "verdict", "bytes", "rows", "extrapolated", "ceiling_seconds")
+_NOTED = (
+    *("pattern", "path", "verdict", "bytes", "rows", "extrapolated", "ceiling_seconds"),
+    *("submission", "ceiling_submission"),  # which older commits do not give
+)
 
 
 @dataclass
@@ -63,7 +66,10 @@ def leave_notes(found: dict[str, Measurement]) -> None:
     notes = {
         backend: {
             "environment": one.environment,
-            "cases": [{key: entry[key] for key in _NOTED} for entry in one.entries.values()],
+            "cases": [
+                {key: entry[key] for key in _NOTED if key in entry}
+                for entry in one.entries.values()
+            ],
         }
         for backend, one in found.items()
     }
@@ -78,7 +84,9 @@ def _measure(backend: str | None) -> Measurement:
     ]
     words += [f"--only={name}" for name in asked or WORKLOADS[-1:]]
     words += [f"--path={path}" for path in PATHS]
-    finished = _python(*words, *[f"--backend={backend}"] * bool(backend))
+    if backend:
+        words.append(f"--backend={backend}")
+    finished = _python(*words)
     if not finished.stdout:
         return Measurement(finished.stderr.strip() or f"bench exited with {finished.returncode}")
     document = json.loads(finished.stdout)

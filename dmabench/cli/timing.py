@@ -19,7 +19,7 @@ from dmabench.patterns.selection import select
 from dmabench.patterns.sets import ALL, patterns_of
 from dmabench.reporting import explanation
 from dmabench.reporting.matrix import DeviceCopy, print_matrices
-from dmabench.reporting.speed import crossovers, print_times
+from dmabench.reporting.speed import print_times
 from dmabench.reporting.terminal import open_console, plain
 from dmabench.results import Environment, Report, Result
 from dmabench.runner import links
@@ -81,9 +81,7 @@ def bench(
     report = Report(Environment(injected=inject), timed=True, no_skips=no_skips)
 
     def print_results(console: Console, results: Sequence[Result]) -> None:
-        print_times(console, results)
-        for line in crossovers(results) if sweep else ():
-            console.print(plain(line))
+        print_times(console, results, sweep)
 
     setup, limits = worker_setup(device, profiler, wrap), Limits(timeout, stall_seconds)
     with running(backend, paths, limits, setup, report, outputs, print_results) as run:

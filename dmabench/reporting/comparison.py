@@ -10,7 +10,8 @@ from rich.console import Console
 
 from dmabench.analysis.comparison import CasePair, Change, Comparison
 from dmabench.analysis.noise import has_rounds
-from dmabench.reporting.speed import rate_text, share_text
+from dmabench.reporting.speed import rate_text, rough, share_text
+from dmabench.reporting.submission import key_for, marked, submission_text
 from dmabench.reporting.terminal import MAX_LISTED_CASES, plain, print_table
 from dmabench.results import Result, Verdict
 from dmabench.units import counted, time_text
@@ -39,13 +40,28 @@ def case_table(comparison: Comparison) -> tuple[tuple[str, ...], list[list[str]]
     if len(cases) > MAX_LISTED_CASES:
         cases = [case for case in cases if _remark(comparison, case)]
     timed = comparison.a.timed or comparison.b.timed
-    rows = [
-        [case.pattern, case.path, _verdict(case.a), _verdict(case.b)]
-        + _speeds(case) * timed
-        + [_remark(comparison, case)]
-        for case in cases
-    ]
-    return (*_VERDICT_HEADINGS, *_SPEED_HEADINGS * timed, "remark"), rows
+    has_submission = any(map(_submissions, cases))
+    headings, rows = list(_VERDICT_HEADINGS), []
+    if timed:
+        headings += _SPEED_HEADINGS
+    if has_submission:
+        headings.append("submission")
+    for case in cases:
+        row = [case.pattern, case.path, _verdict(case.a), _verdict(case.b)]
+        if timed:
+            row += _speeds(case)
+        if has_submission:
+            row.append(_submissions(case))
+        rows.append([*row, _remark(comparison, case)])
+    return (*headings, "remark"), rows
+
+
+def _submissions(case: CasePair) -> str:
+    """Of the times shown: one word if the sides agree, and otherwise each side's."""
+    in_a, in_b = submission_text(case.a), submission_text(case.b)
+    if in_a == in_b:
+        return in_a
+    return ", ".join(f"{side} {way}" for side, way in (("A", in_a), ("B", in_b)) if way)
 
 
 def _verdict(result: Result | None) -> str:
@@ -53,8 +69,10 @@ def _verdict(result: Result | None) -> str:
 
 
 def ratio_text(case: CasePair) -> str:
-    """The noise is a percentage, since that is what a slowdown is held against."""
-    return f"{case.ratio:.3f} ± {case.uncertainty or 0:.1%}" if case.ratio else ""
+    """B's time over A's. The noise is a percentage, as the threshold is."""
+    if not case.ratio:
+        return ""
+    return marked(f"{case.ratio:.3f} ± {case.uncertainty or 0:.1%}", case.mixed_submission)
 
 
 def _speeds(case: CasePair) -> list[str]:
@@ -66,7 +84,7 @@ def _rate(result: Result | None) -> str:
     if not result or not result.timing:
         return ""
     text = rate_text(result) if result.bytes else time_text(result.timing.seconds)
-    return "~" * result.timing.extrapolated + text
+    return rough(text, result.timing.extrapolated)
 
 
 def _remark(comparison: Comparison, case: CasePair) -> str:
@@ -75,16 +93,20 @@ def _remark(comparison: Comparison, case: CasePair) -> str:
         remarks.append(f"NOT GATED: {case.ungated}")
     if case.unusually_slow_in:
         remarks.append(f"unusually slow in {case.unusually_slow_in}")
+    if case.included_time_of:
+        remarks.append(f"{case.included_time_of}'s time with submission included, to match")
     return "; ".join(filter(None, remarks))
 
 
 def conclusions(comparison: Comparison) -> list[str]:
-    """The last is the outcome."""
+    """The lines that sum up a comparison. The last is its outcome."""
     lines, cases = [], comparison.cases
     for path in dict.fromkeys(case.path for case in cases if case.ratio):
-        ratios = [case.ratio for case in cases if case.ratio and case.path == path]
-        mean, over = statistics.geometric_mean(ratios), counted(len(ratios), "case")
-        lines.append(f"on {path}, B takes {mean:.3f} of A's time (geometric mean of {over})")
+        own = [case for case in cases if case.ratio and case.path == path]
+        mean = statistics.geometric_mean(case.ratio for case in own if case.ratio)
+        over = counted(len(own), "case")
+        line = f"on {path}, B takes {mean:.3f} of A's time (geometric mean of {over})"
+        lines.append(marked(line, any(case.mixed_submission for case in own)))
     if not lines:
         lines.append("no case was timed in both, so only verdicts gate")
     elif comparison.gates_speed:
@@ -107,7 +129,8 @@ def conclusions(comparison: Comparison) -> list[str]:
         outcome += f"; {failing:,} failing in both"
     if comparison.refused:
         outcome += f"; {len(comparison.refused):,} not gated on speed"
-    return [*lines, outcome]
+    key = key_for(cell for case in cases for cell in _speeds(case))
+    return [*key, *lines, outcome]
 
 
 def print_comparison(console: Console, titled: Titled) -> None:
@@ -171,6 +194,7 @@ def document(titled: Titled) -> dict[str, Any]:
             "bytes": result.bytes,
             "seconds": timing and timing.seconds,
             "ceiling_seconds": timing and timing.ceiling_seconds,
+            "submission": timing and timing.submission,
         }
 
     return {
@@ -189,6 +213,8 @@ def as_results(comparison: Comparison) -> Iterator[Result]:
         if case.regressed:
             reason = f"{case.change}: {_verdict(case.a)} in A, {_verdict(case.b)} in B"
             reason += f", in {case.ratio:.3f} of the time" if case.ratio else ""
+            if case.mixed_submission:
+                reason += f" (submission: {_submissions(case)})"
             yield Result(case.pattern, case.path, Verdict.FAIL, reason)
         elif comparison.refuses(case):
             yield Result(case.pattern, case.path, Verdict.FAIL, f"not gated: {case.ungated}")

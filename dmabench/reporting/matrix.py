@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from rich.console import Console
 from rich.text import Text
 
-from dmabench.reporting.speed import rate_text
+from dmabench.reporting.speed import rate_text, rough
+from dmabench.reporting.submission import submission_text
 from dmabench.reporting.terminal import plain, print_table, verdict_cell
 from dmabench.results import Result, Verdict
 
@@ -38,14 +39,20 @@ def print_matrices(console: Console, copies: Sequence[DeviceCopy]) -> None:
                 for src in devices
             )
             print_table(console, ("", *(f">to {dst}" for dst in devices)), rows)
+            largest = filter(None, map(_largest_timed, cells.values()))
+            if ways := sorted(set(map(submission_text, largest)) - {""}):
+                console.print(f"submission: {' or '.join(ways)}")
+
+
+def _largest_timed(results: Sequence[Result]) -> Result | None:
+    timed = (result for result in results if result.timing and result.bytes)
+    return max(timed, key=lambda result: result.bytes, default=None)
 
 
 def _cell(results: Sequence[Result]) -> str | Text:
     if failures := [result for result in results if result.failed]:
         return verdict_cell(failures[0])
-    timed = [result for result in results if result.timing and result.bytes]
-    if timed:
-        largest = max(timed, key=lambda result: result.bytes)
-        return f"~{rate_text(largest)}" if largest.partial else rate_text(largest)
+    if largest := _largest_timed(results):
+        return rough(rate_text(largest), largest.partial)
     passed = [result for result in results if result.verdict is Verdict.PASS]
     return verdict_cell((passed or results)[0]) if results else ""

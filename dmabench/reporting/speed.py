@@ -2,41 +2,72 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 from rich.console import Console
 from rich.text import Text
 
+from dmabench.analysis.submission import are_mixed
+from dmabench.reporting.submission import key_for, marked, submission_text
 from dmabench.reporting.terminal import plain, print_table, verdict_cell
 from dmabench.results import Result
 from dmabench.units import counted, time_text
 
 _CLEAR_LEAD = 1.05
 
-Seconds = dict[str, dict[str, float]]  # by path, then by pattern
+ByPattern = dict[str, Result]
 
 
-def _seconds(results: Sequence[Result]) -> Seconds:
-    seconds: Seconds = {}
+def by_path(results: Sequence[Result]) -> dict[str, ByPattern]:
+    """The results that were timed moving bytes, by path and then by pattern."""
+    paths: dict[str, ByPattern] = {}
     for result in results:
         if result.timing and result.bytes:
-            seconds.setdefault(result.path, {})[result.pattern] = result.timing.seconds
-    return seconds
+            paths.setdefault(result.path, {})[result.pattern] = result
+    return paths
 
 
-def print_times(console: Console, results: Sequence[Result]) -> None:
-    seconds = _seconds(results)
+def _seconds(result: Result) -> float:
+    assert result.timing
+    return result.timing.seconds
+
+
+def print_times(console: Console, results: Sequence[Result], is_sweep: bool = False) -> None:
+    """The table of `bench`, and the lines that sum it up."""
+    paths = by_path(results)
+    naive = paths.get("naive", {})
+    ratios = [_ratio_cells(result, naive.get(result.pattern)) for result in results]
     headings = ("pattern", "path", ">time", ">wall", ">GB/s", ">of ceiling", ">vs naive")
-    naive = seconds.get("naive", {})
-    print_table(console, headings, (_row(result, naive.get(result.pattern)) for result in results))
+    print_table(console, (*headings, "submission"), map(_row, results, ratios))
     if any(result.timing and result.timing.extrapolated for result in results):
         console.print("~ checked and timed on its first and last chunks only; --full runs them all")
-    fused = seconds.pop("fused", {})
-    for path, other in seconds.items():
-        if ratios := [other[name] / fused[name] for name in fused if name in other]:
-            mean = _ratio_text(statistics.geometric_mean(ratios))
-            over = counted(len(ratios), "pattern")
-            console.print(plain(f"fused is {mean} as fast as {path} (geometric mean of {over})"))
+    lines = list(_fused_against_others(paths))
+    if is_sweep:
+        lines += crossovers(results)
+    for line in (*key_for(chain(lines, *ratios)), *lines):
+        console.print(plain(line))
+
+
+def _fused_against_others(paths: dict[str, ByPattern]) -> Iterator[str]:
+    fused = paths.get("fused", {})
+    for path, other in paths.items():
+        pairs = [(other[name], fused[name]) for name in fused if name in other]
+        if pairs and path != "fused":
+            mean = statistics.geometric_mean(_seconds(a) / _seconds(b) for a, b in pairs)
+            over = counted(len(pairs), "pattern")
+            line = f"fused is {_ratio_text(mean)} as fast as {path} (geometric mean of {over})"
+            yield marked(line, any(_are_unlike(*pair) for pair in pairs))
+
+
+def _are_unlike(a: Result, b: Result) -> bool:
+    """Of two timed results in one run."""
+    assert a.timing and b.timing
+    return are_mixed([a.timing.submission, b.timing.submission])
+
+
+def speed_up_text(baseline: Result, result: Result) -> str:
+    """How many times as fast as the baseline a result of the same run is."""
+    return marked(_ratio_text(_seconds(baseline) / _seconds(result)), _are_unlike(baseline, result))
 
 
 def _ratio_text(ratio: float) -> str:
@@ -44,47 +75,62 @@ def _ratio_text(ratio: float) -> str:
 
 
 def rate_text(result: Result) -> str:
-    """In GB/s."""
+    """Its throughput in GB/s."""
     assert result.timing
     rate = result.bytes / result.timing.seconds / 1e9
     return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
 
 
 def share_text(result: Result) -> str:
-    """Of the device's own ceiling."""
+    """Its throughput as a share of the device's own ceiling, if that was measured."""
     timing = result.timing
-    return (
-        f"{timing.ceiling_seconds / timing.seconds:.2f}"
-        if timing and timing.ceiling_seconds
-        else ""
-    )
+    if not timing or not timing.ceiling_seconds:
+        return ""
+    is_mixed = are_mixed([timing.submission, timing.ceiling_submission])
+    return marked(f"{timing.ceiling_seconds / timing.seconds:.2f}", is_mixed)
 
 
-def _row(result: Result, naive_seconds: float | None) -> list[str | Text]:
+def rough(text: str, extrapolated: bool) -> str:
+    """A figure, with ~ before it if it was scaled up from a partial run."""
+    return f"~{text}" if extrapolated else text
+
+
+def _ratio_cells(result: Result, naive: Result | None) -> tuple[str, str]:
+    if not result.timing or not result.bytes:
+        return "", ""
+    is_other = result.path != "naive"
+    return share_text(result), speed_up_text(naive, result) if naive and is_other else ""
+
+
+def _row(result: Result, ratios: Sequence[str]) -> list[str | Text]:
     timing = result.timing
     if not timing:
         return [result.pattern, result.path, verdict_cell(result)]
-    rough = "~" * timing.extrapolated
-    row: list[str | Text] = [result.pattern, result.path]
-    row += [rough + time_text(timing.seconds), rough + time_text(timing.wall_seconds)]
-    if result.bytes:
-        row += [rate_text(result), share_text(result)]
-        if naive_seconds and result.path != "naive":
-            row.append(_ratio_text(naive_seconds / timing.seconds))
-    return row
+    times = (
+        rough(time_text(one), timing.extrapolated) for one in (timing.seconds, timing.wall_seconds)
+    )
+    rate = rate_text(result) if result.bytes else ""
+    return [result.pattern, result.path, *times, rate, *ratios, submission_text(result)]
 
 
 def crossovers(results: Sequence[Result]) -> Iterator[str]:
-    """For a sweep's results, in its order. A lead of under 5% is a tie, and changes nothing."""
-    seconds = _seconds(results)
-    for pair in combinations(seconds, 2):
+    """Where one path overtakes another, in a sweep's order. A lead of under 5% is a tie."""
+    paths = by_path(results)
+    for first, second in combinations(paths, 2):
         leader, overtaken = None, False
-        for name in (name for name in seconds[pair[0]] if name in seconds[pair[1]]):
-            ahead, behind = sorted(pair, key=lambda path: seconds[path][name])
-            if seconds[behind][name] > _CLEAR_LEAD * seconds[ahead][name]:
-                if leader == behind:
+        ever_unlike = lead_was_unlike = False
+        for name in (name for name in paths[first] if name in paths[second]):
+            pair = paths[first][name], paths[second][name]
+            ahead, behind = sorted(pair, key=_seconds)
+            unlike = _are_unlike(*pair)
+            ever_unlike |= unlike
+            if _seconds(behind) > _CLEAR_LEAD * _seconds(ahead):
+                if leader == behind.path:
                     overtaken = True
-                    yield f"{ahead} overtakes {behind} at {name}"
-                leader = ahead
+                    # A crossover rests on two comparisons: this one, and the last clear lead.
+                    line = f"{ahead.path} overtakes {behind.path} at {name}"
+                    yield marked(line, unlike or lead_was_unlike)
+                leader, lead_was_unlike = ahead.path, unlike
         if leader and not overtaken:
-            yield f"{pair[leader == pair[0]]} never overtakes {leader}"
+            other = second if leader == first else first
+            yield marked(f"{other} never overtakes {leader}", ever_unlike)

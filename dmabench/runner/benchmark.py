@@ -1,11 +1,12 @@
 """Times cases, each beside the contiguous ceiling for its size."""
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dmabench.measure.sampling import pooled
 from dmabench.patterns.model import Pattern, Side, payload_bytes, sides, uses_host_memory
-from dmabench.results import Result, direction_of
+from dmabench.results import Result, Timing, direction_of
 from dmabench.runner.requests import Case
 from dmabench.runner.supervisor import Supervisor
 
@@ -26,12 +27,12 @@ def ceiling_of(pattern: Pattern) -> Pattern:
 
 
 class Benchmark:
-    """A case that is run again, in a later round, adds to its samples."""
+    """Times cases and their ceilings. A case that is run in a later round adds to its samples."""
 
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
-        self._ceilings: dict[Pattern, float | None] = {}
-        self._ceiling_seconds: dict[Case, list[float]] = {}
+        self._ceilings: dict[Pattern, Result] = {}  # of this round
+        self._ceiling_timings: dict[Case, list[Timing]] = {}  # one from each round
         self._results: dict[Case | None, Result] = {}  # None is for a worker's exit
 
     def results(self) -> list[Result]:
@@ -47,27 +48,43 @@ class Benchmark:
         earlier = self._results.get(case)
         if earlier and not earlier.timing:
             return
-        ceilings = self._ceiling_seconds.setdefault(case, [])
-        ceilings += filter(None, [self._ceiling(case.pattern)])
+        ceiling, ceilings = self._ceiling(case.pattern), self._ceiling_timings.setdefault(case, [])
+        if ceiling and ceiling.timing:
+            ceilings.append(ceiling.timing)
         result = self._supervisor.run(case)
-        if result.timing:
-            timing = (
-                pooled(earlier.timing, result.timing)
-                if earlier and earlier.timing
-                else result.timing
+        if timing := result.timing:
+            if earlier and earlier.timing:
+                timing = pooled(earlier.timing, timing)
+            timing = replace(
+                _with_ceiling(timing, ceilings),
+                host_memory=uses_host_memory(case.pattern),
+                direction=direction_of(case.pattern),
             )
-            ceiling_seconds = statistics.median(ceilings) if ceilings else None
-            host_memory = uses_host_memory(case.pattern)
-            timing = replace(timing, ceiling_seconds=ceiling_seconds, host_memory=host_memory)
-            timing = replace(timing, direction=direction_of(case.pattern))
-            result = replace(result, timing=timing)
+            result = replace(result, timing=timing, notes=_notes(earlier, result, ceiling))
         self._results[case] = result
 
-    def _ceiling(self, pattern: Pattern) -> float | None:
+    def _ceiling(self, pattern: Pattern) -> Result | None:
         ceiling = ceiling_of(pattern)
         if ceiling not in self._ceilings and payload_bytes(ceiling):
             result = self._supervisor.run(case := Case(ceiling, "naive", timed=True))
-            self._ceilings[ceiling] = result.timing.seconds if result.timing else None
+            self._ceilings[ceiling] = result
             if result.failed:
                 self._results[case] = result
         return self._ceilings.get(ceiling)
+
+
+def _with_ceiling(timing: Timing, ceilings: Sequence[Timing]) -> Timing:
+    """With the median of the rounds' ceilings, and the submission of the round at that median."""
+    if not ceilings:
+        return timing
+    middle = sorted(ceilings, key=lambda one: one.seconds)[len(ceilings) // 2]
+    seconds = statistics.median(one.seconds for one in ceilings)
+    return replace(timing, ceiling_seconds=seconds, ceiling_submission=middle.submission)
+
+
+def _notes(earlier: Result | None, result: Result, ceiling: Result | None) -> tuple[str, ...]:
+    """Whatever disturbed an earlier round, or the ceiling, is in this case's figures too."""
+    notes = [*(earlier.notes if earlier else ()), *result.notes]
+    if ceiling and ceiling.timing:
+        notes += [f"in its ceiling: {note}" for note in ceiling.notes if note not in notes]
+    return tuple(dict.fromkeys(notes))

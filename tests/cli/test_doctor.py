@@ -138,7 +138,7 @@ def test_the_kernel_modules_version_is_recorded(tmp_path, monkeypatch):
     (tmp_path / "amdgpu").mkdir()
     (tmp_path / "amdgpu/version").write_text("6.10.5\n")
     monkeypatch.setattr(surroundings, "_MODULES", tmp_path)
-    system = surroundings.surroundings("cpu", os.getpid())["system"]
+    system = surroundings.surroundings("cpu", os.getpid()).system
     assert system == f"Linux {os.uname().release}, amdgpu 6.10.5"
 
 

@@ -10,6 +10,7 @@ from dmabench.reporting.page.blocks import Card, Code, DotChart, LineChart, Span
 from dmabench.reporting.page.document import page_html, sections_of
 from dmabench.reporting.page.failures import picture
 from dmabench.reporting.page.inputs import Inputs
+from dmabench.reporting.submission import KEY
 from dmabench.results import Report, Result, Verdict
 from dmabench.results.history import ONE_CALL, read_history
 
@@ -144,3 +145,17 @@ def test_a_soak_has_a_chart_for_each_reading_that_it_took():
     assert [series.values[-1] for series in charts["Clock"].series] == [1980, 1480]
     assert {event.position for chart in charts.values() for event in chart.events} == {19}
     assert blocks("Soak", SpanChart, given)[0].rows == [("device 1: thermal", [(10, 20)])]
+
+
+def test_the_page_shows_submission_and_marks_ratios_of_unlike_times():
+    def taken(way, result):
+        timing = replace(result.timing, submission=way, ceiling_submission="hidden")
+        return replace(result, timing=timing)
+
+    given = run(taken("hidden", PASS), taken("included", timed("a", "naive", 0.002)))
+    (table,) = blocks("Throughput", Table, given)
+    assert [row[-2:] for row in table.rows] == [["1.00", "hidden"], ["0.50*", "included"]]
+    (chart,) = blocks("Naive against fused", DotChart, given)
+    assert chart.margin == ["2x*"] and "submission hidden" in chart.series[0].tips[0]
+    for title in ("Throughput", "Naive against fused"):
+        assert [one.text for one in blocks(title, Text, given)] == [KEY]

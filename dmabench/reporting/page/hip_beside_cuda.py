@@ -18,8 +18,9 @@ from dmabench.reporting.page.blocks import (
     Text,
 )
 from dmabench.reporting.page.inputs import Inputs
-from dmabench.reporting.page.speed import by_path, ceiling_chart
+from dmabench.reporting.page.speed import ceiling_chart
 from dmabench.reporting.page.wording import hardware, heading, path_styles
+from dmabench.reporting.speed import by_path
 from dmabench.results import Report
 from dmabench.results.history import StoredRun
 from dmabench.units import counted

@@ -20,7 +20,8 @@ from dmabench.reporting.page.blocks import (
 )
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.speed import gigabytes_per_second, seconds, series_of
-from dmabench.reporting.page.wording import hardware, path_styles
+from dmabench.reporting.page.wording import hardware, key_blocks, path_styles
+from dmabench.reporting.submission import marked
 from dmabench.results import Verdict
 from dmabench.results.history import ONE_CALL, StoredRun
 from dmabench.units import counted
@@ -81,8 +82,9 @@ def _blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
     if steps:
         headings = ("commit", "pattern", "path", "step", ">time, against the commit before")
         rows = [_row(runs[step.position], step.case) for step in reversed(steps)]
+        key = key_blocks(_outcome(step.case) for step in steps)
         is_gentle = not any(_MARKS[step.case.change][1] == "bad" for step in steps)
-        yield Card("The steps", [Table(headings, rows, searchable=True)], folded=is_gentle)
+        yield Card("The steps", [Table(headings, rows, searchable=True), *key], folded=is_gentle)
 
 
 def _chart(
@@ -113,6 +115,11 @@ def _chart(
     )
 
 
+def _outcome(case: CasePair) -> str:
+    if case.ratio:
+        return marked(f"{case.ratio:.3f}", case.mixed_submission)
+    return case.b.verdict if case.b else "missing"
+
+
 def _row(run: StoredRun, case: CasePair) -> list[str | Badge]:
-    outcome = f"{case.ratio:.3f}" if case.ratio else case.b.verdict if case.b else "missing"
-    return [run.commit[:8], case.pattern, case.path, Badge(*_MARKS[case.change]), outcome]
+    return [run.commit[:8], case.pattern, case.path, Badge(*_MARKS[case.change]), _outcome(case)]

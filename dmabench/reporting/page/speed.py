@@ -15,8 +15,16 @@ from dmabench.reporting.page.blocks import (
     Text,
 )
 from dmabench.reporting.page.inputs import Inputs
-from dmabench.reporting.page.wording import duration, heading, path_styles, speed
-from dmabench.reporting.speed import crossovers, rate_text, share_text
+from dmabench.reporting.page.wording import duration, heading, key_blocks, path_styles, speed
+from dmabench.reporting.speed import (
+    by_path,
+    crossovers,
+    rate_text,
+    rough,
+    share_text,
+    speed_up_text,
+)
+from dmabench.reporting.submission import submission_text
 from dmabench.results import Report, Result, Timing
 
 _SWEEP_NAME = re.compile(r"chunk-([1-9][0-9]{0,17})")
@@ -46,15 +54,6 @@ def series_of(name: str, style: int, results: Sequence[Result | None], measure: 
         [f"{one.pattern} on {one.path}\n{speed(one)}" if one else "" for one in results],
         [bool(one and one.timing and one.timing.extrapolated) for one in results],
     )
-
-
-def by_path(results: Sequence[Result]) -> dict[str, ByPattern]:
-    """Those that were timed moving bytes."""
-    paths: dict[str, dict[str, Result]] = {}
-    for result in results:
-        if result.timing and result.bytes:
-            paths.setdefault(result.path, {})[result.pattern] = result
-    return dict(paths)
 
 
 def _each_series(
@@ -103,17 +102,21 @@ def throughput(inputs: Inputs) -> Iterator[Block]:
         if paths := by_path(results := _workloads(run.report)):
             chart = ceiling_chart(paths)
             folded = len(chart.rows) > _MAX_OPEN_ROWS
-            yield Card(heading(run), [chart, _figures(results)], folded=folded)
+            yield Card(
+                heading(run),
+                [chart, *key_blocks(map(share_text, results)), _figures(results)],
+                folded=folded,
+            )
 
 
 def _figures(results: Sequence[Result]) -> Card:
     rows = []
     for one in results:
         if one.timing:
-            time = "~" * one.timing.extrapolated + duration(one.timing.seconds)
+            time = rough(duration(one.timing.seconds), one.timing.extrapolated)
             rate = rate_text(one) if one.bytes else ""
-            rows.append([one.pattern, one.path, time, rate, share_text(one)])
-    headings = ("pattern", "path", ">time", ">GB/s", ">of ceiling")
+            rows.append([one.pattern, one.path, time, rate, share_text(one), submission_text(one)])
+    headings = ("pattern", "path", ">time", ">GB/s", ">of ceiling", "submission")
     return Card("The figures", [Table(headings, rows, searchable=True)], folded=True)
 
 
@@ -131,14 +134,18 @@ def naive_against_fused(inputs: Inputs) -> Iterator[Block]:
                 margin=[_speed_up(naive[name], fused[name]) for name in patterns],
                 linked=True,
             )
-            yield Card(heading(run), [chart], folded=len(patterns) > _MAX_OPEN_ROWS)
+            yield Card(
+                heading(run),
+                [chart, *key_blocks(chart.margin)],
+                folded=len(patterns) > _MAX_OPEN_ROWS,
+            )
 
 
 def _speed_up(naive: Result, fused: Result) -> str:
     assert naive.timing and fused.timing
-    ratio = naive.timing.seconds / fused.timing.seconds
-    rough = "~" * (naive.timing.extrapolated or fused.timing.extrapolated)
-    return rough + (f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x")
+    return rough(
+        speed_up_text(naive, fused), naive.timing.extrapolated or fused.timing.extrapolated
+    )
 
 
 def sweep(inputs: Inputs) -> Iterator[Block]:
@@ -154,5 +161,7 @@ def sweep(inputs: Inputs) -> Iterator[Block]:
                 list(sizes.values()),
                 _each_series(paths, list(sizes), gigabytes_per_second),
             )
-            notes = [Text(line, "quiet") for line in crossovers(results)]
+            lines = list(crossovers(results))
+            notes = [Text(line, "quiet") for line in lines]
+            notes += key_blocks([*lines, *map(share_text, results)])
             yield Card(heading(run), [chart, *notes, _figures(results)])

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from dmabench.analysis.pairing import Labelled
-from dmabench.reporting.page.blocks import Badge, Tone
+from dmabench.reporting.page.blocks import Badge, Text, Tone
 from dmabench.reporting.speed import rate_text, share_text
+from dmabench.reporting.submission import key_for
 from dmabench.results import Report, Result, Verdict
 from dmabench.units import time_text
 
@@ -31,7 +32,10 @@ def speed(result: Result) -> str:
     """One line for each figure; an untimed case has its verdict."""
     if not result.timing:
         return result.verdict
-    lines = [duration(result.timing.seconds) + ", extrapolated" * result.timing.extrapolated]
+    time = duration(result.timing.seconds)
+    lines = [f"{time}, extrapolated" if result.timing.extrapolated else time]
+    if result.timing.submission:
+        lines.append(f"submission {result.timing.submission}")
     if result.bytes:
         lines.append(f"{rate_text(result)} GB/s")
     if share := share_text(result):
@@ -39,8 +43,17 @@ def speed(result: Result) -> str:
     return "\n".join(lines)
 
 
+def key_blocks(ratios: Iterable[str]) -> list[Text]:
+    """The key to the mark on a ratio of unlike times, if any of these has it."""
+    return [Text(line, "quiet") for line in key_for(ratios)]
+
+
 def verdict_badge(report: Report, result: Result) -> Badge:
-    limits = ["partial"] * result.partial + ["memory only"] * (result.evidence == ("memory",))
+    limits = []
+    if result.partial:
+        limits.append("partial")
+    if result.evidence == ("memory",):
+        limits.append("memory only")
     tone: Tone = "good" if result.verdict is Verdict.PASS else "quiet"
     if report.counts_as_failure(result):
         tone = "bad"
