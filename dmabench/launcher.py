@@ -27,6 +27,8 @@ _JOB_VARIABLES = (
 
 @dataclass(frozen=True)
 class Rank:
+    """One process of a cluster job: its host, its number, and the job that it belongs to."""
+
     host: str
     rank: int
     ranks: int | None

@@ -1,44 +1,43 @@
 """Prints bench result files as Markdown: the fused path against its best peer and its floor."""
 
 import argparse
-import json
 import statistics
 from pathlib import Path
-from typing import Any
 
 import dmabench
 from dmabench.patterns.catalogue import workloads
 from dmabench.plan.sectors import touched_bytes
 from dmabench.plan.transfer import transfer_of
+from dmabench.results.files import read_report
 
 PEERS = ("pitched", "cupy", "torch", "torch-compile", "numpy")
 
 
-def floor_seconds(pattern: dmabench.Pattern, entry: dict[str, Any]) -> float | None:
+def floor_seconds(pattern: dmabench.Pattern, ceiling_seconds: float) -> float | None:
     """The ceiling's time, scaled to the sectors that the pattern must read and write."""
     transfer = transfer_of(pattern)
     if transfer.dst_on_host or transfer.src_on_host:
         return None
-    ceiling_traffic_bytes = entry["bytes"] * (2 if pattern.src else 1)
-    return float(entry["ceiling_seconds"] * sum(touched_bytes(transfer)) / ceiling_traffic_bytes)
+    ceiling_traffic_bytes = transfer.payload_bytes * (2 if pattern.src else 1)
+    return ceiling_seconds * sum(touched_bytes(transfer)) / ceiling_traffic_bytes
 
 
 def main(files: list[Path], patterns: list[dmabench.Pattern]) -> None:
-    documents = [json.loads(file.read_text()) for file in files]
-    entries = (entry for document in reversed(documents) for entry in document["results"])
-    timed = {(entry["pattern"], entry["path"]): entry for entry in entries if entry["seconds"]}
-    print({document["environment"]["device"] for document in documents})
+    reports = [read_report(file) for file in files]
+    results = (result for report in reversed(reports) for result in report.results)
+    timed = {(one.pattern, one.path): one.timing for one in results if one.timing}
+    print({report.environment.device for report in reports})
     print("| workload | fused, µs | of ceiling | of floor | best peer | its µs | speed-up |")
     print("| --- | ---: | ---: | ---: | --- | ---: | ---: |")
     shares: list[float] = []
     ratios: dict[str, list[float]] = {}
     for pattern in patterns:
         fused = timed[pattern.name, "fused"]
-        seconds, floor = fused["seconds"], floor_seconds(pattern, fused)
-        shares.append(fused["ceiling_seconds"] / seconds)
+        seconds, floor = fused.seconds, floor_seconds(pattern, fused.ceiling_seconds)
+        shares.append(fused.ceiling_seconds / seconds)
         cells = [f"`{pattern.name}`", f"{seconds * 1e6:,.1f}", f"{shares[-1]:.2f}"]
         cells.append(f"{floor / seconds:.2f}" if floor else "")
-        peers = {p: timed[pattern.name, p]["seconds"] for p in PEERS if (pattern.name, p) in timed}
+        peers = {p: timed[pattern.name, p].seconds for p in PEERS if (pattern.name, p) in timed}
         if peers:
             best = min(peers, key=peers.__getitem__)
             cells += [best, f"{peers[best] * 1e6:,.1f}", f"{peers[best] / seconds:.2f}"]

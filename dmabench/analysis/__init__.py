@@ -1,0 +1,1 @@
+"""Judgements on stored results: two runs compared, or the ranks of a cluster job."""

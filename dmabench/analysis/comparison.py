@@ -1,4 +1,4 @@
-"""Holds one report against another, case by case."""
+"""Compares two reports, A and B, case by case."""
 
 import json
 import statistics
@@ -21,6 +21,8 @@ CaseKey = tuple[str, str, int]  # a pattern, a path, and which of the cases with
 
 
 class Change(StrEnum):
+    """How a case differs from A to B."""
+
     LOST = "no longer passes"
     NEW_FAILURE = "fails in B alone"
     SLOWER = "slower"
@@ -34,6 +36,8 @@ class Change(StrEnum):
 
 @dataclass(frozen=True)
 class CasePair:
+    """One case in both reports, and what changed. `a` and `b` hold the times that were compared."""
+
     pattern: str
     path: str
     a: Result | None
@@ -50,6 +54,8 @@ class CasePair:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Two reports, and how each of their cases changed from A to B."""
+
     a: Report
     b: Report
     threshold: float

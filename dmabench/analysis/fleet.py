@@ -35,6 +35,8 @@ _HOUR_SECONDS, _DAY_SECONDS = 3600, 86_400
 
 @dataclass(frozen=True)
 class Fleet:
+    """The judgement on a cluster job: each rank's state, and what differs between the ranks."""
+
     expected: int
     members: list[Member]  # by rank
     versions: dict[str, dict[str, list[int | None]]]  # those that differ: each value's ranks

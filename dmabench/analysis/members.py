@@ -33,6 +33,8 @@ _facts_of = attrgetter(
 
 
 class State(StrEnum):
+    """What became of one rank."""
+
     MISSING = "missing"
     UNFINISHED = "unfinished"
     FAILED = "failed"
@@ -42,6 +44,8 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Member:
+    """One rank of a fleet as it is reported: where it ran, its state, and the reason."""
+
     rank: int | None  # None for a file that does not say
     state: State
     reason: str = ""
@@ -55,7 +59,7 @@ class Member:
 
 
 class CaseId(NamedTuple):
-    """What makes a case the same one in two ranks' files."""
+    """The identity of a case, by which it is matched between ranks' files."""
 
     pattern: str
     path: str
@@ -64,7 +68,7 @@ class CaseId(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What a case came to, less its time."""
+    """What a case came to on one rank, apart from its time."""
 
     case: CaseId
     passed: bool
@@ -77,7 +81,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """Those of one file. Ranks that came to the same share one, which is then judged only once."""
+    """The outcomes in one file. Ranks with equal ones share an object, which is judged once."""
 
     cases: tuple[Outcome, ...] = ()
 
@@ -86,6 +90,8 @@ PlainTime = tuple[float, float, bool]  # a Time; plain tuples pickle quickest
 
 
 class Time(NamedTuple):
+    """One case's time on one rank, with its noise."""
+
     seconds: float
     noise: float  # as a share
     many_calls: bool
@@ -93,7 +99,7 @@ class Time(NamedTuple):
 
 @dataclass
 class Digest:
-    """What is kept of a file: 10,000 whole ones would not fit in memory."""
+    """The part of a rank's file that `fleet` needs. 10,000 whole files would not fit in memory."""
 
     member: Member
     place: Rank | None = None

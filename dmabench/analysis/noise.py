@@ -54,7 +54,11 @@ def makes_many_calls(result: Result) -> bool:
 
 
 class Noise:
-    """Of one run. A slow spell of its host that showed in one case may have filled another."""
+    """Estimates the noise of each time in one run.
+
+    It looks at the whole run, since a slow spell of the host that shows in one case's samples may
+    have covered all of another's.
+    """
 
     def __init__(self, results: Iterable[Result]) -> None:
         drifts = (

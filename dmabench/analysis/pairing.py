@@ -18,6 +18,8 @@ _GIT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Labelled:
+    """A report, and the name under which it is shown."""
+
     label: str
     report: Report
 

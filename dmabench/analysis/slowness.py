@@ -1,4 +1,4 @@
-"""Holds each rank's times against the healthy devices of its model. See docs/cluster.md."""
+"""Finds the ranks that are slower than healthy devices of their model. See docs/cluster.md."""
 
 import math
 import statistics
@@ -193,5 +193,5 @@ def _too_quick(
         if (lead := standard.seconds / min(columns[case]).seconds) > max(standard.limit, _MOST):
             yield (
                 f"{case_name(standard.outcome)} ran {lead:.2f} times as fast somewhere, "
-                "on too few devices to hold the others to it"
+                "but on too few devices to count as the healthy time"
             )

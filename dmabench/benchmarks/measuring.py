@@ -38,7 +38,7 @@ _NOTED = (
 
 @dataclass
 class Measurement:
-    """Of one backend. With `trouble`, none of its numbers may be used."""
+    """The suite's results on one backend. If there is `trouble`, none of them may be used."""
 
     trouble: str | None = None
     environment: dict[str, Any] = field(default_factory=dict)

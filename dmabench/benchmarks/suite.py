@@ -28,6 +28,8 @@ def _benchmark(**params: tuple[str, ...]) -> Callable[[Method], Method]:
 
 
 class Workloads:
+    """asv's benchmarks: the time of each workload, and the host's cost of one `dmabench.copy`."""
+
     unit = "seconds"
     version = "1"  # asv's own would change with a comment, and miss a changed workload
     timeout = 1200

@@ -16,6 +16,7 @@ from dmabench.cli import (
     tracing,
     validating,
 )
+from dmabench.cli.commands import register
 from dmabench.errors import BackendError, InputError
 from dmabench.reporting.terminal import plain
 from dmabench.runner.supervisor import StartError
@@ -36,7 +37,7 @@ for command in (
     exporting.export,
     diagnosing.doctor,
 ):
-    app.command()(command)
+    register(app, command)
 
 
 def _print_version(asked: bool) -> None:
@@ -53,8 +54,12 @@ def _shared(
 ) -> None:
     """Validate and benchmark strided GPU copies and fills.
 
-    Exit status: 0, all that ran passed; 1, a case did not pass, or a regression; 2, bad input, a
-    backend that cannot run, or nothing ran.
+    A pattern says which bytes to move, and a path is a way of moving them: `naive` makes one
+    driver call for each contiguous chunk, and `fused` launches one kernel. A case is one pattern
+    on one path. Start with `dmabench doctor`, then `dmabench check`.
+
+    The exit status is 0 if all that ran passed; 1 if a case did not pass, or for a regression; and
+    2 for bad input, a backend that cannot run, or if nothing ran.
     """
 
 

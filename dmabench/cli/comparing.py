@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from dmabench.analysis import comparison
-from dmabench.analysis.fleet import DEFAULT_SLOW, MAX_RANKS, judge_fleet, result_files
+from dmabench.analysis.fleet import DEFAULT_SLOW, judge_fleet, result_files
 from dmabench.analysis.pairing import Labelled, pairs_named
 from dmabench.backends import NAMES
 from dmabench.cli import options as opt
@@ -21,30 +21,53 @@ from dmabench.reporting.junit import junit_xml
 from dmabench.results import SCHEMA, Environment, Report, Verdict
 from dmabench.units import counted
 
-_SIDE_HELP = "A result file; or a backend, machine or commit in results/, or several with commas."
+_SIDE_HELP = (
+    "A result file; or a backend, machine or commit in asv's results, or several of those with "
+    "commas."
+)
 
 
 def compare(
-    a: Annotated[str, typer.Argument(help=f"The baseline. {_SIDE_HELP}")],
-    b: Annotated[str, typer.Argument(help="What is held against it, named in the same way.")],
+    a: Annotated[str, typer.Argument(metavar="A", help=f"The baseline. {_SIDE_HELP}")],
+    b: Annotated[
+        str, typer.Argument(metavar="B", help="The run to compare with it, named in the same way.")
+    ],
     threshold: Annotated[
         str, typer.Option(metavar="PERCENT", help="The least slowdown that counts.")
     ] = f"{comparison.DEFAULT_THRESHOLD:.0%}",
     strict: Annotated[
-        bool, typer.Option("--strict", help="Exit 2 if a timed case could not be gated on speed.")
+        bool,
+        typer.Option(
+            "--strict",
+            help="Exit 2 if a timed case's speed could not be judged: another device model, "
+            "another payload, or no times in A.",
+        ),
     ] = False,
     results: Annotated[
         Path, typer.Option(metavar="FOLDER", help="Where asv keeps its results.")
     ] = Path("results"),
-    path: opt.Paths = None,
+    path: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH", help="Only the cases of this path. Repeatable. By default all."
+        ),
+    ] = None,
     only: opt.Only = None,
     markdown: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write Markdown; - is standard output.")
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Write the comparison as Markdown; - is standard output."
+        ),
     ] = None,
     json: opt.Json = None,
     junit: opt.Junit = None,
 ) -> None:
-    """Compare two runs. Exit 1 if B is slower, or no longer passes a case."""
+    """Compare two runs, and fail on a regression.
+
+    Exits 1 if B no longer passes a case, fails a new one, or is slower than A by more than both
+    the threshold and the measured noise. Speed counts only between runs on the same backend and
+    device model.
+    """
     share = opt.share_of("--threshold", threshold)
     outputs = {"--markdown": markdown, "--json": json, "--junit": junit}
     console = claim_outputs(outputs, [Path(a), Path(b)])
@@ -72,12 +95,12 @@ def compare(
         raise typer.Exit(1)
     baselines = (case.a for one in found for case in one.comparison.cases)
     if not any(result and result.verdict is Verdict.PASS for result in baselines):
-        raise InputError(f"{a}: has no case that passed, so nothing was held against it")
+        raise InputError(f"{a}: has no case that passed, so there is nothing to compare with")
     for judged in (one.comparison for one in found):
         if judged.b.interrupted:
             raise InputError(f"{b}: is of a run that did not finish")
         if judged.gates_speed and judged.a.timed and not judged.b.timed:
-            raise InputError(f"{b}: has no times to hold against those of {a}; use bench")
+            raise InputError(f"{b}: has no times to compare with those of {a}; use bench")
     if refused := [case for one in found for case in one.comparison.refused]:
         example = f"{refused[0].pattern} on {refused[0].path}: {refused[0].ungated}"
         raise InputError(
@@ -86,21 +109,26 @@ def compare(
 
 
 def fleet(
-    places: Annotated[list[Path], typer.Argument(help="The ranks' result files, or their folder.")],
-    expect: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=MAX_RANKS, help="The number of ranks. By default as the files say."
-        ),
-    ] = None,
+    places: Annotated[
+        list[Path],
+        typer.Argument(metavar="RESULT...", help="The ranks' result files, or their folder."),
+    ],
+    expect: opt.Expect = None,
     threshold: Annotated[
         str,
-        typer.Option(metavar="PERCENT", help="How far behind its model's healthy devices is slow."),
+        typer.Option(
+            metavar="PERCENT",
+            help="A rank is slow if it takes this much longer than healthy devices of the same "
+            "model.",
+        ),
     ] = f"{DEFAULT_SLOW:.0%}",
     json: opt.Json = None,
     junit: opt.Junit = None,
 ) -> None:
-    """Name the ranks of a cluster job that are missing, failed or slow. Exit 1 if any is."""
+    """Find a cluster job's missing, failed and slow ranks.
+
+    Reads the file that each rank wrote with --json, and exits 1 unless every rank passed.
+    """
     slow = opt.share_of("--threshold", threshold)
     files = result_files(places)
     console = claim_outputs({"--json": json, "--junit": junit}, files)

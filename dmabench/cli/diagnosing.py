@@ -17,11 +17,16 @@ def doctor(
     backend: opt.Backend = None,
     device: opt.Device = None,
     timeout: Annotated[
-        float, typer.Option(callback=opt.positive, help="Seconds that each step may take.")
+        float,
+        typer.Option(metavar="SECONDS", callback=opt.positive, help="How long each step may take."),
     ] = 30,
     json: opt.Json = None,
 ) -> None:
-    """Say what is installed, loaded and usable, and why not; without --backend, for them all."""
+    """Say which backends work here, and why others do not.
+
+    Starts each backend, or only the one that --backend names. Lists its devices, versions and
+    loaded libraries, and tries a few tiny copies.
+    """
     outputs, default = Outputs(json, None, ()), default_backend()
     console = outputs.console
     limits = Limits(timeout, own_work_seconds=timeout)

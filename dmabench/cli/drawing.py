@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dmabench.analysis.fleet import MAX_RANKS
+from dmabench.cli import options as opt
 from dmabench.cli.outputs import claim_outputs, write_file
 from dmabench.errors import InputError
 from dmabench.reporting.page.document import page_html, sections_of
@@ -22,28 +22,32 @@ def report(
     ],
     output: Annotated[
         str,
-        typer.Option("--output", "-o", metavar="FILE", help="The page; - is standard output."),
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The page to write; - is standard output."
+        ),
     ],
     results: Annotated[
         Path | None,
         typer.Option(
-            metavar="FOLDER", help=f"asv's results. By default ./{DEFAULT_HISTORY}, if it has any."
+            metavar="FOLDER",
+            help=f"Also draw the history in asv's results. By default ./{DEFAULT_HISTORY}, if it "
+            "has any.",
         ),
     ] = None,
-    expect: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=MAX_RANKS, help="The number of ranks. By default as the files say."
-        ),
-    ] = None,
+    expect: opt.Expect = None,
 ) -> None:
-    """Draw results as one HTML page that needs no network. Exit 0 once it is written."""
+    """Draw results as one HTML page.
+
+    The page needs no network. Exits 0 once it is written, whatever the results say.
+    """
     sources = find_sources(places, results, expect)
     console = claim_outputs({"-o": output}, [*places, *sources.files()])
     try:
         sections = sections_of(read_inputs(sources, expect))
     except (ArithmeticError, RecursionError) as error:
-        raise InputError(f"a result holds a value that is out of all range: {error}") from None
+        raise InputError(
+            f"a result holds a number too large or too small to draw: {error}"
+        ) from None
     write_file(output, page_html(sections))
     if output != "-":
         console.print(plain(f"wrote {output}: {', '.join(one.title for one in sections)}"))

@@ -23,21 +23,28 @@ def export(
             "--output",
             "-o",
             metavar="FILE",
-            help="TOML, or JSON if it ends in .json; - is standard output.",
+            help="The file to write: TOML, or JSON if it ends in .json; - is standard output.",
         ),
     ],
     files: opt.Files = None,
     sets: opt.Sets = None,
     only: opt.Only = None,
     seed: Annotated[
-        int | None, typer.Option(help="Write the patterns that fuzz runs with this seed.")
+        int | None,
+        typer.Option(metavar="N", help="Write the patterns that fuzz runs with this seed."),
     ] = None,
     count: Annotated[
         int | None,
-        typer.Option(min=1, help=f"With --seed, how many. By default {opt.FUZZ_COUNT}."),
+        typer.Option(
+            metavar="N", min=1, help=f"With --seed, how many patterns. By default {opt.FUZZ_COUNT}."
+        ),
     ] = None,
 ) -> None:
-    """Write patterns as one pattern file; with no file or set, the catalogue. It needs no GPU."""
+    """Write patterns to one pattern file.
+
+    With no FILE, --set or --seed, the patterns are those of the built-in catalogue. No GPU is
+    needed.
+    """
     claim_outputs({"-o": output}, files or ())
     if seed is None:
         if count is not None:

@@ -1,17 +1,18 @@
-"""The options that commands share."""
+"""Single options that several commands take, and the parsing of their values."""
 
 import math
 import re
 import secrets
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from dmabench.analysis.fleet import MAX_RANKS
 from dmabench.backends import NAMES
 from dmabench.errors import InputError
-from dmabench.faults import Fault
 from dmabench.paths import ALL_PATHS, BUILT_IN
 from dmabench.patterns import sets
 
@@ -51,73 +52,103 @@ def _backend(name: str | None) -> str | None:
     return name and name.lower()
 
 
-Files = Annotated[list[Path] | None, typer.Argument(help="Pattern files, in TOML or JSON.")]
+def paths_option(default: str, names: Iterable[str] = BUILT_IN) -> Any:
+    """`--path`, for a command that takes these built-in paths and runs `default` without it."""
+    return typer.Option(
+        "--path",
+        metavar="PATH",
+        help=f"How to move the bytes: {', '.join(names)}; {ALL_PATHS}, for every path of "
+        "dmabench's own that the backend has; or your own engine, as file.py:function. "
+        f"Repeatable. By default {default}.",
+    )
+
+
+Files = Annotated[
+    list[Path] | None, typer.Argument(metavar="[FILE]...", help="Pattern files, in TOML or JSON.")
+]
 Backend = Annotated[
     str | None,
     typer.Option(
-        "--backend", callback=_backend, help=f"{', '.join(NAMES)}. By default the GPU, if any."
+        "--backend",
+        metavar="NAME",
+        callback=_backend,
+        help=f"One of {', '.join(NAMES)}. By default the GPU's, or cpu if there is no GPU.",
     ),
 ]
 Device = Annotated[
     int | None,
-    typer.Option("--device", min=0, help="Its number. By default 0, or a cluster rank's own."),
-]
-Paths = Annotated[
-    list[str] | None,
     typer.Option(
-        "--path", help=f"{', '.join(BUILT_IN)}, {ALL_PATHS}, or file.py:function. Repeatable."
+        "--device",
+        metavar="N",
+        min=0,
+        help="The device's number. By default 0; under srun or mpirun, the local rank.",
     ),
 ]
 Sets = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="NAME", help=f"{', '.join(sets.NAMES)}. Repeatable."),
+    typer.Option(
+        "--set",
+        metavar="NAME",
+        help=f"A built-in set of patterns: {', '.join(sets.NAMES)}. Repeatable.",
+    ),
 ]
 Only = Annotated[
     list[str] | None,
-    typer.Option("--only", metavar="GLOB", help="Just the names that match. Repeatable."),
-]
-Timeout = Annotated[
-    float, typer.Option("--timeout", callback=positive, help="Seconds that a path may run.")
-]
-StallSeconds = Annotated[
-    float,
-    typer.Option("--stall-seconds", callback=positive, help="Seconds without progress allowed."),
+    typer.Option("--only", metavar="GLOB", help="Only the patterns whose names match. Repeatable."),
 ]
 MaxChunks = Annotated[
     int,
     typer.Option(
-        "--max-chunks", min=1, help="A path that needs more calls issues the first and last N/2."
+        "--max-chunks",
+        metavar="N",
+        min=1,
+        help="A path that needs more than N calls issues only the first and last N/2.",
     ),
 ]
-Full = Annotated[bool, typer.Option("--full", help="Issue every call, however long it takes.")]
-Inject = Annotated[
-    Fault | None,
+Seed = Annotated[
+    int | None,
     typer.Option(
-        "--inject", metavar="FAULT", case_sensitive=False, help=f"Plant one of: {', '.join(Fault)}."
+        "--seed",
+        metavar="N",
+        help="The seed of the random choices. By default a new one, which is printed.",
     ),
 ]
-Seed = Annotated[int | None, typer.Option("--seed", help="By default a new one, which is printed.")]
 Ordering = Annotated[
-    bool, typer.Option("--ordering", help="Also run each case between streams joined by events.")
+    bool,
+    typer.Option(
+        "--ordering",
+        help="Also check stream order: run each case between a producer and a consumer on other "
+        "streams, joined by events.",
+    ),
 ]
 Neighbours = Annotated[
-    bool, typer.Option("--neighbours", help="Also run each case while its gaps are being written.")
+    bool,
+    typer.Option(
+        "--neighbours",
+        help="Also run each case while other work writes the gaps in its destination, to catch a "
+        "path that writes them back.",
+    ),
 ]
-Profiler = Annotated[
-    bool, typer.Option("--profiler", help="Hold the ledger against what CUPTI sees the driver do.")
-]
-Wrap = Annotated[
-    str | None,
-    typer.Option("--wrap", metavar="COMMAND", help="Start the worker under this tool."),
-]
-NoSkips = Annotated[bool, typer.Option("--no-skips", help="Count a skipped case as a failure.")]
 FailFast = Annotated[bool, typer.Option("--fail-fast", help="Stop at the first case that fails.")]
+Expect = Annotated[
+    int | None,
+    typer.Option(
+        "--expect",
+        metavar="N",
+        min=1,
+        max=MAX_RANKS,
+        help="The number of ranks in the job. By default as the files say.",
+    ),
+]
 Json = Annotated[
-    str | None, typer.Option("--json", metavar="FILE", help="Write results; - is standard output.")
+    str | None,
+    typer.Option("--json", metavar="FILE", help="Write the results as JSON; - is standard output."),
 ]
 Junit = Annotated[
     str | None,
-    typer.Option("--junit", metavar="FILE", help="Write JUnit XML; - is standard output."),
+    typer.Option(
+        "--junit", metavar="FILE", help="Write the results as JUnit XML; - is standard output."
+    ),
 ]
 SaveTo = Annotated[
     Path, typer.Option("--save-to", metavar="FOLDER", help="Where shrunk patterns are saved.")

@@ -41,7 +41,7 @@ def claim_outputs(names: Mapping[str, str | None], inputs: Iterable[Path]) -> Co
 
 
 class Outputs:
-    """The files of a command that runs cases."""
+    """The JSON file, the JUnit file and the console of a command that runs cases."""
 
     def __init__(
         self, json_file: str | None, junit_file: str | None, inputs: Iterable[Path]

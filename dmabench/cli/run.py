@@ -17,6 +17,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from dmabench.backends import default_backend
 from dmabench.cli.outputs import Outputs
+from dmabench.cli.shared import RunOptions
 from dmabench.errors import BackendError, InputError
 from dmabench.faults import Fault
 from dmabench.launcher import own_rank
@@ -39,6 +40,8 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Stopped(KeyboardInterrupt):
+    """Raised when a signal asks the command to stop. `status` is the exit status for it."""
+
     def __init__(self, signal_number: int) -> None:
         self.status = 128 + signal_number
 
@@ -77,6 +80,8 @@ def chosen_paths(
 
 @dataclass(frozen=True)
 class Reduction:
+    """A failed case after shrinking, and the pattern file in which it was saved."""
+
     case: Case
     result: Result
     file: Path
@@ -120,6 +125,8 @@ def shared_words(
 
 
 class Run:
+    """A command's cases in progress: their supervisor, their report, and the shrunk failures."""
+
     def __init__(self, supervisor: Supervisor, report: Report) -> None:
         self.supervisor, self.report = supervisor, report
         self.reductions: list[Reduction] = []
@@ -159,20 +166,22 @@ class Run:
 
 @contextmanager
 def running(
-    backend: str | None,
+    shared: RunOptions,
     paths: Sequence[str],
-    limits: Limits,
     setup: Setup,
     report: Report,
     outputs: Outputs,
     print_results: Callable[[Console, Sequence[Result]], None],
     print_last: Callable[[Console], None] | None = None,
 ) -> Iterator[Run]:
-    """Ends the command: it writes and prints whatever was finished, and sets the exit status."""
+    """Starts a worker for the block, and ends the command after it.
+
+    However the block ends, whatever was finished is written and printed, and sets the exit status.
+    """
     console, status = outputs.console, None
     _handle_stops(_stop)
     with _started(
-        backend or default_backend(), paths, limits, setup, report, outputs
+        shared.backend or default_backend(), paths, shared.limits, setup, report, outputs
     ) as supervisor:
         _print_heading(console, report)
         run = Run(supervisor, report)

@@ -32,9 +32,9 @@ def worker_setup(
 def companies_of(
     ordering: bool, neighbours: bool, fault: Fault | None, profiler: bool
 ) -> list[Company | None]:
-    """A fault that shows only in some company brings that with it."""
+    """The concurrency checks to run. A fault that only one of them can show brings that one."""
     if fault is Fault.PHANTOM_ROW and not profiler:
-        raise InputError(f"--inject {fault}: only --profiler can show it")
+        raise InputError(f"--inject {fault}: needs --profiler, since only a trace can show it")
     if fault in COMPANIES:
         return [COMPANIES[fault]]
     asked = {Company.ORDERING: ordering, Company.NEIGHBOURS: neighbours}

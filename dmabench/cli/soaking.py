@@ -7,6 +7,7 @@ import shlex
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,83 +19,118 @@ from dmabench.cli import options as opt
 from dmabench.cli.outputs import Outputs, is_replaceable, require_writable
 from dmabench.cli.run import chosen_paths, progress_bar, running, shared_words
 from dmabench.cli.setups import companies_of, worker_setup
+from dmabench.cli.shared import CaseOptions
 from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.launcher import for_this_rank
 from dmabench.patterns.selection import select
 from dmabench.reporting.soak import print_failure, print_time_line
 from dmabench.reporting.terminal import plain
-from dmabench.results import Environment, Report, Result
+from dmabench.results import Result
 from dmabench.results.journal import Journal
 from dmabench.results.soak import SoakRecord
-from dmabench.runner.requests import MAX_THREADS, Company, Limits
+from dmabench.runner.requests import MAX_THREADS, Company
 from dmabench.runner.selftest import witness_of
 from dmabench.soak.loop import Soak
 from dmabench.soak.rounds import MAX_CHUNKS, Rounds, soak_patterns
 
 _DEFAULT_SECONDS = 60
 _MAX_STREAMS = 32
-_NO_WITNESS = "with several threads or streams, tracing is on but no ledger is held against it"
+_TRACE_UNCHECKED = (
+    "with several threads or streams, --profiler traces the calls but cannot check them"
+)
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"(\d+\.?\d*|\.\d+)\s*(s(?:ecs?)?|m(?:ins?)?|h|d)\s*"
 
 
+@dataclass(frozen=True)
+class SoakOptions(CaseOptions):
+    """The shared options, with a soak's lower limit on calls."""
+
+    max_chunks: opt.MaxChunks = MAX_CHUNKS
+
+
 def soak(
+    shared: SoakOptions,
     files: opt.Files = None,
     duration: Annotated[
-        str | None, typer.Option(help="Such as 90s, 45m or 1h30m. 60s, unless --rounds is given.")
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="How long to run, such as 90s, 45m or 1h30m. By default 60s, unless --rounds is "
+            "given.",
+        ),
     ] = None,
-    threads: Annotated[int, typer.Option(min=1, max=MAX_THREADS, help="In one process.")] = 1,
+    threads: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=MAX_THREADS,
+            help="Host threads that issue cases, all in one process.",
+        ),
+    ] = 1,
     streams: Annotated[
-        int, typer.Option(min=1, max=_MAX_STREAMS, help="Cases in flight on each thread.")
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=_MAX_STREAMS,
+            help="Streams for each thread, each running a case of its own.",
+        ),
     ] = 1,
     devices: Annotated[
-        str | None, typer.Option(metavar="LIST", help="Their numbers, such as 0,1; or all.")
+        str | None,
+        typer.Option(
+            metavar="LIST", help="Spread the rounds over these devices, such as 0,1; or all."
+        ),
     ] = None,
     seed: opt.Seed = None,
-    rounds: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
-    first_round: Annotated[int, typer.Option(min=0, help="Start from this one.")] = 0,
-    backend: opt.Backend = None,
-    device: opt.Device = None,
-    path: opt.Paths = None,
+    rounds: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Stop after this many rounds.")
+    ] = None,
+    first_round: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            min=0,
+            help="Start from this round. With --seed, it repeats part of an earlier soak.",
+        ),
+    ] = 0,
     sets: opt.Sets = None,
-    only: opt.Only = None,
     ordering: opt.Ordering = False,
-    timeout: opt.Timeout = Limits.timeout_seconds,
-    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
-    max_chunks: opt.MaxChunks = MAX_CHUNKS,
-    full: opt.Full = False,
-    inject: opt.Inject = None,
     inject_every: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Plant the fault only in every Nth round.")
+        int,
+        typer.Option(min=1, metavar="N", help="Plant --inject's fault only in every Nth round."),
     ] = 1,
-    no_skips: opt.NoSkips = False,
-    profiler: opt.Profiler = False,
-    wrap: opt.Wrap = None,
-    json: opt.Json = None,
-    junit: opt.Junit = None,
 ) -> None:
-    """Repeat verified cases with new data, under concurrency, and watch the sensors."""
+    """Repeat checked cases under load, to find rare failures.
+
+    Each round runs one random case with new data. The soak records temperature, clocks, power and
+    ECC counts as it goes, and stops at the first failure. With no FILE or --set, it draws on the
+    catalogue's small patterns, and on a GPU also on the workloads.
+    """
+    backend, only, inject = shared.backend or default_backend(), shared.only, shared.inject
     seconds = _seconds(duration) if duration is not None else None if rounds else _DEFAULT_SECONDS
-    backend, paths = backend or default_backend(), chosen_paths(path, backend, inject)
+    paths = chosen_paths(shared.path, backend, inject)
     patterns = select(files or (), only or (), lambda: soak_patterns(backend), sets or ())
-    (company,) = companies_of(ordering, False, inject, profiler)
+    (company,) = companies_of(ordering, False, inject, shared.profiler)
     if company is Company.NEIGHBOURS:
         raise InputError(f"--inject {inject}: only check --neighbours can show it")
     if inject_every > 1 and not inject:
         raise InputError("--inject-every: needs --inject")
-    unwitnessed = profiler and threads * streams > 1
-    if unwitnessed and inject is Fault.PHANTOM_ROW:
-        raise InputError(f"--inject {inject}: {_NO_WITNESS}")
-    if devices is not None and device is not None:
+    trace_unchecked = shared.profiler and threads * streams > 1
+    if trace_unchecked and inject is Fault.PHANTOM_ROW:
+        raise InputError(f"--inject {inject}: {_TRACE_UNCHECKED}")
+    if devices is not None and shared.device is not None:
         raise InputError("--device and --devices: give one of them")
     listed = () if devices is None else opt.device_list(devices)
-    setup = worker_setup(listed[0] if listed else device, profiler, wrap, threads, streams, listed)
-    outputs, seed = Outputs(json, junit, files or ()), opt.seed_or_new(seed)
+    device = listed[0] if listed else shared.device
+    setup = worker_setup(device, shared.profiler, shared.wrap, threads, streams, listed)
+    outputs, seed = shared.outputs(files), opt.seed_or_new(seed)
     journal = Journal(_progress_file(outputs))
     record = SoakRecord(seconds, threads, streams, ())
-    facts = Environment(seed=seed, injected=inject)
-    report = Report(facts, timed=True, no_skips=no_skips, soak=record)
+    report = replace(shared.new_report(timed=True, seed=seed), soak=record)
     started: list[Soak] = []
 
     def command(first: int, last: int, alone: bool) -> str:
@@ -104,8 +140,10 @@ def soak(
         words += [word for one in sets or () for word in ("--set", one)]
         words += [word for one in only or () for word in ("--only", one)]
         words += [] if alone else ["--threads", str(threads), "--streams", str(streams)]
-        words += ["--inject-every", str(inject_every)] * (inject_every > 1)
-        words += ["--devices", ",".join(map(str, record.devices))] * (record.devices != (0,))
+        if inject_every > 1:
+            words += ["--inject-every", str(inject_every)]
+        if record.devices != (0,):
+            words += ["--devices", ",".join(map(str, record.devices))]
         return shlex.join(
             words + shared_words(run.supervisor, plan.case(first), inject, MAX_CHUNKS)
         )
@@ -120,28 +158,26 @@ def soak(
         if str(journal.file) != outputs.json:
             journal.rewrite(report, report.interrupted)
 
-    limits = Limits(timeout, stall_seconds)
-    with running(backend, paths, limits, setup, report, outputs, print_results, print_last) as run:
+    with running(shared, paths, setup, report, outputs, print_results, print_last) as run:
         own = (report.environment.device_index or 0,)
         record.devices = report.environment.device_numbers if listed is None else listed or own
-        witness = witness_of(inject) if inject and not (files or sets or only) else None
-        max_calls = None if full else max_chunks
+        fault_pattern = witness_of(inject) if inject and not (files or sets or only) else None
         plan = Rounds(
             seed,
             patterns,
             paths,
             record.devices,
-            max_calls,
+            shared.max_calls,
             backend != "cpu",
             company,
             inject,
             inject_every,
-            witness,
+            fault_pattern,
         )
         numbers = range(first_round, first_round + rounds if rounds else sys.maxsize)
         started.append(active := Soak(run.supervisor, plan, numbers, report, journal, command))
-        if unwitnessed:
-            outputs.console.print(f"warning: {_NO_WITNESS}", style="yellow")
+        if trace_unchecked:
+            outputs.console.print(f"warning: {_TRACE_UNCHECKED}", style="yellow")
         outputs.console.print(plain(f"progress is kept in {journal.file}"))
         with progress_bar(rounds or math.ceil(seconds or 0)) as show:
             for _ in active.run():

@@ -1,6 +1,7 @@
 """The commands about speed: bench, devices and explain."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import Annotated
 
@@ -8,11 +9,10 @@ import typer
 from rich.console import Console
 
 from dmabench.cli import options as opt
-from dmabench.cli.outputs import Outputs
 from dmabench.cli.run import chosen_paths, running
 from dmabench.cli.setups import companies_of, worker_setup
+from dmabench.cli.shared import CaseOptions
 from dmabench.errors import InputError
-from dmabench.faults import Fault
 from dmabench.paths import BUILT_IN, DEFAULT_PATHS
 from dmabench.patterns.catalogue import chunk_sweep, workloads
 from dmabench.patterns.selection import select
@@ -21,70 +21,69 @@ from dmabench.reporting import explanation
 from dmabench.reporting.matrix import DeviceCopy, print_matrices
 from dmabench.reporting.speed import print_times
 from dmabench.reporting.terminal import open_console, plain
-from dmabench.results import Environment, Report, Result
+from dmabench.results import Result
 from dmabench.runner import links
 from dmabench.runner.benchmark import Benchmark
-from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits
+from dmabench.runner.requests import Case
 
 _SWEEP_PATHS = ("naive", "pitched", "fused")
 
 
 def _timed_paths(
-    given: Sequence[str] | None,
-    backend: str | None,
-    fault: Fault | None,
-    profiler: bool,
-    default: Sequence[str] = DEFAULT_PATHS,
-    usable: Collection[str] = BUILT_IN,
+    shared: CaseOptions, default: Sequence[str] = DEFAULT_PATHS, usable: Collection[str] = BUILT_IN
 ) -> list[str]:
-    if companies_of(False, False, fault, profiler) != [None]:
-        raise InputError(f"--inject {fault}: a timed run cannot show it; check can")
-    return chosen_paths(given, backend, fault, default, usable)
+    if companies_of(False, False, shared.inject, shared.profiler) != [None]:
+        raise InputError(f"--inject {shared.inject}: a timed run cannot show it; check can")
+    return chosen_paths(shared.path, shared.backend, shared.inject, default, usable)
 
 
 def bench(
+    shared: CaseOptions,
     files: opt.Files = None,
-    backend: opt.Backend = None,
-    device: opt.Device = None,
-    path: opt.Paths = None,
     sets: opt.Sets = None,
-    only: opt.Only = None,
-    timeout: opt.Timeout = Limits.timeout_seconds,
-    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
-    max_chunks: opt.MaxChunks = DEFAULT_MAX_CHUNKS,
-    full: opt.Full = False,
-    inject: opt.Inject = None,
-    no_skips: opt.NoSkips = False,
     fail_fast: opt.FailFast = False,
-    profiler: opt.Profiler = False,
-    wrap: opt.Wrap = None,
-    json: opt.Json = None,
-    junit: opt.Junit = None,
     sweep: Annotated[
-        bool, typer.Option("--sweep", help="Vary the chunk size at a fixed payload.")
+        bool,
+        typer.Option(
+            "--sweep",
+            help="Time one payload in chunks of many sizes, and say where one path overtakes "
+            f"another. The default paths are then {', '.join(_SWEEP_PATHS)}.",
+        ),
     ] = False,
     rounds: Annotated[
         int,
-        typer.Option(min=1, max=1000, help="Run it all this often, each time in a new process."),
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=1000,
+            help="Run everything N times, each in a new process, to measure the noise between "
+            "runs.",
+        ),
     ] = 1,
 ) -> None:
-    """Validate patterns, then time them; with no file or set, the reference workloads that fit."""
+    """Check patterns, then time them.
+
+    With no FILE or --set, the patterns are the built-in workloads that fit in memory. Each time is
+    shown beside its ceiling, which is a contiguous copy or memset of as many bytes. The column
+    `submission` says whether a time includes the host's work of issuing the calls.
+    """
     if sweep and (files or sets):
         raise InputError("--sweep makes its own patterns, so it takes no file or set")
-    paths = _timed_paths(path, backend, inject, profiler, _SWEEP_PATHS if sweep else DEFAULT_PATHS)
-    patterns = select(files or (), only or (), chunk_sweep if sweep else workloads, sets or ())
-    outputs = Outputs(json, junit, files or ())
-    max_calls = None if full else max_chunks
+    paths = _timed_paths(shared, _SWEEP_PATHS if sweep else DEFAULT_PATHS)
+    patterns = select(
+        files or (), shared.only or (), chunk_sweep if sweep else workloads, sets or ()
+    )
+    outputs, report = shared.outputs(files), shared.new_report(timed=True)
     cases = [
-        Case(pattern, one, inject, max_calls, timed=True) for pattern in patterns for one in paths
+        Case(pattern, one, shared.inject, shared.max_calls, timed=True)
+        for pattern in patterns
+        for one in paths
     ]
-    report = Report(Environment(injected=inject), timed=True, no_skips=no_skips)
 
     def print_results(console: Console, results: Sequence[Result]) -> None:
         print_times(console, results, sweep)
 
-    setup, limits = worker_setup(device, profiler, wrap), Limits(timeout, stall_seconds)
-    with running(backend, paths, limits, setup, report, outputs, print_results) as run:
+    with running(shared, paths, shared.setup(), report, outputs, print_results) as run:
         benchmark = Benchmark(run.supervisor)
         for number, case in enumerate(run.track(cases * rounds, len(cases) * rounds, fail_fast)):
             if number and number % len(cases) == 0:
@@ -93,39 +92,40 @@ def bench(
             report.results = benchmark.results()
 
 
+@dataclass(frozen=True)
+class DevicesOptions(CaseOptions):
+    """The shared options, as `devices` means them."""
+
+    device: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, help="Only the copies to and from this device."),
+    ] = None
+    path: Annotated[
+        list[str] | None, opt.paths_option(" and ".join(DEFAULT_PATHS), links.PATHS)
+    ] = None
+
+
 def devices(
+    shared: DevicesOptions,
     files: opt.Files = None,
     devices: Annotated[
-        str, typer.Option(metavar="LIST", help="Their numbers, such as 0,1; or all.")
+        str, typer.Option(metavar="LIST", help="The devices to use, such as 0,1; or all.")
     ] = "all",
-    device: Annotated[
-        int | None, typer.Option(min=0, help="Just the copies to and from this one.")
-    ] = None,
-    backend: opt.Backend = None,
-    path: opt.Paths = None,
-    only: opt.Only = None,
-    timeout: opt.Timeout = Limits.timeout_seconds,
-    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
-    max_chunks: opt.MaxChunks = DEFAULT_MAX_CHUNKS,
-    full: opt.Full = False,
-    inject: opt.Inject = None,
-    no_skips: opt.NoSkips = False,
-    profiler: opt.Profiler = False,
-    wrap: opt.Wrap = None,
-    json: opt.Json = None,
-    junit: opt.Junit = None,
 ) -> None:
-    """Validate and time copies between devices, with peer access off and on, as a matrix."""
-    paths = _timed_paths(path, backend, inject, profiler, usable=links.PATHS)
+    """Check and time copies between GPUs.
+
+    Copies between each ordered pair of devices, with peer access off and on, and prints GB/s as
+    matrices. With no FILE, the patterns are one large contiguous copy and a few awkward ones.
+    """
+    paths, device = _timed_paths(shared, usable=links.PATHS), shared.device
     listed = opt.device_list(devices)
     for one in paths:
         if one in BUILT_IN and one not in links.PATHS:
             raise InputError(
                 f"--path {one}: cannot go between devices; {', '.join(links.PATHS)} can"
             )
-    patterns = select(files or (), only or (), links.link_patterns)
-    outputs = Outputs(json, junit, files or ())
-    report = Report(Environment(injected=inject), timed=True, no_skips=no_skips)
+    patterns = select(files or (), shared.only or (), links.link_patterns)
+    outputs, report = shared.outputs(files), shared.new_report(timed=True)
     if listed and device is not None and device not in listed:
         raise InputError(f"--device {device}: is not among --devices")
     cases: list[Case] = []
@@ -133,12 +133,13 @@ def devices(
     def print_results(console: Console, results: Sequence[Result]) -> None:
         print_matrices(console, list(map(_device_copy, cases, results)))
 
-    setup = worker_setup(device or (listed or [0])[0], profiler, wrap, more_devices=listed)
-    limits = Limits(timeout, stall_seconds)
-    with running(backend, paths, limits, setup, report, outputs, print_results) as run:
+    setup = worker_setup(
+        device or (listed or [0])[0], shared.profiler, shared.wrap, more_devices=listed
+    )
+    with running(shared, paths, setup, report, outputs, print_results) as run:
         numbers = listed or report.environment.device_numbers
         for pattern, one in product(patterns, paths):
-            case = Case(pattern, one, inject, None if full else max_chunks, timed=True)
+            case = Case(pattern, one, shared.inject, shared.max_calls, timed=True)
             cases += links.link_cases(case, numbers, device)
         for case in run.track(cases, len(cases)):
             report.results.append(links.run_link(run.supervisor, case))
@@ -154,7 +155,11 @@ def _device_copy(case: Case, result: Result) -> DeviceCopy:
 
 
 def explain(files: opt.Files = None, sets: opt.Sets = None, only: opt.Only = None) -> None:
-    """Show what each path would do; with no file or set, for the workloads. It needs no GPU."""
+    """Show the calls and kernels that a pattern would take.
+
+    Nothing is run, and no GPU is needed. With no FILE or --set, the patterns are the built-in
+    workloads; --only then searches every built-in set.
+    """
     console = open_console(stderr=False)
     searched = ["workloads", ALL] if only else ["workloads"]
     for pattern in select(files or (), only or (), lambda: patterns_of(searched), sets or ()):

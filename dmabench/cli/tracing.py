@@ -23,9 +23,18 @@ from dmabench.verify.trace_files import TraceFile
 
 
 def trace(
-    file: Annotated[Path, typer.Argument(help="A pattern file.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="A pattern file. If it has several patterns, choose one with --only.",
+        ),
+    ],
     trace: Annotated[
-        str, typer.Argument(help="The engine's log, as CSV or JSON Lines; - is standard input.")
+        str,
+        typer.Argument(
+            metavar="LOG", help="The engine's log, as CSV or JSON Lines; - is standard input."
+        ),
     ],
     only: opt.Only = None,
     backend: Annotated[str | None, typer.Option("--backend", hidden=True)] = None,
@@ -34,7 +43,11 @@ def trace(
     json: opt.Json = None,
     junit: opt.Junit = None,
 ) -> None:
-    """Judge an engine's log against one pattern. It needs no GPU."""
+    """Check an engine's log of calls against a pattern.
+
+    The log has a row for each copy or memset that the engine issued. Together they must write
+    every byte of the pattern once, from the right place. No GPU is needed.
+    """
     patterns = select([file], only or (), list)
     if len(patterns) > 1:
         raise InputError(

@@ -1,6 +1,7 @@
 """The commands that validate: check, fuzz and selftest."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import Annotated
 
@@ -9,9 +10,10 @@ from rich.console import Console
 
 from dmabench.backends import default_backend
 from dmabench.cli import options as opt
-from dmabench.cli.outputs import Outputs, require_writable
+from dmabench.cli.outputs import require_writable
 from dmabench.cli.run import chosen_paths, running
-from dmabench.cli.setups import companies_of, worker_setup
+from dmabench.cli.setups import companies_of
+from dmabench.cli.shared import CaseOptions, RunOptions
 from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.paths import ALL_PATHS, BUILT_IN
@@ -24,50 +26,44 @@ from dmabench.reporting.terminal import (
     verdict_cell,
 )
 from dmabench.results import Environment, Report, Result
-from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits
+from dmabench.runner.requests import Case
 from dmabench.runner.selftest import can_exist, selftest_cases, try_fault
 
 _MAX_SHRUNK_FAILURES = 3
 
 
 def check(
+    shared: CaseOptions,
     files: opt.Files = None,
-    backend: opt.Backend = None,
-    device: opt.Device = None,
-    path: opt.Paths = None,
     sets: opt.Sets = None,
-    only: opt.Only = None,
-    timeout: opt.Timeout = Limits.timeout_seconds,
-    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
-    max_chunks: opt.MaxChunks = DEFAULT_MAX_CHUNKS,
-    full: opt.Full = False,
     ordering: opt.Ordering = False,
     neighbours: opt.Neighbours = False,
-    inject: opt.Inject = None,
-    no_skips: opt.NoSkips = False,
     fail_fast: opt.FailFast = False,
-    profiler: opt.Profiler = False,
-    wrap: opt.Wrap = None,
-    json: opt.Json = None,
-    junit: opt.Junit = None,
     shrink: Annotated[
-        bool, typer.Option("--shrink", help="Shrink the first failures, and save them.")
+        bool,
+        typer.Option(
+            "--shrink",
+            help="Reduce the first failures to small patterns that still fail, and save those.",
+        ),
     ] = False,
     save_to: opt.SaveTo = opt.FAILURES_FOLDER,
 ) -> None:
-    """Validate patterns; with no file or set, the built-in catalogue."""
-    paths = chosen_paths(path, backend, inject)
-    patterns = select(files or (), only or (), catalogue, sets or ())
-    outputs = Outputs(json, junit, files or ())
+    """Check that copies and fills move the right bytes.
+
+    Runs each pattern on each path, and checks both the memory afterwards and the calls that the
+    path made. With no FILE or --set, the patterns are those of the built-in catalogue.
+    """
+    paths = chosen_paths(shared.path, shared.backend, shared.inject)
+    patterns = select(files or (), shared.only or (), catalogue, sets or ())
+    outputs = shared.outputs(files)
     if shrink:
         require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
-    max_calls = None if full else max_chunks
-    companies = companies_of(ordering, neighbours, inject, profiler)
+    companies = companies_of(ordering, neighbours, shared.inject, shared.profiler)
     cases = [
-        Case(pattern, one, inject, max_calls, company=company)
+        Case(pattern, one, shared.inject, shared.max_calls, company=company)
         for pattern, one, company in product(patterns, paths, companies)
     ]
-    report = Report(Environment(injected=inject), no_skips=no_skips)
+    report = shared.new_report()
 
     def print_results(console: Console, results: Sequence[Result]) -> None:
         print_verdicts(console, results)
@@ -76,11 +72,12 @@ def check(
 
     def print_last(console: Console) -> None:
         if not files:
-            _print_what_did_not_run(console, sets or [DEFAULT_SET], paths, backend, inject)
+            _print_what_did_not_run(
+                console, sets or [DEFAULT_SET], paths, shared.backend, shared.inject
+            )
         run.print_reductions(console)
 
-    setup, limits = worker_setup(device, profiler, wrap), Limits(timeout, stall_seconds)
-    with running(backend, paths, limits, setup, report, outputs, print_results, print_last) as run:
+    with running(shared, paths, shared.setup(), report, outputs, print_results, print_last) as run:
         for case in run.track(cases, len(cases), fail_fast):
             report.results.append(run.supervisor.run(case))
         if shrink:
@@ -106,44 +103,34 @@ def _print_what_did_not_run(
 
 
 def fuzz(
+    shared: CaseOptions,
     seed: opt.Seed = None,
-    count: Annotated[int, typer.Option(min=1, help="How many patterns to try.")] = opt.FUZZ_COUNT,
-    backend: opt.Backend = None,
-    device: opt.Device = None,
-    path: opt.Paths = None,
+    count: Annotated[
+        int, typer.Option(metavar="N", min=1, help="How many patterns to try.")
+    ] = opt.FUZZ_COUNT,
     sets: opt.Sets = None,
-    only: opt.Only = None,
-    timeout: opt.Timeout = Limits.timeout_seconds,
-    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
-    max_chunks: opt.MaxChunks = DEFAULT_MAX_CHUNKS,
-    full: opt.Full = False,
     ordering: opt.Ordering = False,
     neighbours: opt.Neighbours = False,
-    inject: opt.Inject = None,
-    no_skips: opt.NoSkips = False,
-    profiler: opt.Profiler = False,
-    wrap: opt.Wrap = None,
-    json: opt.Json = None,
-    junit: opt.Junit = None,
     save_to: opt.SaveTo = opt.FAILURES_FOLDER,
 ) -> None:
-    """Validate random patterns until one fails, then shrink and save it. --set picks their kind."""
-    paths = chosen_paths(path, backend, inject)
-    outputs = Outputs(json, junit, ())
+    """Check random patterns until one fails.
+
+    The failure is reduced to a small pattern and saved, and the command that repeats it is
+    printed. Here --set chooses the kind of random pattern.
+    """
+    paths = chosen_paths(shared.path, shared.backend, shared.inject)
+    outputs = shared.outputs()
     require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
     seed = opt.seed_or_new(seed)
-    patterns, count = select_random(seed, count, only or (), sets or ())
-    ways = list(product(paths, companies_of(ordering, neighbours, inject, profiler)))
+    patterns, count = select_random(seed, count, shared.only or (), sets or ())
+    ways = list(product(paths, companies_of(ordering, neighbours, shared.inject, shared.profiler)))
     cases = (
-        Case(pattern, one, inject, None if full else max_chunks, company=company)
+        Case(pattern, one, shared.inject, shared.max_calls, company=company)
         for pattern in patterns
         for one, company in ways
     )
-    report = Report(Environment(seed=seed, injected=inject), no_skips=no_skips)
-    setup = worker_setup(device, profiler, wrap)
-    with running(
-        backend, paths, Limits(timeout, stall_seconds), setup, report, outputs, print_verdicts
-    ) as run:
+    report = shared.new_report(seed=seed)
+    with running(shared, paths, shared.setup(), report, outputs, print_verdicts) as run:
         for case in run.track(cases, count * len(ways)):
             report.results.append(result := run.supervisor.run(case))
             if result.failed:
@@ -151,39 +138,53 @@ def fuzz(
                 break
 
 
-def selftest(
-    backend: opt.Backend = None,
-    device: opt.Device = None,
-    path: opt.Paths = None,
-    only: opt.Only = None,
-    timeout: opt.Timeout = Limits.timeout_seconds,
-    stall_seconds: opt.StallSeconds = Limits.stall_seconds,
-    no_skips: opt.NoSkips = False,
-    profiler: opt.Profiler = False,
-    wrap: opt.Wrap = None,
-    json: opt.Json = None,
-    junit: opt.Junit = None,
-) -> None:
-    """Plant every known fault, and confirm that each is caught. --only picks faults by name."""
-    paths = chosen_paths(path, backend, None, Fault.CRASH.paths, usable=Fault.CRASH.paths)
+@dataclass(frozen=True)
+class SelftestOptions(RunOptions):
+    """The shared options, as `selftest` means them."""
+
+    path: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH",
+            help="Where to plant faults. Repeatable. By default all of "
+            f"{', '.join(Fault.CRASH.paths)}.",
+        ),
+    ] = None
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="GLOB",
+            help=f"Only the faults whose names match. Repeatable. They are {', '.join(Fault)}.",
+        ),
+    ] = None
+
+
+def selftest(shared: SelftestOptions) -> None:
+    """Plant known bugs, and confirm that each is caught.
+
+    This tests dmabench's own checks on this machine. A pass means that a planted fault got the
+    right verdict, on a case that passes without it.
+    """
+    paths = chosen_paths(
+        shared.path, shared.backend, None, Fault.CRASH.paths, usable=Fault.CRASH.paths
+    )
     for one in paths:
         if one not in Fault.CRASH.paths:
             raise InputError(f"--path {one}: has no faults to plant")
-    faults = matching([fault.value for fault in Fault], only or (), "fault")
-    backend = backend or default_backend()
-    wanted = [fault for fault in Fault if fault in faults and can_exist(fault, backend, profiler)]
+    faults = matching([fault.value for fault in Fault], shared.only or (), "fault")
+    backend = shared.backend or default_backend()
+    wanted = [
+        fault for fault in Fault if fault in faults and can_exist(fault, backend, shared.profiler)
+    ]
     if not wanted:
         raise InputError("missing-wait needs a GPU, and phantom-row needs --profiler")
     cases = [case for case in selftest_cases(paths) if case.fault in wanted]
-    outputs, report = Outputs(json, junit, ()), Report(Environment(), no_skips=no_skips)
+    outputs, report = shared.outputs(), Report(Environment(), no_skips=shared.no_skips)
 
     def print_catches(console: Console, results: Sequence[Result]) -> None:
         rows = ((one.pattern, one.path, verdict_cell(one), one.reason or "") for one in results)
         print_table(console, ("fault", "path", "selftest", "outcome"), rows)
 
-    setup = worker_setup(device, profiler, wrap)
-    with running(
-        backend, paths, Limits(timeout, stall_seconds), setup, report, outputs, print_catches
-    ) as run:
+    with running(shared, paths, shared.setup(), report, outputs, print_catches) as run:
         for case in run.track(cases, len(cases)):
             report.results.append(try_fault(run.supervisor, case))

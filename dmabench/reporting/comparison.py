@@ -23,6 +23,8 @@ _SPEED_HEADINGS = (">A GB/s", ">B GB/s", ">time B/A", ">A of ceiling", ">B of ce
 
 @dataclass(frozen=True)
 class Titled:
+    """A comparison, with the names of its two sides."""
+
     a_label: str
     b_label: str
     comparison: Comparison
@@ -108,9 +110,11 @@ def conclusions(comparison: Comparison) -> list[str]:
         line = f"on {path}, B takes {mean:.3f} of A's time (geometric mean of {over})"
         lines.append(marked(line, any(case.mixed_submission for case in own)))
     if not lines:
-        lines.append("no case was timed in both, so only verdicts gate")
+        lines.append("no case was timed in both, so only verdicts count")
     elif comparison.gates_speed:
-        lines.append(f"a slowdown counts past both {comparison.threshold * 100:g}% and the ± shown")
+        lines.append(
+            f"a slowdown counts if it is over both {comparison.threshold * 100:g}% and the ± shown"
+        )
         least = max(_COARSE, comparison.threshold)
         if coarse := sum((case.uncertainty or 0) > least for case in cases):
             lines.append(
@@ -118,7 +122,7 @@ def conclusions(comparison: Comparison) -> list[str]:
                 "bench --rounds measures it more finely"
             )
     else:
-        lines.append("the backends or devices differ, so speed is shown and only verdicts gate")
+        lines.append("the backends or devices differ, so speed is shown but only verdicts count")
     on_cpu = comparison.a.environment.backend == "cpu"
     if on_cpu and any(
         one.ratio and one.b and not has_rounds(one.b) for one in comparison.regressions

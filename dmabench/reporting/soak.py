@@ -28,11 +28,11 @@ def print_time_line(console: Console, record: SoakRecord, rounds: int, size_byte
     for line in record.warnings:
         console.print(plain(f"warning: {line}", "yellow"))
     if len(record.timeline) < FEWEST_MOMENTS:
-        console.print("too short to show throughput that sags or memory that grows")
+        console.print("the soak was too short to show falling throughput or growing memory")
     elif not record.warnings:
-        console.print("none of these figures sagged or grew")
-    crew = f"{counted(record.threads, 'thread')} with {counted(record.streams, 'stream')} each"
-    console.print(f"{counted(rounds, 'round')} on {crew}, {size_text(size_bytes)} verified")
+        console.print("throughput did not fall, and memory did not grow")
+    load = f"{counted(record.threads, 'thread')} with {counted(record.streams, 'stream')} each"
+    console.print(f"{counted(rounds, 'round')} on {load}, {size_text(size_bytes)} verified")
 
 
 def _rows(record: SoakRecord) -> Iterator[list[str]]:
@@ -61,7 +61,7 @@ def _row(whose: str, label: str, values: Sequence[float | None]) -> Iterator[lis
 
 def print_failure(console: Console, failure: Failure, seed: int) -> None:
     where = f"device {failure.device}, thread {failure.thread}, stream {failure.stream}"
-    which = f"round {failure.round:,}" if failure.round >= 0 else "the probe"
+    which = f"round {failure.round:,}" if failure.round >= 0 else "the timed probe copy"
     facts = {
         "failed": f"{which} of seed {seed}, after {failure.seconds:,.1f} s, at {failure.time}",
         "case": f"{failure.pattern} on {failure.path}; {where}",

@@ -43,7 +43,7 @@ def plain(text: str, style: str = "") -> Text:
 
 def verdict_cell(result: Result) -> Text:
     style = "red" if result.failed else "green" if result.verdict is Verdict.PASS else "yellow"
-    return plain(result.verdict + " (partial)" * result.partial, style)
+    return plain(f"{result.verdict} (partial)" if result.partial else result.verdict, style)
 
 
 def print_table(
@@ -152,7 +152,9 @@ def print_outcome(console: Console, report: Report) -> None:
     line = f"{counted(len(report.results), 'case')}: {verdict_counts(report.results)}"
     if report.no_skips and skips:
         line += " (a skip is a failure under --no-skips)"
-    console.print(line + "; interrupted before the end" * report.interrupted, style="bold")
+    if report.interrupted:
+        line += "; interrupted before the end"
+    console.print(line, style="bold")
 
 
 def _first_of(names: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ _BLOCK_BYTES = 1 << 20
 
 
 class TooLargeError(InputError):
-    """A file past the limit. It is a mistake in the command, not a rank that failed."""
+    """A file past the size limit. It is a mistake in the command, not a rank that failed."""
 
 
 def read_limited(file: Path) -> bytearray:

@@ -26,6 +26,8 @@ Command = Callable[[int, int, bool], str]
 
 
 class Soak:
+    """A running soak: it hands out rounds, records the time line, and looks into a failure."""
+
     def __init__(
         self,
         supervisor: Supervisor,

@@ -16,6 +16,8 @@ from dmabench.soak_record import Readings
 
 
 class Monitor:
+    """Reads each device's sensors, and times a fixed copy on it, which is called the probe."""
+
     def __init__(self, supervisor: Supervisor, devices: Sequence[int]) -> None:
         facts = supervisor.environment
         assert facts.backend

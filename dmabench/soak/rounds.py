@@ -41,6 +41,8 @@ def probe(backend: str, device: int, name: str) -> Case:
 
 @dataclass(frozen=True)
 class Rounds:
+    """The plan of a soak, which gives the case for any round's number."""
+
     seed: int
     patterns: Sequence[Pattern]
     paths: Sequence[str]
@@ -50,14 +52,14 @@ class Rounds:
     company: Company | None = None
     fault: Fault | None = None
     fault_every: int = 1
-    witness: Pattern | None = None  # for the rounds with the fault, which not every pattern shows
+    fault_pattern: Pattern | None = None  # for the rounds with the fault: not every one shows it
 
     def case(self, number: int) -> Case:
         chance = Random(f"{self.seed}/{number}")
         pattern, path = chance.choice(self.patterns), chance.choice(self.paths)
         fault = self.fault if (number + 1) % self.fault_every == 0 else None
-        if fault and self.witness:
-            pattern = self.witness
+        if fault and self.fault_pattern:
+            pattern = self.fault_pattern
         return Case(
             _with_new_value(pattern, chance.randrange(256)),
             path,
@@ -67,7 +69,7 @@ class Rounds:
             device=self.devices[number % len(self.devices)],
             round=number,
             seed=chance.getrandbits(62),
-            repeats=_REPEATS * (self.on_gpu and payload_bytes(pattern) > _SMALL_BYTES),
+            repeats=_REPEATS if self.on_gpu and payload_bytes(pattern) > _SMALL_BYTES else 0,
         )
 
 

@@ -5,6 +5,8 @@ from dmabench.units import counted
 
 
 class Tally:
+    """The rounds and bytes of a soak so far, and a result for each verdict of each case."""
+
     def __init__(self) -> None:
         self._results: dict[tuple[str, str, Verdict], Result] = {}
         self.rounds = self.bytes = 0

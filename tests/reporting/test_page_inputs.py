@@ -20,12 +20,12 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def report(monkeypatch, capsys):
+def report(monkeypatch, capfd):
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["dmabench", "report", *map(str, words)])
         with pytest.raises(SystemExit) as stop:
             main()
-        return stop.value.code, *capsys.readouterr()
+        return stop.value.code, *capfd.readouterr()
 
     return run
 

@@ -9,28 +9,36 @@ Unit = Literal["", "seconds", "bytes", "count"]
 
 
 class Block:
-    pass
+    """Anything that the page can draw. Its class's name chooses the script that draws it."""
 
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of the page, with an entry in its table of contents."""
+
     title: str
     blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Text(Block):
+    """A paragraph."""
+
     text: str
     tone: Tone = ""
 
 
 @dataclass(frozen=True)
 class Code(Block):
+    """Text in a fixed-width font, with its lines kept."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Badge(Block):
+    """A short coloured label, such as a verdict."""
+
     text: str
     tone: Tone
     tip: str = ""
@@ -38,12 +46,14 @@ class Badge(Block):
 
 @dataclass(frozen=True)
 class Facts(Block):
+    """A list of names, each with its value."""
+
     rows: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
 class Table(Block):
-    """A heading that starts with > is set to the right."""
+    """Rows under headings. A heading that starts with > is set to the right."""
 
     headings: Sequence[str]
     rows: Sequence[Sequence[str | Badge]]
@@ -52,6 +62,8 @@ class Table(Block):
 
 @dataclass(frozen=True)
 class Card(Block):
+    """A titled box of blocks, which the reader can fold."""
+
     title: str
     blocks: Sequence[Block]
     badge: Badge | None = None
@@ -67,6 +79,8 @@ class Gallery(Block):
 
 @dataclass(frozen=True)
 class ByteLine:
+    """One line of a hex dump: the bytes expected, and the wrong ones found."""
+
     offset: str
     expected: Sequence[str]
     found: Sequence[str]  # empty where a byte is right
@@ -74,11 +88,15 @@ class ByteLine:
 
 @dataclass(frozen=True)
 class Bytes(Block):
+    """A hex dump of the memory around a wrong byte."""
+
     lines: Sequence[ByteLine]
 
 
 @dataclass(frozen=True)
 class Axis:
+    """A chart's axis: its label, unit and scale."""
+
     label: str
     unit: Unit = ""
     log: bool = False
@@ -88,7 +106,10 @@ class Axis:
 
 @dataclass(frozen=True)
 class Series:
-    """Each list has an item for every row or position of its chart, or is empty."""
+    """One line or set of dots in a chart.
+
+    Each list has an item for every row or position of the chart, or is empty.
+    """
 
     name: str
     style: int | str  # one of the series' colours and shapes, or a rank's state
@@ -100,12 +121,16 @@ class Series:
 
 @dataclass(frozen=True)
 class Reference:
+    """A labelled line across a chart at one value, such as the ceiling."""
+
     value: float
     label: str
 
 
 @dataclass(frozen=True)
 class DotChart(Block):
+    """A chart with named rows, and a dot in each for every series."""
+
     title: str
     rows: Sequence[str]
     axis: Axis
@@ -118,6 +143,8 @@ class DotChart(Block):
 
 @dataclass(frozen=True)
 class Event:
+    """A labelled mark at one position on a chart's x axis."""
+
     position: float
     label: str
     tone: Tone
@@ -125,6 +152,8 @@ class Event:
 
 @dataclass(frozen=True)
 class LineChart(Block):
+    """A chart of series against a shared x axis."""
+
     title: str
     x: Axis
     y: Axis
@@ -137,6 +166,8 @@ class LineChart(Block):
 
 @dataclass(frozen=True)
 class SpanChart(Block):
+    """A chart with named rows, and bars for the intervals in which each held."""
+
     title: str
     x: Axis
     extent: tuple[float, float]
@@ -146,6 +177,8 @@ class SpanChart(Block):
 
 @dataclass(frozen=True)
 class RankRun:
+    """Consecutive ranks that have the same state and reason."""
+
     first: int
     count: int
     state: str
@@ -154,5 +187,7 @@ class RankRun:
 
 @dataclass(frozen=True)
 class RankMap(Block):
+    """A grid with a square for each rank, coloured by its state."""
+
     ranks: int
     runs: Sequence[RankRun]

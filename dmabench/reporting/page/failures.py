@@ -1,4 +1,4 @@
-"""Each failed case, with the bytes around what went wrong."""
+"""The page's section on each failed case, with the bytes around what went wrong."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A cluster's ranks: their states, and their times against their model's healthy devices."""
+"""The page's section on a cluster job: its ranks' states, and their times against healthy ones."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby

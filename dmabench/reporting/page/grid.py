@@ -1,4 +1,4 @@
-"""Every verdict, by pattern and path."""
+"""The page's table of every verdict, by pattern and path."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def _table(report: Report) -> Table:
         rows, key=lambda row: min(_WORST_FIRST.index(b.tone) for b in rows[row].values())
     )
     return Table(
-        ["pattern", *(" " * path.startswith(">") + path for path in paths)],
+        ["pattern", *(f" {path}" if path.startswith(">") else path for path in paths)],
         [[row[0], *(rows[row].get(path, "") for path in paths)] for row in order],
         searchable=True,
     )
@@ -43,7 +43,8 @@ def _key(report: Report) -> Iterator[Text]:
         yield Text("Partial: only the first and last chunks were issued.", "quiet")
     if any(result.evidence == ("memory",) for result in report.results):
         yield Text(
-            "Memory only: the path keeps no ledger, so only its bytes were checked.", "quiet"
+            "Memory only: the path does not record its calls, so only its bytes were checked.",
+            "quiet",
         )
 
 

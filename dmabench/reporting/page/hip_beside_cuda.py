@@ -1,4 +1,4 @@
-"""The same cases through HIP and through CUDA."""
+"""The page's section that compares the same cases through HIP and through CUDA."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Each machine's and backend's times over the commits in asv's results, with their steps."""
+"""The page's section on times over the commits in asv's results, by machine and backend."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -67,7 +67,7 @@ def _blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
         if case.change in _MARKS
     ]
     days = " to ".join(dict.fromkeys([_day(runs[0]), _day(runs[-1])]))
-    yield Text(f"{counted(len(runs), 'commit')}, {days}; {counted(len(steps), 'step')}.", "quiet")
+    yield Text(f"{counted(len(runs), 'commit')}, {days}; {counted(len(steps), 'change')}.", "quiet")
 
     results = (one for run in runs for one in run.report.results)
     cases = dict.fromkeys((r.pattern, r.path) for r in results if r.verdict is not Verdict.SKIPPED)
@@ -80,11 +80,11 @@ def _blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
     for number, (path, charts) in enumerate(groups.items()):
         yield Card(path, [Gallery(charts)], folded=number > 0 or len(runs) == 1)
     if steps:
-        headings = ("commit", "pattern", "path", "step", ">time, against the commit before")
+        headings = ("commit", "pattern", "path", "change", ">time, against the commit before")
         rows = [_row(runs[step.position], step.case) for step in reversed(steps)]
         key = key_blocks(_outcome(step.case) for step in steps)
         is_gentle = not any(_MARKS[step.case.change][1] == "bad" for step in steps)
-        yield Card("The steps", [Table(headings, rows, searchable=True), *key], folded=is_gentle)
+        yield Card("The changes", [Table(headings, rows, searchable=True), *key], folded=is_gentle)
 
 
 def _chart(

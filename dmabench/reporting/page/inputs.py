@@ -21,6 +21,8 @@ _MAX_DETAILED_RANKS = 3
 
 @dataclass(frozen=True)
 class Inputs:
+    """Everything that a page draws, once it has been read."""
+
     runs: Sequence[Labelled]
     history: Sequence[StoredRun] = ()  # those that ran, oldest first
     fleet: Fleet | None = None
@@ -29,6 +31,8 @@ class Inputs:
 
 @dataclass
 class Sources:
+    """The files and folders that a page is drawn from, by kind."""
+
     runs: list[Path] = field(default_factory=list)
     ranks: list[Path] = field(default_factory=list)
     histories: list[Path] = field(default_factory=list)

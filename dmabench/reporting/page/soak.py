@@ -1,4 +1,4 @@
-"""A soak's time line, and the circumstances of its failure."""
+"""The page's section on a soak: its time line, and the circumstances of its failure."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise

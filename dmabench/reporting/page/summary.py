@@ -1,4 +1,4 @@
-"""What each input came to, at a glance."""
+"""The page's first section: what each input came to, at a glance."""
 
 from collections.abc import Iterator
 

@@ -1,0 +1,105 @@
+"""The options of every command that runs cases, declared once as the fields of a class.
+
+A command takes one parameter of such a class, and `commands.register` makes an option of each
+field. To change one's default or help for a single command, declare it again in a subclass.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dmabench.cli import options as opt
+from dmabench.cli.outputs import Outputs
+from dmabench.cli.setups import worker_setup
+from dmabench.faults import Fault
+from dmabench.paths import DEFAULT_PATHS
+from dmabench.results import Environment, Report
+from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Limits, Setup
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Where cases run, how long they may take, and where their results go."""
+
+    backend: opt.Backend = None
+    device: opt.Device = None
+    path: Annotated[list[str] | None, opt.paths_option(" and ".join(DEFAULT_PATHS))] = None
+    only: opt.Only = None
+    timeout: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            callback=opt.positive,
+            help="A path that runs for longer ends as `timeout`.",
+        ),
+    ] = Limits.timeout_seconds
+    stall_seconds: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            callback=opt.positive,
+            help="A path that makes no progress for this long ends as `stalled`.",
+        ),
+    ] = Limits.stall_seconds
+    no_skips: Annotated[
+        bool, typer.Option("--no-skips", help="Count a skipped case as a failure.")
+    ] = False
+    profiler: Annotated[
+        bool,
+        typer.Option(
+            "--profiler",
+            help="Trace the driver with CUPTI, and check that it saw the calls that each path "
+            "says it made.",
+        ),
+    ] = False
+    wrap: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COMMAND",
+            help="Start the process that runs the cases under a tool, such as compute-sanitizer.",
+        ),
+    ] = None
+    json: opt.Json = None
+    junit: opt.Junit = None
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.timeout, self.stall_seconds)
+
+    def setup(self) -> Setup:
+        return worker_setup(self.device, self.profiler, self.wrap)
+
+    def outputs(self, inputs: Iterable[Path] | None = None) -> Outputs:
+        return Outputs(self.json, self.junit, inputs or ())
+
+
+@dataclass(frozen=True)
+class CaseOptions(RunOptions):
+    """Those, and how each case is run. Only `selftest` chooses that for itself."""
+
+    max_chunks: opt.MaxChunks = DEFAULT_MAX_CHUNKS
+    full: Annotated[
+        bool,
+        typer.Option(
+            "--full", help="Issue every call, whatever --max-chunks says and however long it takes."
+        ),
+    ] = False
+    inject: Annotated[
+        Fault | None,
+        typer.Option(
+            metavar="FAULT",
+            case_sensitive=False,
+            help=f"Plant a bug in the built-in paths, to see it caught: {', '.join(Fault)}.",
+        ),
+    ] = None
+
+    @property
+    def max_calls(self) -> int | None:
+        return None if self.full else self.max_chunks
+
+    def new_report(self, timed: bool = False, seed: int | None = None) -> Report:
+        injected = self.inject.value if self.inject else None
+        return Report(Environment(seed=seed, injected=injected), timed, self.no_skips)
