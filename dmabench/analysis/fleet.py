@@ -158,7 +158,7 @@ def _judge_by_model(digests: Sequence[Digest], slow: float) -> list[str]:
             notes += _use_like_times(timed)
             notes += mark_slow(timed, slow)
         elif timed:
-            notes.append(f"{model} has no other to be timed against")
+            notes.append(f"only one rank has times on {model}, so its speed was not judged")
         mark_incomplete(alike)
     return notes
 
