@@ -1,4 +1,4 @@
-"""Holds one report against another, case by case."""
+"""Compares two reports, A and B, case by case."""
 
 import json
 import statistics
@@ -9,7 +9,8 @@ from enum import StrEnum
 from typing import Any
 
 from dmabench.analysis.noise import Noise, time_ratio
-from dmabench.results import Report, Result, Verdict
+from dmabench.analysis.submission import like_with_like, timed_differently
+from dmabench.results import Environment, Report, Result, Verdict
 
 DEFAULT_THRESHOLD = 0.05
 _UNUSUAL = 1.25  # times the ratio that is usual for the path
@@ -20,6 +21,8 @@ CaseKey = tuple[str, str, int]  # a pattern, a path, and which of the cases with
 
 
 class Change(StrEnum):
+    """How a case differs from A to B."""
+
     LOST = "no longer passes"
     NEW_FAILURE = "fails in B alone"
     SLOWER = "slower"
@@ -33,6 +36,8 @@ class Change(StrEnum):
 
 @dataclass(frozen=True)
 class CasePair:
+    """One case in both reports, and what changed. `a` and `b` hold the times that were compared."""
+
     pattern: str
     path: str
     a: Result | None
@@ -43,10 +48,14 @@ class CasePair:
     uncertainty: float | None = None  # as a share of the ratio
     unusually_slow_in: str | None = None
     ungated: str | None = None  # why a timed case could not be gated on speed
+    included_time_of: str | None = None  # the side, A or B, whose `included` time is compared
+    mixed_submission: bool = False  # the ratio is of times that were taken in different ways
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """Two reports, and how each of their cases changed from A to B."""
+
     a: Report
     b: Report
     threshold: float
@@ -71,7 +80,7 @@ class Comparison:
 
     def differences(self) -> list[tuple[str, str, str]]:
         """Each fact of the environments that differs, with its value in A and in B."""
-        a, b = (dict(_flattened(report.environment, "")) for report in (self.a, self.b))
+        a, b = (flat_facts(report.environment) for report in (self.a, self.b))
         return [
             (key, a.get(key, "(none)"), b.get(key, "(none)"))
             for key in a | b
@@ -80,7 +89,7 @@ class Comparison:
 
 
 def are_alike(a: Report, b: Report) -> bool:
-    return all(a.environment.get(key) == b.environment.get(key) for key in ("backend", "device"))
+    return a.environment.model == b.environment.model
 
 
 def compare(
@@ -98,15 +107,29 @@ def compare(
         ungated = _why_ungated(first, second, are_alike(a, b))
         case = CasePair(*key[:2], first, second, change, regressed, ungated=ungated)
         if first and second and first.timing and second.timing and change is Change.NONE:
-            ratio, noise = time_ratio(first, in_a, second, in_b)
-            bound = 1 + max(threshold, noise)
-            change = (
-                Change.SLOWER if ratio > bound else Change.FASTER if 1 / ratio > bound else change
-            )
-            regressed = change is Change.SLOWER and are_alike(a, b)
-            case = replace(case, change=change, regressed=regressed, ratio=ratio, uncertainty=noise)
+            case = _with_speed(case, in_a, in_b, threshold)
+            case = replace(case, regressed=case.change is Change.SLOWER and are_alike(a, b))
         cases.append(case)
     return Comparison(a, b, threshold, list(_with_the_unusual_marked(cases)), strict)
+
+
+def _with_speed(case: CasePair, in_a: Noise, in_b: Noise, threshold: float) -> CasePair:
+    """A ratio of unlike times still counts: an engine that now has to be waited for is slower."""
+    assert case.a and case.b
+    a, b = like_with_like(case.a, case.b)
+    ratio, noise = time_ratio(a, in_a, b, in_b)
+    bound = 1 + max(threshold, noise)
+    change = Change.SLOWER if ratio > bound else Change.FASTER if 1 / ratio > bound else Change.NONE
+    return replace(
+        case,
+        a=a,
+        b=b,
+        change=change,
+        ratio=ratio,
+        uncertainty=noise,
+        included_time_of="A" if a is not case.a else "B" if b is not case.b else None,
+        mixed_submission=timed_differently(a, b),
+    )
 
 
 def _by_case(report: Report) -> dict[CaseKey, Result]:
@@ -160,6 +183,11 @@ def _with_the_unusual_marked(cases: Sequence[CasePair]) -> Iterator[CasePair]:
             if max(excess, 1 / excess) > max(_UNUSUAL, 1 + (case.uncertainty or 0)):
                 case = replace(case, unusually_slow_in="B" if excess > 1 else "A")
         yield case
+
+
+def flat_facts(environment: Environment) -> dict[str, str]:
+    """Every fact as text, under a dotted name such as `devices.0.name`."""
+    return dict(_flattened(environment.as_json(), ""))
 
 
 def _flattened(facts: Any, name: str) -> Iterator[tuple[str, str]]:

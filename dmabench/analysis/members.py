@@ -15,19 +15,26 @@ from typing import NamedTuple
 import msgspec
 
 from dmabench.analysis.noise import Noise, makes_many_calls, undisturbed
+from dmabench.analysis.submission import submission_of, with_submission_included
 from dmabench.errors import InputError
 from dmabench.launcher import Rank
-from dmabench.results import Report, Verdict
-from dmabench.stored.result_files import Document, Entry, read_document
-from dmabench.stored.size_limit import TooLargeError
+from dmabench.results import Environment, Report, Result, Submission, Verdict
+from dmabench.results.entries import Entry
+from dmabench.results.files import Document, read_document
+from dmabench.results.size_limit import TooLargeError
 
-VERSIONS = ("backend", "driver", "system", "runtime", "dmabench")
+VERSIONS = ("backend", "driver", "system", "runtime", "dmabench")  # fields of Environment
+_NEEDED_FACTS = {"launcher", "started", "device_index"}  # to tell whose file it is, and of what job
 
-_EntryFacts = tuple[str, str, int, Verdict, str | None, bool, str | None]
-_facts_of = attrgetter("pattern", "path", "bytes", "verdict", "reason", "host_memory", "direction")
+_EntryFacts = tuple[str, str, int, Verdict, str | None, bool, str | None, Submission | None]
+_facts_of = attrgetter(
+    "pattern", "path", "bytes", "verdict", "reason", "host_memory", "direction", "submission"
+)
 
 
 class State(StrEnum):
+    """What became of one rank."""
+
     MISSING = "missing"
     UNFINISHED = "unfinished"
     FAILED = "failed"
@@ -37,6 +44,8 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Member:
+    """One rank of a fleet as it is reported: where it ran, its state, and the reason."""
+
     rank: int | None  # None for a file that does not say
     state: State
     reason: str = ""
@@ -50,7 +59,7 @@ class Member:
 
 
 class CaseId(NamedTuple):
-    """What makes a case the same one in two ranks' files."""
+    """The identity of a case, by which it is matched between ranks' files."""
 
     pattern: str
     path: str
@@ -59,7 +68,7 @@ class CaseId(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What a case came to, less its time."""
+    """What a case came to on one rank, apart from its time."""
 
     case: CaseId
     passed: bool
@@ -67,16 +76,22 @@ class Outcome(NamedTuple):
     timed: bool
     host_memory: bool
     direction: str | None
+    submission: Submission | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """Those of one file. Ranks that came to the same share one, which is then judged only once."""
+    """The outcomes in one file. Ranks with equal ones share an object, which is judged once."""
 
     cases: tuple[Outcome, ...] = ()
 
 
+PlainTime = tuple[float, float, bool]  # a Time; plain tuples pickle quickest
+
+
 class Time(NamedTuple):
+    """One case's time on one rank, with its noise."""
+
     seconds: float
     noise: float  # as a share
     many_calls: bool
@@ -84,18 +99,20 @@ class Time(NamedTuple):
 
 @dataclass
 class Digest:
-    """What is kept of a file: 10,000 whole ones would not fit in memory."""
+    """The part of a rank's file that `fleet` needs. 10,000 whole files would not fit in memory."""
 
     member: Member
     place: Rank | None = None
     started: float | None = None  # in seconds since 1970; 0 if it does not say, None if unreadable
+    backend: str | None = None
     bus_id: str = ""
     is_soak: bool = False
-    fuzz_seed: str = ""
+    fuzz_seed: int | None = None
     warnings: Sequence[str] = ()
     versions: dict[str, str] = field(default_factory=dict)
     outcomes: Outcomes = Outcomes()
-    times: Sequence[tuple[float, float, bool]] = ()  # of each timed outcome; tuples pickle quickest
+    times: Sequence[PlainTime] = ()  # of each timed outcome
+    included_times: dict[int, PlainTime] = field(default_factory=dict)  # by place in `times`
 
     def timed(self) -> Iterator[tuple[Outcome, Time]]:
         outcomes = (outcome for outcome in self.outcomes.cases if outcome.timed)
@@ -112,45 +129,48 @@ def digest_of(file: Path) -> Digest:
     member = Member(int(in_name[1]) if in_name else None, State.FAILED, file=str(file))
     try:
         document = read_document(file)
-        facts = document.environment
-        place = msgspec.convert(facts.get("launcher"), Rank | None)
-        started = msgspec.convert(facts.get("started"), datetime | None)
-        device = msgspec.convert(facts.get("device_index"), int | None)
+        facts = document.environment()
+        if unreadable := _NEEDED_FACTS.intersection(facts.unreadable_keys()):
+            raise InputError(f"{file}: its environment's `{min(unreadable)}` has the wrong type")
+        started = msgspec.convert(facts.started, datetime | None)
     except TooLargeError:
         raise
     except (InputError, msgspec.ValidationError) as error:
         return Digest(replace(member, reason=str(error)))
-    state, reason = _state(document)
-    model = f"{facts.get('device')} ({facts.get('backend')})" if "device" in facts else ""
-    member = replace(member, state=state, reason=reason, model=model, device=device)
+    state, reason = _state(document, facts)
+    place, model = facts.launcher, f"{facts.device} ({facts.backend})" if facts.device else ""
+    member = replace(member, state=state, reason=reason, model=model, device=facts.device_index)
     entries, is_soak = document.results, document.soak is not None
     if is_soak:  # which runs its cases in an order of its own
         entries.sort(key=attrgetter("pattern", "path"))
     timed = tuple(place for place, entry in enumerate(entries) if entry.seconds and entry.is_timed)
+    times, included_times = _times([entries[place] for place in timed])
     return Digest(
         replace(member, rank=place.rank, host=place.host) if place else member,
         place,
         started.timestamp() if started else 0,
-        bus_id=str(facts.get("bus_id") or ""),
+        backend=facts.backend,
+        bus_id=facts.bus_id or "",
         is_soak=is_soak,
-        fuzz_seed="" if is_soak else str(facts.get("seed", "")),
+        fuzz_seed=None if is_soak else facts.seed,
         warnings=document.soak.warnings if document.soak else (),
-        versions={key: str(facts[key]) for key in VERSIONS if key in facts},
+        versions={key: version for key in VERSIONS if (version := getattr(facts, key))},
         outcomes=_outcomes(tuple(map(_facts_of, entries)), timed, is_soak),
-        times=_times([entries[place] for place in timed]),
+        times=times,
+        included_times=included_times,
     )
 
 
-def _state(document: Document) -> tuple[State, str]:
-    report = Report({}, no_skips=bool(document.environment.get("no_skips")))
+def _state(document: Document, facts: Environment) -> tuple[State, str]:
+    report = Report(facts, no_skips=bool(facts.no_skips))
     unusual = [entry.result() for entry in document.results if entry.verdict is not Verdict.PASS]
     if wrong := list(filter(report.counts_as_failure, unusual)):
         first = wrong[0]
         words = [f"{first.pattern} on {first.path}", first.verdict, *first.explanation()[:1]]
         more = f" (and {len(wrong) - 1:,} more)" if len(wrong) > 1 else ""
         return State.FAILED, ": ".join(words) + more
-    if error := document.environment.get("error"):
-        return State.FAILED, str(error)
+    if facts.error:
+        return State.FAILED, facts.error
     if document.interrupted:
         return State.UNFINISHED, "it was killed or stopped, or is still running"
     if len(unusual) == len(document.results):
@@ -176,10 +196,11 @@ def _occurrences(entries: Iterable[_EntryFacts]) -> Iterator[int]:
 
 @lru_cache(maxsize=1 << 14)
 def _outcome(facts: _EntryFacts, timed: bool, occurrence: int) -> Outcome:
-    pattern, path, size_bytes, verdict, reason, host_memory, direction = facts
+    pattern, path, size_bytes, verdict, reason, host_memory, direction, recorded = facts
     case = CaseId(pattern, path, occurrence, size_bytes)
     skip_reason = (reason or "no reason given") if verdict is Verdict.SKIPPED else None
-    return Outcome(case, verdict is Verdict.PASS, skip_reason, timed, host_memory, direction)
+    passed, submission = verdict is Verdict.PASS, submission_of(path, recorded)
+    return Outcome(case, passed, skip_reason, timed, host_memory, direction, submission)
 
 
 def share_outcomes(digests: Iterable[Digest]) -> Iterator[Digest]:
@@ -196,9 +217,18 @@ def share_outcomes(digests: Iterable[Digest]) -> Iterator[Digest]:
         yield one
 
 
-def _times(entries: Sequence[Entry]) -> list[tuple[float, float, bool]]:
+def _times(entries: Sequence[Entry]) -> tuple[list[PlainTime], dict[int, PlainTime]]:
+    """Each entry's time; and by place, the `included` time of those that have one."""
     results = [undisturbed(entry.result()) for entry in entries]
     noise = Noise(results)
-    return [
-        (one.timing.seconds, noise.of(one), makes_many_calls(one)) for one in results if one.timing
-    ]
+
+    def time_of(result: Result) -> PlainTime:
+        assert result.timing
+        return result.timing.seconds, noise.of(result), makes_many_calls(result)
+
+    included = {
+        place: time_of(undisturbed(other))
+        for place, (entry, result) in enumerate(zip(entries, results, strict=True))
+        if entry.included and (other := with_submission_included(result)) is not result
+    }
+    return list(map(time_of, results)), included

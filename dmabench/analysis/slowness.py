@@ -1,4 +1,4 @@
-"""Holds each rank's times against the healthy devices of its model. See docs/cluster.md."""
+"""Finds the ranks that are slower than healthy devices of their model. See docs/cluster.md."""
 
 import math
 import statistics
@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 from dmabench.analysis.case_names import case_name, direction, listed
 from dmabench.analysis.members import CaseId, Digest, Outcome, State, Time
-from dmabench.analysis.noise import spread
 from dmabench.results import ON_THE_DEVICE
+from dmabench.results.timing import spread
 
 # How many times the healthy time one case may take. Where the host sets the pace, healthy ranks
 # scatter by 6%, and the limit lies between the slowest of them and the quickest at half speed.
@@ -58,7 +58,7 @@ def mark_slow(alike: Sequence[Digest], threshold: float) -> list[str]:
                 outcomes[outcome.case] = outcome
     comparisons = sum(map(len, columns.values()))
     sigmas = -statistics.NormalDist().inv_cdf(_FALSE_ALARMS / comparisons)
-    on_cpu = alike[0].versions.get("backend") == "cpu"
+    on_cpu = alike[0].backend == "cpu"
     lone_leader = len(alike) <= _ONE_STEADY_IS_ENOUGH and _one_leads_often(alike, columns)
     standards = {
         case: _standard(outcomes[case], times, on_cpu, lone_leader, sigmas, threshold)
@@ -193,5 +193,5 @@ def _too_quick(
         if (lead := standard.seconds / min(columns[case]).seconds) > max(standard.limit, _MOST):
             yield (
                 f"{case_name(standard.outcome)} ran {lead:.2f} times as fast somewhere, "
-                "on too few devices to hold the others to it"
+                "but on too few devices to count as the healthy time"
             )

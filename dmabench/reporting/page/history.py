@@ -1,4 +1,4 @@
-"""Each machine's and backend's times over the commits in asv's results, with their steps."""
+"""The page's section on times over the commits in asv's results, by machine and backend."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,9 +20,10 @@ from dmabench.reporting.page.blocks import (
 )
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.speed import gigabytes_per_second, seconds, series_of
-from dmabench.reporting.page.wording import hardware, path_styles
+from dmabench.reporting.page.wording import hardware, key_blocks, path_styles
+from dmabench.reporting.submission import marked
 from dmabench.results import Verdict
-from dmabench.stored.history import ONE_CALL, StoredRun
+from dmabench.results.history import ONE_CALL, StoredRun
 from dmabench.units import counted
 
 _MARKS: dict[Change, tuple[str, Tone]] = {
@@ -66,7 +67,7 @@ def _blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
         if case.change in _MARKS
     ]
     days = " to ".join(dict.fromkeys([_day(runs[0]), _day(runs[-1])]))
-    yield Text(f"{counted(len(runs), 'commit')}, {days}; {counted(len(steps), 'step')}.", "quiet")
+    yield Text(f"{counted(len(runs), 'commit')}, {days}; {counted(len(steps), 'change')}.", "quiet")
 
     results = (one for run in runs for one in run.report.results)
     cases = dict.fromkeys((r.pattern, r.path) for r in results if r.verdict is not Verdict.SKIPPED)
@@ -79,10 +80,11 @@ def _blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
     for number, (path, charts) in enumerate(groups.items()):
         yield Card(path, [Gallery(charts)], folded=number > 0 or len(runs) == 1)
     if steps:
-        headings = ("commit", "pattern", "path", "step", ">time, against the commit before")
+        headings = ("commit", "pattern", "path", "change", ">time, against the commit before")
         rows = [_row(runs[step.position], step.case) for step in reversed(steps)]
+        key = key_blocks(_outcome(step.case) for step in steps)
         is_gentle = not any(_MARKS[step.case.change][1] == "bad" for step in steps)
-        yield Card("The steps", [Table(headings, rows, searchable=True)], folded=is_gentle)
+        yield Card("The changes", [Table(headings, rows, searchable=True), *key], folded=is_gentle)
 
 
 def _chart(
@@ -113,6 +115,11 @@ def _chart(
     )
 
 
+def _outcome(case: CasePair) -> str:
+    if case.ratio:
+        return marked(f"{case.ratio:.3f}", case.mixed_submission)
+    return case.b.verdict if case.b else "missing"
+
+
 def _row(run: StoredRun, case: CasePair) -> list[str | Badge]:
-    outcome = f"{case.ratio:.3f}" if case.ratio else case.b.verdict if case.b else "missing"
-    return [run.commit[:8], case.pattern, case.path, Badge(*_MARKS[case.change]), outcome]
+    return [run.commit[:8], case.pattern, case.path, Badge(*_MARKS[case.change]), _outcome(case)]

@@ -1,4 +1,4 @@
-"""A soak's time line, and the circumstances of its failure."""
+"""The page's section on a soak: its time line, and the circumstances of its failure."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
@@ -19,7 +19,7 @@ from dmabench.reporting.page.blocks import (
 )
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.wording import duration, heading
-from dmabench.soak_record import DeviceMoment, Failure, Moment, SoakRecord
+from dmabench.results.soak import DeviceMoment, Failure, Moment, SoakRecord
 from dmabench.units import counted
 
 _MIB = 1 << 20
