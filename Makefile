@@ -19,10 +19,11 @@ evidence: .venv/installed
 	$(BIN)/python tools/evidence.py $(BACKEND)
 
 lint: .venv/installed
-	$(BIN)/pip install -q ruff mypy clang-format
+	$(BIN)/pip install -q ruff mypy clang-format "import-linter>=2.18"
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(wildcard */*.cpp examples/*.h tests/*/*.h tests/*/*.cpp)
 
 .venv/installed: pyproject.toml CMakeLists.txt $(NATIVE)

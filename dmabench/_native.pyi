@@ -1,13 +1,13 @@
 """The C++ extension. native/module.cpp defines these names, and the headers there explain them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from enum import Enum, IntEnum
-from typing import Any, overload
+from typing import Any
 
 from dmabench.plan import calls, host
 
 ABSENT: int
-BOARD_BYTES: int
+PROGRESS_BYTES: int
 IDLE_ENTRIES_LIMIT: int
 ENTRY_COLUMNS: tuple[str, ...]
 HOST_MAX_PITCH_BYTES: int
@@ -68,7 +68,7 @@ class Breach:
     expected: int
     actual: int
 
-class Board:
+class SharedProgress:
     step: int
     phase: int
     turn: int
@@ -80,7 +80,6 @@ class Board:
     announcements: int
     allowance_seconds: float
     entries: int
-    rows: int  # the same
     covered_bytes: int
     last_chunk: int
     cursor: int
@@ -89,19 +88,24 @@ class Board:
     operations: int
     claimed_bytes: int
     @staticmethod
-    def at(address: int, /) -> Board: ...
+    def at(address: int, /) -> SharedProgress: ...
     def announce(self, size_bytes: float, runs: float, /) -> None: ...
     def clear_ledger(self) -> None: ...
     def breaches(self) -> dict[Rule, Breach]: ...
 
 class Ledger:
     def __init__(
-        self, board: Board, layout: bytes, period: bytes, omitted_begin: int, omitted_end: int, /
+        self,
+        progress: SharedProgress,
+        layout: bytes,
+        period: bytes,
+        omitted_begin: int,
+        omitted_end: int,
+        /,
     ) -> None: ...
     def record(self, *cells: int | bytes) -> bool: ...
     def finish(self, counter_promised: bool, /) -> None: ...
     def looping_entries(self) -> int: ...
-    def looping_rows(self) -> int: ...  # the same
 
 class Driver:
     def with_addresses(self, addresses: Mapping[str, int], /) -> Driver: ...
@@ -118,7 +122,6 @@ class HostGraph:
 
 class Program:
     def __init__(self, program: calls.Program, /) -> None: ...
-    @overload
     def issue(
         self,
         driver: Driver,
@@ -129,17 +132,7 @@ class Program:
         unmapped: int,
         stream: int,
         batched: bool,
-        board: Board,
-        ledger: Ledger | None,
-    ) -> None: ...
-    @overload
-    def issue(
-        self,
-        driver: Driver,
-        buffers: Sequence[int],
-        stream: int,
-        batched: bool,
-        board: Board,
+        progress: SharedProgress,
         ledger: Ledger | None,
     ) -> None: ...
 

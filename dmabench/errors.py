@@ -1,7 +1,5 @@
 """Errors that are the user's to fix, and the reason for a skip."""
 
-from typing import Any
-
 
 class InputError(ValueError):
     """A file, option or engine that cannot be used. The message is one line."""
@@ -9,10 +7,6 @@ class InputError(ValueError):
 
 class BackendError(RuntimeError):
     """A backend that cannot run. The message names the remedy."""
-
-    def __init__(self, message: str, facts: dict[str, Any] | None = None) -> None:
-        super().__init__(message)
-        self.facts = facts or {}
 
 
 class Skip(BaseException):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dmabench._native import Board
+from dmabench._native import SharedProgress
 from dmabench.backends import default_backend, open_device
 from dmabench.patterns.catalogue import catalogue, workloads
 from dmabench.patterns.files import parse
@@ -36,8 +36,8 @@ def device_of(backend):
 
 def run_here(backend, case):
     """In this process, so that a test can patch what it uses."""
-    (board := Board()).clear_ledger()
-    with device_of(backend) as device, WorkerThread(lambda _: device, [board], None) as thread:
+    (progress := SharedProgress()).clear_ledger()
+    with device_of(backend) as device, WorkerThread(lambda _: device, [progress], None) as thread:
         return thread.run([case])[0].result
 
 

@@ -4,16 +4,18 @@ These times are not verified, so they only steer the planner; published figures 
 """
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import pairwise
 from multiprocessing import Pool
 
-import cupy
 import numpy as np
 from permutations import permutation
 
 from dmabench import Pattern
-from dmabench.backends.cuda import CudaBackend
+from dmabench.backends.cuda import CudaDevice
+from dmabench.fused.launcher import launch_of
 from dmabench.patterns.catalogue import workloads
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import KernelPlan
@@ -82,21 +84,22 @@ class Timer:
     """Times launches on two scratch buffers."""
 
     def __init__(self) -> None:
-        self.backend = CudaBackend()
-        self.backend.adopt_thread()
-        self.buffers = [self.backend.allocate(BUFFER_BYTES) for _ in range(2)]
+        self.device = CudaDevice()
+        self.stream = self.device.new_stream()
+        self.buffers = [self.device.allocate(BUFFER_BYTES) for _ in range(2)]
 
     def seconds(self, plans: Sequence[KernelPlan]) -> list[float]:
         """Launches queue up behind one another, which hides their cost."""
-        launches = [self.backend.launch_plan(plan) for plan in plans]
+        launches = [launch_of(plan, self.device) for plan in plans]
         queue = launches[:1] + launches * 2  # the first is to warm up
-        events = [cupy.cuda.Event() for _ in queue]
-        for launch, event in zip(queue, events, strict=True):
-            launch.on_buffers(*(buffer.address for buffer in self.buffers), self.backend.stream)
-            event.record()
-        self.backend.synchronize()
-        times = [*map(cupy.cuda.get_elapsed_time, events, events[1:])]
-        return [min(times[k :: len(plans)]) / 1e3 for k in range(len(plans))]
+        with ExitStack() as owner:
+            events = [owner.enter_context(self.device.new_event()) for _ in queue]
+            for launch, event in zip(queue, events, strict=True):
+                launch.on_buffers(*(buffer.address for buffer in self.buffers), self.stream.handle)
+                self.stream.record(event)
+            self.stream.synchronize()
+            times = [end.seconds_since(start) for start, end in pairwise(events)]
+        return [min(times[k :: len(plans)]) for k in range(len(plans))]
 
 
 def least_squares(groups: list[Group]) -> np.ndarray:

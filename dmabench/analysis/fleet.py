@@ -23,6 +23,7 @@ from dmabench.analysis.members import (
 )
 from dmabench.analysis.slowness import mark_slow
 from dmabench.analysis.submission import are_mixed
+from dmabench.backends import is_gpu, is_on_cpu
 from dmabench.errors import InputError
 from dmabench.results import Submission
 
@@ -129,7 +130,7 @@ def _stale_members(
 
 def _mark_untested_gpus(digests: Sequence[Digest]) -> None:
     """A rank may pass on another's GPU; or on the processor, if its own GPU has vanished."""
-    has_gpus = any((one.backend or "cpu") != "cpu" for one in digests)
+    has_gpus = any(is_gpu(one.backend) for one in digests)
     ranks = Counter(one.member.rank for one in digests)
     gpus = Counter((one.member.host, one.bus_id) for one in digests)
     for one in digests:
@@ -137,7 +138,7 @@ def _mark_untested_gpus(digests: Sequence[Digest]) -> None:
             continue
         if one.member.rank is not None and ranks[one.member.rank] > 1:
             reason = "several files are of this rank; give each run a folder of its own"
-        elif has_gpus and one.backend == "cpu":
+        elif has_gpus and is_on_cpu(one.backend):
             reason = "it ran on the cpu backend, and other ranks on a GPU"
         elif one.place and one.bus_id and gpus[one.member.host, one.bus_id] > 1:
             reason = f"it shared the GPU at {one.bus_id} with another rank"

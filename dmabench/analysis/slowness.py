@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from dmabench.analysis.case_names import case_name, direction, listed
 from dmabench.analysis.members import CaseId, Digest, Outcome, State, Time
+from dmabench.backends import is_on_cpu
 from dmabench.results import ON_THE_DEVICE
 from dmabench.results.timing import spread
 
@@ -23,7 +24,7 @@ _PATH_SIGMAS, _FEWEST_FOR_SCATTER = 4, 16  # a large fleet has far-out ranks by 
 _AGREEMENT_SIGMAS = 12
 # The healthy are at least this share of the devices, and two. In a small fleet one will do, and in
 # a middling one, one that leads on several cases.
-_HEALTHY_SHARE, _ONE_IS_ENOUGH, _ONE_STEADY_IS_ENOUGH = 0.02, 8, 16
+_HEALTHY_SHARE, _ONE_IS_ENOUGH, _ONE_STEADY_IS_ENOUGH = 0.02, 8, 50
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def mark_slow(alike: Sequence[Digest], threshold: float) -> list[str]:
                 outcomes[outcome.case] = outcome
     comparisons = sum(map(len, columns.values()))
     sigmas = -statistics.NormalDist().inv_cdf(_FALSE_ALARMS / comparisons)
-    on_cpu = alike[0].backend == "cpu"
+    on_cpu = is_on_cpu(alike[0].backend)
     lone_leader = len(alike) <= _ONE_STEADY_IS_ENOUGH and _one_leads_often(alike, columns)
     standards = {
         case: _standard(outcomes[case], times, on_cpu, lone_leader, sigmas, threshold)

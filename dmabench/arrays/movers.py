@@ -8,6 +8,7 @@ from dmabench.fused.launcher import Move
 from dmabench.fused.route import Request, fused_move, packed_like, payload_bytes_of
 from dmabench.fused.scratch import ALIGNMENT, scratch
 from dmabench.patterns.model import Side
+from dmabench.plan.tuning import H200
 
 
 def request_between(dst: View, source: View | bytes, host_memory: str = "pinned") -> Request:
@@ -24,15 +25,15 @@ def request_between(dst: View, source: View | bytes, host_memory: str = "pinned"
 
 def mover(dst: View, source: View | bytes, device: int, host_memory: str = "pinned") -> Move:
     """For arrays that do not overlap."""
-    return fused_move(request_between(dst, source, host_memory), gpu_or_host(device))
+    return fused_move(request_between(dst, source, host_memory), gpu_or_host(device), H200)
 
 
 def detour_mover(dst: View, src: View, device: int) -> Move:
     """Through a packed copy, for arrays that overlap."""
     request, place = request_between(dst, src), gpu_or_host(device)
     between = packed_like(request, request.dst, request.dst.memory)
-    pack = fused_move(replace(request, dst=between), place)
-    unpack = fused_move(replace(request, src=between), place)
+    pack = fused_move(replace(request, dst=between), place, H200)
+    unpack = fused_move(replace(request, src=between), place, H200)
     size_bytes = payload_bytes_of(request)
 
     def move(dst: int, src: int, stream: int) -> None:

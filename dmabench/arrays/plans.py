@@ -22,8 +22,9 @@ from dmabench.fused.route import do_nothing
 from dmabench.fused.scratch import ALIGNMENT, uploaded
 from dmabench.patterns.model import MAX_ITEMSIZE
 from dmabench.plan.device.choice import plan_kernel
-from dmabench.plan.device.many import MAX_COPY_BYTES, plan_many
+from dmabench.plan.device.many import plan_many
 from dmabench.plan.transfer import Transfer, transfer_of
+from dmabench.plan.tuning import H200
 
 MAX_PLANS = 1024
 _MAX_DISTANCES = 16
@@ -137,8 +138,9 @@ class ManyPlan(Plan):
         ):
             return
         transfers = [_transfer_between(dst, src) for dst, src in zip(dsts, srcs, strict=True)]
-        plans = list(plan_many([t for t in transfers if 0 < t.payload_bytes <= MAX_COPY_BYTES]))
-        plans += [plan_kernel(t) for t in transfers if t.payload_bytes > MAX_COPY_BYTES]
+        most_bytes = H200.max_batched_copy_bytes
+        plans = list(plan_many([t for t in transfers if 0 < t.payload_bytes <= most_bytes], H200))
+        plans += [plan_kernel(t, H200) for t in transfers if t.payload_bytes > most_bytes]
         self.launches = [launch_of(plan, gpu(self.device)) for plan in plans]
 
 

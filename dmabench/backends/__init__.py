@@ -24,6 +24,7 @@ class Backend:
     pci_vendor: str | None = None  # shows the GPU even where its driver is not loaded
     compared_with: str | None = None  # the backend beside which a report draws it
     caption: str = ""  # where its name alone could mislead
+    caveat: str = ""  # on its comparison with that backend
 
 
 _TABLE = (
@@ -58,6 +59,7 @@ _TABLE = (
         tracer="cupti",
         compared_with="cuda",
         caption="HIP's interface on an NVIDIA GPU",
+        caveat="Both ran on NVIDIA hardware. This says nothing about an AMD GPU.",
     ),
 )
 BACKENDS = {backend.name: backend for backend in _TABLE}
@@ -68,6 +70,15 @@ _PCI_DISPLAY_CLASS = "0x03"
 def backend_named(name: str) -> Backend:
     """A name that is not in the table stands for a GPU, with its class given as module:Class."""
     return BACKENDS.get(name) or Backend(name, name)
+
+
+def is_on_cpu(backend: str | None) -> bool:
+    return backend is not None and not backend_named(backend).is_gpu
+
+
+def is_gpu(backend: str | None) -> bool:
+    """A result file may name no backend at all."""
+    return backend is not None and backend_named(backend).is_gpu
 
 
 def open_device(backend: str, number: int = 0, wraps: bool = False) -> Device:

@@ -4,12 +4,13 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, Self
+from typing import Self
 
-from dmabench import _native
+from dmabench._native import HOST_MAX_PITCH_BYTES, Driver, HostGraph
 from dmabench.backends import host
 from dmabench.backends.allocation import Allocation
 from dmabench.backends.device import Device, Event, Stream, Work
+from dmabench.results import Environment
 
 _MOST_CACHE_BYTES = 256 << 20
 
@@ -47,7 +48,7 @@ class CpuStream(Stream):
 
     @contextmanager
     def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
-        graph = _native.HostGraph()
+        graph = HostGraph()
         issue(graph.stream)
         yield graph.replay
 
@@ -59,11 +60,11 @@ class CpuDevice(Device):
     """The host, with a driver's calls and its rules for pitches and alignment."""
 
     backend = "cpu"
-    max_pitch_bytes = _native.HOST_MAX_PITCH_BYTES
+    max_pitch_bytes = HOST_MAX_PITCH_BYTES
 
     def __init__(self, number: int = 0, wraps: bool = False) -> None:
         self._choose(number, wraps, 1)
-        self.driver = _native.Driver.host()
+        self.driver = Driver.host()
         self.cache_bytes = min(2 * host.last_level_cache_bytes(), _MOST_CACHE_BYTES)
         self.missing = {}
 
@@ -79,8 +80,8 @@ class CpuDevice(Device):
     def current(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def describe(self) -> dict[str, Any]:
-        return {"device": host.processor_name(), "cores": len(os.sched_getaffinity(0))}
+    def describe(self) -> Environment:
+        return Environment(device=host.processor_name(), cores=len(os.sched_getaffinity(0)))
 
     def is_on_host(self, memory: str) -> bool:
         return True

@@ -14,6 +14,7 @@ from dmabench.backends.gpu import GpuDevice, GpuStream
 from dmabench.backends.kernel_cache import Compiler
 from dmabench.backends.virtual_memory import VirtualMemory
 from dmabench.errors import BackendError, InputError, one_line
+from dmabench.results import DeviceFacts, Environment
 
 try:
     import cupy
@@ -176,17 +177,17 @@ class CudaDevice(GpuDevice):
     def synchronize(self) -> None:
         self.current().synchronize()
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> Environment:
         devices = [_describe_device(number) for number in range(runtime.getDeviceCount())]
-        return {
-            "device": devices[self.number]["name"],
-            "bus_id": devices[self.number]["bus_id"],
-            "devices": devices,
-            "driver": str(self._driver_release),
-            "runtime": str(cuda_release(runtime.runtimeGetVersion())),
-            "compiler": self.kernels.compiler.name,
-            "cupy": cupy.__version__,
-        }
+        return Environment(
+            device=devices[self.number].name,
+            bus_id=devices[self.number].bus_id,
+            devices=devices,
+            driver=str(self._driver_release),
+            runtime=str(cuda_release(runtime.runtimeGetVersion())),
+            compiler=self.kernels.compiler.name,
+            cupy=cupy.__version__,
+        )
 
     def mismatches(self) -> list[str]:
         return version_mismatches(
@@ -287,11 +288,11 @@ def _address(name: str, version: int) -> int:
     return address
 
 
-def _describe_device(number: int) -> dict[str, Any]:
+def _describe_device(number: int) -> DeviceFacts:
     properties = runtime.getDeviceProperties(number)
-    return {
-        "name": properties["name"].decode(),
-        "architecture": f"sm_{properties['major']}{properties['minor']}",
-        "memory_bytes": properties["totalGlobalMem"],
-        "bus_id": runtime.deviceGetPCIBusId(number).lower(),
-    }
+    return DeviceFacts(
+        name=properties["name"].decode(),
+        architecture=f"sm_{properties['major']}{properties['minor']}",
+        memory_bytes=properties["totalGlobalMem"],
+        bus_id=runtime.deviceGetPCIBusId(number).lower(),
+    )

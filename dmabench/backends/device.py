@@ -12,6 +12,7 @@ from dmabench._native import Driver
 from dmabench.backends.allocation import Allocation
 from dmabench.backends.features import Feature
 from dmabench.errors import InputError, Skip
+from dmabench.results import Environment
 from dmabench.units import counted
 
 Work = Callable[[], object]
@@ -138,8 +139,8 @@ class Device(Closable):
         """Makes this the thread's device for the length of a `with` block."""
 
     @abstractmethod
-    def describe(self) -> dict[str, Any]:
-        """Facts for the result file, `device` among them."""
+    def describe(self) -> Environment:
+        """Its own facts for a result file: the device's name, and the versions of its software."""
 
     @abstractmethod
     def is_on_host(self, memory: str) -> bool: ...

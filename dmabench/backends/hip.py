@@ -23,6 +23,7 @@ from dmabench.backends.gpu import GpuDevice, GpuStream
 from dmabench.backends.kernel_cache import Compiler
 from dmabench.backends.virtual_memory import VirtualMemory
 from dmabench.errors import BackendError, InputError, one_line
+from dmabench.results import DeviceFacts, Environment
 
 try:
     from rocm.bindings import hip, hiprtc
@@ -150,13 +151,13 @@ class HipDevice(GpuDevice):
         self._modules: list[tuple[Any, bytes]] = []
         self.driver_version: int = _call(hip.hipDriverGetVersion)
         self.compiler_version: list[int] = _call(hiprtc.hiprtcVersion)
-        architecture = self._device["architecture"]
+        architecture = self._device.architecture
         name = "hiprtc {}.{} of HIP {} {}".format(
             *self.compiler_version, self._runtime_version, architecture
         )
         self._use_compiler(Compiler(name, partial(self.compile, architecture=architecture)))
         self.cache_bytes = self._attribute("L2CacheSize")
-        if self._device["architecture"].startswith("gfx"):
+        if self._device.architecture.startswith("gfx"):
             self.cache_bytes += _INFINITY_CACHE_BYTES
         self.max_pitch_bytes = self._attribute("MaxPitch") - 1  # the limit itself may be refused
         self.missing = missing_features(self.driver_release(), self._attribute)
@@ -227,17 +228,17 @@ class HipDevice(GpuDevice):
         with self.current():
             _call(hip.hipDeviceSynchronize)
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "device": self._device["name"],
-            "bus_id": self._device["bus_id"],
-            "devices": [_describe_device(number) for number in range(_call(hip.hipGetDeviceCount))],
-            "wavefront": self._attribute("WarpSize"),
-            "driver": str(self.driver_release()),
-            "runtime": str(hip_release(self._runtime_version)),
-            "compiler": self.kernels.compiler.name,
-            "hip-python": metadata.version("rocm-bindings-hip"),
-        }
+    def describe(self) -> Environment:
+        return Environment(
+            device=self._device.name,
+            bus_id=self._device.bus_id,
+            devices=[_describe_device(number) for number in range(_call(hip.hipGetDeviceCount))],
+            wavefront=self._attribute("WarpSize"),
+            driver=str(self.driver_release()),
+            runtime=str(hip_release(self._runtime_version)),
+            compiler=self.kernels.compiler.name,
+            hip_python=metadata.version("rocm-bindings-hip"),
+        )
 
     def free_device_bytes(self) -> int:
         return int(_call(hip.hipMemGetInfo)[0])
@@ -333,14 +334,14 @@ def _load_libraries(root: Path | None) -> Path:
     return file
 
 
-def _describe_device(number: int) -> dict[str, Any]:
+def _describe_device(number: int) -> DeviceFacts:
     properties = _call(hip.hipGetDeviceProperties, number)
-    return {
-        "name": _text(properties.name),
-        "architecture": _text(properties.gcnArchName),
-        "memory_bytes": properties.totalGlobalMem,
-        "bus_id": str(_call(hip.hipDeviceGetPCIBusId, _BUS_ID_BYTES, number)).lower(),
-    }
+    return DeviceFacts(
+        name=_text(properties.name),
+        architecture=_text(properties.gcnArchName),
+        memory_bytes=properties.totalGlobalMem,
+        bus_id=str(_call(hip.hipDeviceGetPCIBusId, _BUS_ID_BYTES, number)).lower(),
+    )
 
 
 def _text(characters: bytes | str) -> str:

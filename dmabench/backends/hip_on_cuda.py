@@ -1,9 +1,10 @@
 """The HIP backend on an NVIDIA GPU, through the library in native/hip_on_cuda."""
 
+import inspect
 from contextlib import suppress
 from pathlib import Path
 
-from dmabench import _native
+from dmabench._native import Driver
 from dmabench.backends.features import Release, cuda_release, version_mismatches
 from dmabench.backends.hip import HipDevice
 
@@ -12,7 +13,7 @@ class HipOnCudaDevice(HipDevice):
     """An NVIDIA GPU, reached through HIP's calls."""
 
     backend = "hip-on-cuda"
-    root = Path(_native.__file__).with_name("hip_on_cuda")
+    root = Path(inspect.getfile(Driver)).with_name("hip_on_cuda")
     remedy = "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
 
     @classmethod

@@ -120,7 +120,11 @@ def shared_words(
     ):
         if value != default:
             words += [option, str(value)]
-    flags = {"full": case.max_calls is None, "profiler": setup.profiler, case.company: case.company}
+    flags = {
+        "full": case.max_calls is None,
+        "profiler": setup.profiler,
+        case.concurrency: case.concurrency,
+    }
     return words + [f"--{name}" for name, given in flags.items() if given]
 
 

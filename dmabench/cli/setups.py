@@ -5,8 +5,8 @@ import shlex
 from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.launcher import own_rank
-from dmabench.runner.requests import Company, Setup
-from dmabench.runner.selftest import COMPANIES
+from dmabench.runner.requests import ConcurrencyCheck, Setup
+from dmabench.runner.selftest import CONCURRENCY_CHECKS
 
 
 def worker_setup(
@@ -29,13 +29,13 @@ def worker_setup(
     return Setup(number, bool(rank), profiler, words, (), threads, streams, more_devices)
 
 
-def companies_of(
+def concurrency_checks_of(
     ordering: bool, neighbours: bool, fault: Fault | None, profiler: bool
-) -> list[Company | None]:
+) -> list[ConcurrencyCheck | None]:
     """The concurrency checks to run. A fault that only one of them can show brings that one."""
     if fault is Fault.PHANTOM_ROW and not profiler:
         raise InputError(f"--inject {fault}: needs --profiler, since only a trace can show it")
-    if fault in COMPANIES:
-        return [COMPANIES[fault]]
-    asked = {Company.ORDERING: ordering, Company.NEIGHBOURS: neighbours}
-    return [company for company in asked if asked[company]] or [None]
+    if fault in CONCURRENCY_CHECKS:
+        return [CONCURRENCY_CHECKS[fault]]
+    asked = {ConcurrencyCheck.ORDERING: ordering, ConcurrencyCheck.NEIGHBOURS: neighbours}
+    return [concurrency for concurrency in asked if asked[concurrency]] or [None]

@@ -14,11 +14,11 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from dmabench.backends import default_backend
+from dmabench.backends import default_backend, is_gpu
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import Outputs, is_replaceable, require_writable
 from dmabench.cli.run import chosen_paths, progress_bar, running, shared_words
-from dmabench.cli.setups import companies_of, worker_setup
+from dmabench.cli.setups import concurrency_checks_of, worker_setup
 from dmabench.cli.shared import CaseOptions
 from dmabench.errors import InputError
 from dmabench.faults import Fault
@@ -29,8 +29,8 @@ from dmabench.reporting.terminal import plain
 from dmabench.results import Result
 from dmabench.results.journal import Journal
 from dmabench.results.soak import SoakRecord
-from dmabench.runner.requests import MAX_THREADS, Company
-from dmabench.runner.selftest import witness_of
+from dmabench.runner.requests import MAX_THREADS, ConcurrencyCheck
+from dmabench.runner.selftest import pattern_for
 from dmabench.soak.loop import Soak
 from dmabench.soak.rounds import MAX_CHUNKS, Rounds, soak_patterns
 
@@ -114,8 +114,8 @@ def soak(
     seconds = _seconds(duration) if duration is not None else None if rounds else _DEFAULT_SECONDS
     paths = chosen_paths(shared.path, backend, inject)
     patterns = select(files or (), only or (), lambda: soak_patterns(backend), sets or ())
-    (company,) = companies_of(ordering, False, inject, shared.profiler)
-    if company is Company.NEIGHBOURS:
+    (concurrency,) = concurrency_checks_of(ordering, False, inject, shared.profiler)
+    if concurrency is ConcurrencyCheck.NEIGHBOURS:
         raise InputError(f"--inject {inject}: only check --neighbours can show it")
     if inject_every > 1 and not inject:
         raise InputError("--inject-every: needs --inject")
@@ -161,15 +161,15 @@ def soak(
     with running(shared, paths, setup, report, outputs, print_results, print_last) as run:
         own = (report.environment.device_index or 0,)
         record.devices = report.environment.device_numbers if listed is None else listed or own
-        fault_pattern = witness_of(inject) if inject and not (files or sets or only) else None
+        fault_pattern = pattern_for(inject) if inject and not (files or sets or only) else None
         plan = Rounds(
             seed,
             patterns,
             paths,
             record.devices,
             shared.max_calls,
-            backend != "cpu",
-            company,
+            is_gpu(backend),
+            concurrency,
             inject,
             inject_every,
             fault_pattern,

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from dmabench.cli import options as opt
 from dmabench.cli.run import chosen_paths, running
-from dmabench.cli.setups import companies_of, worker_setup
+from dmabench.cli.setups import concurrency_checks_of, worker_setup
 from dmabench.cli.shared import CaseOptions
 from dmabench.errors import InputError
 from dmabench.paths import BUILT_IN, DEFAULT_PATHS
@@ -32,7 +32,7 @@ _SWEEP_PATHS = ("naive", "pitched", "fused")
 def _timed_paths(
     shared: CaseOptions, default: Sequence[str] = DEFAULT_PATHS, usable: Collection[str] = BUILT_IN
 ) -> list[str]:
-    if companies_of(False, False, shared.inject, shared.profiler) != [None]:
+    if concurrency_checks_of(False, False, shared.inject, shared.profiler) != [None]:
         raise InputError(f"--inject {shared.inject}: a timed run cannot show it; check can")
     return chosen_paths(shared.path, shared.backend, shared.inject, default, usable)
 

@@ -1,7 +1,7 @@
 """The commands that validate: check, fuzz and selftest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Annotated
 
@@ -12,7 +12,7 @@ from dmabench.backends import default_backend
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import require_writable
 from dmabench.cli.run import chosen_paths, running
-from dmabench.cli.setups import companies_of
+from dmabench.cli.setups import concurrency_checks_of
 from dmabench.cli.shared import CaseOptions, RunOptions
 from dmabench.errors import InputError
 from dmabench.faults import Fault
@@ -58,10 +58,10 @@ def check(
     outputs = shared.outputs(files)
     if shrink:
         require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
-    companies = companies_of(ordering, neighbours, shared.inject, shared.profiler)
+    checks = concurrency_checks_of(ordering, neighbours, shared.inject, shared.profiler)
     cases = [
-        Case(pattern, one, shared.inject, shared.max_calls, company=company)
-        for pattern, one, company in product(patterns, paths, companies)
+        Case(pattern, one, shared.inject, shared.max_calls, concurrency=concurrency)
+        for pattern, one, concurrency in product(patterns, paths, checks)
     ]
     report = shared.new_report()
 
@@ -77,7 +77,10 @@ def check(
             )
         run.print_reductions(console)
 
-    with running(shared, paths, shared.setup(), report, outputs, print_results, print_last) as run:
+    setup = shared.setup()
+    if "fused" in paths:
+        setup = replace(setup, compile_ahead=tuple(patterns))
+    with running(shared, paths, setup, report, outputs, print_results, print_last) as run:
         for case in run.track(cases, len(cases), fail_fast):
             report.results.append(run.supervisor.run(case))
         if shrink:
@@ -123,11 +126,13 @@ def fuzz(
     require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
     seed = opt.seed_or_new(seed)
     patterns, count = select_random(seed, count, shared.only or (), sets or ())
-    ways = list(product(paths, companies_of(ordering, neighbours, shared.inject, shared.profiler)))
+    ways = list(
+        product(paths, concurrency_checks_of(ordering, neighbours, shared.inject, shared.profiler))
+    )
     cases = (
-        Case(pattern, one, shared.inject, shared.max_calls, company=company)
+        Case(pattern, one, shared.inject, shared.max_calls, concurrency=concurrency)
         for pattern in patterns
-        for one, company in ways
+        for one, concurrency in ways
     )
     report = shared.new_report(seed=seed)
     with running(shared, paths, shared.setup(), report, outputs, print_verdicts) as run:

@@ -11,7 +11,7 @@ from typing import Any
 
 from dmabench.backends import backend_named
 from dmabench.errors import one_line
-from dmabench.soak_record import Readings
+from dmabench.results.soak import Readings
 
 Gauges = dict[str, Callable[[], Any]]  # by the field of Readings that each gives
 

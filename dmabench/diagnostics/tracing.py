@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from dmabench import _native
+from dmabench._native import activity_so_far, start_activity
 from dmabench.backends import backend_named
 from dmabench.errors import BackendError, one_line
 from dmabench.results import Activity
@@ -26,7 +26,7 @@ class Tracer:
                 "--wrap runs the worker under another tool, such as rocprofv3"
             )
         try:
-            _native.start_activity(os.environ.get(_VARIABLE) or _library())
+            start_activity(os.environ.get(_VARIABLE) or _library())
         except RuntimeError as error:
             raise BackendError(
                 f"--profiler cannot start CUPTI ({one_line(error)}); install the cuda12 or cuda13 "
@@ -34,7 +34,7 @@ class Tracer:
             ) from None
 
     def so_far(self) -> Activity:
-        return Activity(**_native.activity_so_far(self.alone))
+        return Activity(**activity_so_far(self.alone))
 
 
 def _library() -> str:

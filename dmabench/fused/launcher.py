@@ -5,17 +5,18 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from ctypes import addressof, sizeof
 from dataclasses import replace
-from enum import IntEnum
 
-from dmabench import _native
+from dmabench._native import HostPlan as NativeHostPlan
+from dmabench._native import Launch
 from dmabench.backends.device import Stream
 from dmabench.backends.gpu import GpuDevice
 from dmabench.backends.kernel_cache import Kernel
 from dmabench.fused.scratch import uploaded
 from dmabench.plan.device.choice import plan_kernel
-from dmabench.plan.device.launch import MAX_SHARED_BYTES, KernelPlan
+from dmabench.plan.device.launch import MAX_SHARED_BYTES, Build, KernelPlan
 from dmabench.plan.host import plan_host
 from dmabench.plan.transfer import Transfer
+from dmabench.plan.tuning import Tuning
 from dmabench.verify.structs import Audit
 
 AUDIT_BLOCKS = 512  # each needs memory for the origins of its shared bytes
@@ -28,14 +29,6 @@ Move = Callable[[int, int, int], None]
 AuditedMove = Callable[[int, int, int, Audit], None]
 
 
-class Build(IntEnum):
-    """As in kernels/fused/memory.cuh."""
-
-    TIMED = 0
-    AUDIT = 1
-    SABOTAGED = 2
-
-
 def kernel_of(plan: KernelPlan, build: Build = Build.TIMED) -> Kernel:
     """What must be compiled for a plan."""
     return Kernel(f"fused/{plan.source}", (*plan.defines.items(), ("BUILD", int(build))))
@@ -43,7 +36,7 @@ def kernel_of(plan: KernelPlan, build: Build = Build.TIMED) -> Kernel:
 
 def launch_of(
     plan: KernelPlan, device: GpuDevice, build: Build = Build.TIMED, audit_address: int = 0
-) -> _native.Launch:
+) -> Launch:
     """Compiles the plan's kernel, unless that has been done."""
     blocks = plan.blocks if build is Build.TIMED else min(plan.blocks, AUDIT_BLOCKS)
     arguments = plan.arguments(audit_address)
@@ -65,21 +58,19 @@ class Launcher(ABC):
 
 
 def launcher_for(
-    transfer: Transfer, device: GpuDevice | None, dst_offset: int, src_offset: int
+    transfer: Transfer, device: GpuDevice | None, tuning: Tuning, dst_offset: int, src_offset: int
 ) -> Launcher:
     """The offsets are those of element [0, 0, ...], as the transfer's origins count them."""
     if device is None:
         return _HostPass(transfer, dst_offset, src_offset)
-    return _KernelLaunch(transfer, device, dst_offset, src_offset)
+    return _KernelLaunch(transfer, device, tuning, dst_offset, src_offset)
 
 
 class _HostPass(Launcher):
     def __init__(self, transfer: Transfer, dst_offset: int, src_offset: int) -> None:
         plan = plan_host(transfer)
         dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
-        self._run = _native.HostPlan(
-            replace(plan, dst_origin=dst_origin, src_origin=src_origin)
-        ).run
+        self._run = NativeHostPlan(replace(plan, dst_origin=dst_origin, src_origin=src_origin)).run
 
     def timed(self) -> Move:
         run = self._run
@@ -91,9 +82,14 @@ class _HostPass(Launcher):
 
 class _KernelLaunch(Launcher):
     def __init__(
-        self, transfer: Transfer, device: GpuDevice, dst_offset: int, src_offset: int
+        self,
+        transfer: Transfer,
+        device: GpuDevice,
+        tuning: Tuning,
+        dst_offset: int,
+        src_offset: int,
     ) -> None:
-        plan = plan_kernel(transfer)
+        plan = plan_kernel(transfer, tuning)
         dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
         self._plan = replace(plan, dst_origin=dst_origin, src_origin=src_origin)
         self._device, self.uploaded_bytes = device, len(plan.table)
@@ -116,7 +112,7 @@ class _KernelLaunch(Launcher):
 
         return move_audited
 
-    def _move_of(self, launch: _native.Launch) -> Move:
+    def _move_of(self, launch: Launch) -> Move:
         table, device = self._plan.table, self._device
         if not table:
             return launch.on_buffers

@@ -8,14 +8,15 @@
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from dmabench.backends.gpu import GpuDevice
-from dmabench.fused.launcher import Move, launcher_for
+from dmabench.fused.launcher import Launcher, Move, launcher_for
 from dmabench.fused.scratch import scratch
 from dmabench.patterns.model import HOST_MEMORIES, Side, packed_strides
-from dmabench.plan.transfer import transfer_of
+from dmabench.plan.transfer import Transfer, transfer_of
+from dmabench.plan.tuning import Tuning
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ class Leg:
 
     request: Request
     device: GpuDevice | None
+
+    def launcher(self, tuning: Tuning, transfer: Transfer | None = None) -> Launcher:
+        """`transfer` takes the place of the request's own, to plant a fault."""
+        dst, src = self.request.dst, self.request.src
+        transfer = transfer or transfer_of(self.request)
+        return launcher_for(transfer, self.device, tuning, dst.offset, src.offset if src else 0)
 
 
 def legs_of(request: Request, device: GpuDevice | None) -> list[Leg]:
@@ -73,23 +80,20 @@ def payload_bytes_of(request: Request) -> int:
     return math.prod(request.shape) * request.itemsize
 
 
-def timed_move(leg: Leg) -> Move:
-    request = leg.request
-    src_offset = request.src.offset if request.src else 0
-    return launcher_for(transfer_of(request), leg.device, request.dst.offset, src_offset).timed()
+def fused_move(request: Request, device: GpuDevice | None, tuning: Tuning) -> Move:
+    """What does the request, in the timed build."""
+    return joined({leg: leg.launcher(tuning).timed() for leg in legs_of(request, device)})
 
 
-def fused_move(
-    request: Request, device: GpuDevice | None, move_of: Callable[[Leg], Move] = timed_move
-) -> Move:
-    """What does the request. `move_of` makes each leg, in the order in which they run."""
-    legs = legs_of(request, device)
-    moves = [move_of(leg) for leg in legs]
+def joined(moves: Mapping[Leg, Move]) -> Move:
+    """What runs a request's legs in turn, with the driver's copy between two."""
+    legs = list(moves)
     if len(legs) < 2:
-        return moves[0] if moves else do_nothing
+        return moves[legs[0]] if legs else do_nothing
+    (pack, unpack), size_bytes = moves.values(), payload_bytes_of(legs[0].request)
+    is_upload, device = legs[0].device is None, legs[0].device or legs[1].device
     assert device
-    (pack, unpack), size_bytes, copy = moves, payload_bytes_of(request), device.driver.copy
-    is_upload = legs[0].device is None
+    copy = device.driver.copy
 
     def move(dst: int, src: int, stream: int) -> None:
         with (

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <string_view>
 
-#include "board.h"
+#include "shared_progress.h"
 
 namespace nb = nanobind;
 

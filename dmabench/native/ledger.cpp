@@ -22,16 +22,16 @@ i64 stepped(i64 start, i64 steps, i64 stride) {
 
 }  // namespace
 
-Ledger::Ledger(Board& board, const Layout& layout, std::string period, i64 omitted_begin,
-               i64 omitted_end)
-    : board_(board),
+Ledger::Ledger(SharedProgress& progress, const Layout& layout, std::string period,
+               i64 omitted_begin, i64 omitted_end)
+    : progress_(progress),
       layout_(layout),
       period_(std::move(period)),
       omitted_begin_(omitted_begin),
       omitted_end_(omitted_end),
       payload_bytes_(layout.chunks * layout.chunk_bytes),
       recent_entries_(RECENT_ENTRIES) {
-  board_.clear_ledger();
+  progress_.clear_ledger();
 }
 
 // Where a destination byte comes in the payload, counting through the chunks in order.
@@ -53,14 +53,14 @@ Chunk Ledger::first_unwritten(i64& offset) const {
 // Bounds the work on one entry. False means stop: the run is already known to be wrong.
 bool Ledger::spend(i64 steps) {
   if ((steps_left_ -= steps) >= 0) return true;
-  for (const Breach& found : board_.breaches) cut_short_ |= found.count > 0;
+  for (const Breach& found : progress_.breaches) cut_short_ |= found.count > 0;
   if (cut_short_) return false;
   throw std::length_error("one row has more than 536,870,912 pieces that must be judged singly");
 }
 
 void Ledger::breach(Rule rule, i64 chunk, i64 offset, i64 expected, i64 actual) {
-  Breach& found = board_.breaches[size_t(rule)];
-  if (!found.count) found = {0, board_.entries - 1, chunk, offset, expected, actual};
+  Breach& found = progress_.breaches[size_t(rule)];
+  if (!found.count) found = {0, progress_.entries - 1, chunk, offset, expected, actual};
   ++found.count;
   steps_left_ -= MAX_STEPS / HOPELESS_STEPS;
 }
@@ -150,9 +150,9 @@ void Ledger::cover(const Chunk& chunk, i64 from, i64 bytes) {
     breach(Rule::DUPLICATE, again.number, again.dst + added.first_repeat % layout_.chunk_bytes, 1,
            2);
   }
-  board_.last_chunk = last_chunk;
-  board_.covered_bytes += added.fresh_bytes;
-  if (added.fresh_bytes) board_.announce(0, 0);  // judging a long entry is not a stall
+  progress_.last_chunk = last_chunk;
+  progress_.covered_bytes += added.fresh_bytes;
+  if (added.fresh_bytes) progress_.announce(0, 0);  // judging a long entry is not a stall
 }
 
 void Ledger::check_written(const Run& run, std::string_view value) {
@@ -175,7 +175,8 @@ void Ledger::check_written(const Run& run, std::string_view value) {
       breach(Rule::OVERRUN, chunk_before, from, from, to);
     } else {
       i64 expected = ABSENT, number = ABSENT;
-      if (!board_.breaches[size_t(Rule::OUTSIDE)].count) number = first_unwritten(expected).number;
+      if (!progress_.breaches[size_t(Rule::OUTSIDE)].count)
+        number = first_unwritten(expected).number;
       breach(Rule::OUTSIDE, number, from, expected, from);
     }
     return spend(1);
@@ -189,9 +190,9 @@ void Ledger::check_counter(const LedgerEntry& entry, i64 claimed_bytes) {
   last_entry_counted_ = entry.total_bytes != ABSENT;
   if (!last_entry_counted_) return;
   counter_seen_ = true;
-  board_.counter = entry.total_bytes;
+  progress_.counter = entry.total_bytes;
   if (entry.total_bytes != issued_bytes_) {
-    breach(Rule::WRONG_COUNTER, board_.last_chunk, ABSENT, issued_bytes_, entry.total_bytes);
+    breach(Rule::WRONG_COUNTER, progress_.last_chunk, ABSENT, issued_bytes_, entry.total_bytes);
   }
 }
 
@@ -205,14 +206,14 @@ void Ledger::remember(const LedgerEntry& entry, std::string_view value) {
     hash = (hash ^ u64(cell)) * 0x9e3779b97f4a7c15ULL;
     hash ^= hash >> 29;
   }
-  recent_entries_[(board_.entries - 1) % RECENT_ENTRIES] = hash;
+  recent_entries_[(progress_.entries - 1) % RECENT_ENTRIES] = hash;
 }
 
 bool Ledger::record(const LedgerEntry& given, std::string_view value) {
-  ++board_.entries;
+  ++progress_.entries;
   remember(given, value);
   const i64 claimed = clamped(__int128(clamped(__int128(given.bytes) * given.rows)) * given.planes);
-  const i64 covered_before = board_.covered_bytes;
+  const i64 covered_before = progress_.covered_bytes;
   steps_left_ = MAX_STEPS;
 
   // Runs that touch on both sides are one run, unless a memset's value restarts between them.
@@ -230,9 +231,9 @@ bool Ledger::record(const LedgerEntry& given, std::string_view value) {
   }
 
   if (claimed) {
-    ++board_.operations;
-    board_.claimed_bytes = clamped(__int128(board_.claimed_bytes) + claimed);
-    board_.cursor = entry.dst_offset;
+    ++progress_.operations;
+    progress_.claimed_bytes = clamped(__int128(progress_.claimed_bytes) + claimed);
+    progress_.cursor = entry.dst_offset;
     if (claimed > 2 * payload_bytes_ + HOPELESS_STEPS) {
       breach(Rule::OVERSIZED, ABSENT, entry.dst_offset, payload_bytes_, claimed);
       steps_left_ = HOPELESS_STEPS;
@@ -245,32 +246,32 @@ bool Ledger::record(const LedgerEntry& given, std::string_view value) {
   }
   check_counter(entry, claimed);
 
-  if (board_.covered_bytes == covered_before) {
-    if (board_.entries == 1) board_.announce(0, 0);
-    return ++board_.idle_entries < IDLE_ENTRIES_LIMIT;
+  if (progress_.covered_bytes == covered_before) {
+    if (progress_.entries == 1) progress_.announce(0, 0);
+    return ++progress_.idle_entries < IDLE_ENTRIES_LIMIT;
   }
-  board_.idle_entries = 0;
-  if (claimed <= payload_bytes_) board_.announce(given);
+  progress_.idle_entries = 0;
+  if (claimed <= payload_bytes_) progress_.announce(given);
   return true;
 }
 
 void Ledger::finish(bool counter_promised) {
-  if (board_.entries && (counter_promised || counter_seen_) && !last_entry_counted_) {
-    breach(Rule::NO_LAST_COUNTER, board_.last_chunk, ABSENT, issued_bytes_, ABSENT);
+  if (progress_.entries && (counter_promised || counter_seen_) && !last_entry_counted_) {
+    breach(Rule::NO_LAST_COUNTER, progress_.last_chunk, ABSENT, issued_bytes_, ABSENT);
   }
   i64 offset;
   const Chunk chunk = first_unwritten(offset);
   if (offset == ABSENT || cut_short_) return;
   const i64 wanted = payload_bytes_ - (omitted_end_ - omitted_begin_) * layout_.chunk_bytes;
-  board_.breaches[size_t(Rule::MISSING)] = {1,      ABSENT, chunk.number,
-                                            offset, wanted, board_.covered_bytes};
+  progress_.breaches[size_t(Rule::MISSING)] = {1,      ABSENT, chunk.number,
+                                               offset, wanted, progress_.covered_bytes};
 }
 
 i64 Ledger::looping_entries() const {
   const auto from_end = [&](i64 back) {
-    return recent_entries_[(board_.entries - 1 - back) % RECENT_ENTRIES];
+    return recent_entries_[(progress_.entries - 1 - back) % RECENT_ENTRIES];
   };
-  for (i64 block = 1; 3 * block <= smaller(board_.entries, RECENT_ENTRIES); ++block) {
+  for (i64 block = 1; 3 * block <= smaller(progress_.entries, RECENT_ENTRIES); ++block) {
     i64 same = 0;
     while (same < 2 * block && from_end(same) == from_end(same + block)) ++same;
     if (same == 2 * block) return block;

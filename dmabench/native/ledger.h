@@ -1,11 +1,11 @@
 // The ledger: checks each operation of a path against the oracle as it is issued, and writes the
-// results to the Board.
+// results to the SharedProgress.
 #pragma once
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "board.h"
+#include "shared_progress.h"
 #include "check/oracle.h"
 #include "coverage.h"
 
@@ -16,7 +16,7 @@ class Ledger {
 
   // `period` is a fill value's shortest period, and empty for a copy. A partial run must not write
   // the chunks [omitted_begin, omitted_end).
-  Ledger(Board& board, const Layout& layout, std::string period, i64 omitted_begin,
+  Ledger(SharedProgress& progress, const Layout& layout, std::string period, i64 omitted_begin,
          i64 omitted_end);
 
   // False once the path has stalled. `value` is what a memset repeats, if that is known.
@@ -48,7 +48,7 @@ class Ledger {
   void check_counter(const LedgerEntry& entry, i64 claimed_bytes);
   void remember(const LedgerEntry& entry, std::string_view value);
 
-  Board& board_;
+  SharedProgress& progress_;
   const Layout layout_;
   const std::string period_;
   const i64 omitted_begin_, omitted_end_, payload_bytes_;

@@ -137,7 +137,7 @@ bool record_columns(Ledger& ledger, nb::args cells) {
 
 void bind_ledger(nb::module_& module) {
   module.attr("ABSENT") = ABSENT;
-  module.attr("BOARD_BYTES") = sizeof(Board);
+  module.attr("PROGRESS_BYTES") = sizeof(SharedProgress);
   module.attr("IDLE_ENTRIES_LIMIT") = Ledger::IDLE_ENTRIES_LIMIT;
   nb::list columns;
   for (const auto& column : NUMBER_COLUMNS) columns.append(column.first);
@@ -152,51 +152,49 @@ void bind_ledger(nb::module_& module) {
       .def_ro("expected", &Breach::expected)
       .def_ro("actual", &Breach::actual);
 
-  nb::class_<Board>(module, "Board")
+  nb::class_<SharedProgress>(module, "SharedProgress")
       .def(nb::init<>())
       .def_static(
-          "at", [](u64 address) { return reinterpret_cast<Board*>(address); },
+          "at", [](u64 address) { return reinterpret_cast<SharedProgress*>(address); },
           nb::rv_policy::reference)
-      .def_rw("step", &Board::step)
-      .def_rw("phase", &Board::phase)
-      .def_rw("turn", &Board::turn)
-      .def_rw("run", &Board::run)
-      .def_rw("dst_address", &Board::dst_address)
-      .def_rw("dst_bytes", &Board::dst_bytes)
-      .def_rw("src_address", &Board::src_address)
-      .def_rw("src_bytes", &Board::src_bytes)
-      .def_rw("announcements", &Board::announcements)
-      .def_rw("allowance_seconds", &Board::allowance_seconds)
-      .def_ro("entries", &Board::entries)
-      .def_ro("rows", &Board::entries)
-      .def_ro("covered_bytes", &Board::covered_bytes)
-      .def_ro("last_chunk", &Board::last_chunk)
-      .def_ro("cursor", &Board::cursor)
-      .def_ro("counter", &Board::counter)
-      .def_ro("idle_entries", &Board::idle_entries)
-      .def_ro("operations", &Board::operations)
-      .def_ro("claimed_bytes", &Board::claimed_bytes)
-      .def("announce", nb::overload_cast<double, double>(&Board::announce))
-      .def("clear_ledger", &Board::clear_ledger)
-      .def("breaches", [](const Board& board) {
+      .def_rw("step", &SharedProgress::step)
+      .def_rw("phase", &SharedProgress::phase)
+      .def_rw("turn", &SharedProgress::turn)
+      .def_rw("run", &SharedProgress::run)
+      .def_rw("dst_address", &SharedProgress::dst_address)
+      .def_rw("dst_bytes", &SharedProgress::dst_bytes)
+      .def_rw("src_address", &SharedProgress::src_address)
+      .def_rw("src_bytes", &SharedProgress::src_bytes)
+      .def_rw("announcements", &SharedProgress::announcements)
+      .def_rw("allowance_seconds", &SharedProgress::allowance_seconds)
+      .def_ro("entries", &SharedProgress::entries)
+      .def_ro("covered_bytes", &SharedProgress::covered_bytes)
+      .def_ro("last_chunk", &SharedProgress::last_chunk)
+      .def_ro("cursor", &SharedProgress::cursor)
+      .def_ro("counter", &SharedProgress::counter)
+      .def_ro("idle_entries", &SharedProgress::idle_entries)
+      .def_ro("operations", &SharedProgress::operations)
+      .def_ro("claimed_bytes", &SharedProgress::claimed_bytes)
+      .def("announce", nb::overload_cast<double, double>(&SharedProgress::announce))
+      .def("clear_ledger", &SharedProgress::clear_ledger)
+      .def("breaches", [](const SharedProgress& progress) {
         std::map<Rule, Breach> all;
-        for (size_t k = 0; k < board.breaches.size(); ++k) all[Rule(k)] = board.breaches[k];
+        for (size_t k = 0; k < progress.breaches.size(); ++k) all[Rule(k)] = progress.breaches[k];
         return all;
       });
 
   nb::class_<Ledger>(module, "Ledger")
       .def(
           "__init__",
-          [](Ledger* self, Board& board, nb::bytes layout, nb::bytes period, i64 omitted_begin,
-             i64 omitted_end) {
-            new (self) Ledger(board, unpacked<Layout>(layout), text_of(period), omitted_begin,
+          [](Ledger* self, SharedProgress& progress, nb::bytes layout, nb::bytes period,
+             i64 omitted_begin, i64 omitted_end) {
+            new (self) Ledger(progress, unpacked<Layout>(layout), text_of(period), omitted_begin,
                               omitted_end);
           },
           nb::keep_alive<1, 2>())
       .def("record", record_columns)
       .def("finish", &Ledger::finish)
-      .def("looping_entries", &Ledger::looping_entries)
-      .def("looping_rows", &Ledger::looping_entries);
+      .def("looping_entries", &Ledger::looping_entries);
 }
 
 Program program_of(nb::handle given) {
@@ -269,20 +267,12 @@ void bind_driver(nb::module_& module) {
       .def(
           "issue",
           [](const Program& program, const Driver& driver, u64 dst, u64 src, u64 staging,
-             u64 unmapped, u64 stream, bool batched, Board& board, Ledger* ledger) {
-            issue(program, driver, {dst, src, staging, unmapped}, stream, batched, board, ledger);
+             u64 unmapped, u64 stream, bool batched, SharedProgress& progress, Ledger* ledger) {
+            issue(program, driver, {dst, src, staging, unmapped}, stream, batched, progress,
+                  ledger);
           },
           "driver"_a, nb::kw_only(), "dst"_a, "src"_a, "staging"_a, "unmapped"_a, "stream"_a,
-          "batched"_a, "board"_a, "ledger"_a.none(), without_gil())
-      .def(
-          "issue",
-          [](const Program& program, const Driver& driver, std::array<u64, 4> buffers, u64 stream,
-             bool batched, Board& board, Ledger* ledger) {
-            issue(program, driver, {buffers[0], buffers[1], buffers[2], buffers[3]}, stream,
-                  batched, board, ledger);
-          },
-          "driver"_a, "buffers"_a, "stream"_a, "batched"_a, "board"_a, "ledger"_a.none(),
-          without_gil());
+          "batched"_a, "progress"_a, "ledger"_a.none(), without_gil());
 
   nb::class_<Launch>(module, "Launch")
       .def("__init__",

@@ -75,12 +75,12 @@ class Submitter {
 // Runs a Program: records each call in the ledger, then submits it.
 class CallLoop {
  public:
-  CallLoop(const Program& program, const Buffers& buffers, Submitter& submitter, Board& board,
-           Ledger* ledger)
+  CallLoop(const Program& program, const Buffers& buffers, Submitter& submitter,
+           SharedProgress& progress, Ledger* ledger)
       : program_(program),
         buffers_(buffers),
         submitter_(submitter),
-        board_(board),
+        progress_(progress),
         ledger_(ledger),
         total_bytes_(program.counter_start) {}
 
@@ -121,7 +121,7 @@ class CallLoop {
     entry.total_bytes = total_bytes_;
 
     if (!ledger_) {
-      board_.announce(entry);
+      progress_.announce(entry);
     } else if (last && program_.fault == CallFault::PHANTOM_ROW) {
       record_as_two(call, entry);
     } else if (!ledger_->record(entry, call.value)) {
@@ -188,7 +188,7 @@ class CallLoop {
   const Program& program_;
   const Buffers buffers_;
   Submitter& submitter_;
-  Board& board_;
+  SharedProgress& progress_;
   Ledger* const ledger_;
   i64 total_bytes_;
 };
@@ -196,9 +196,9 @@ class CallLoop {
 }  // namespace
 
 void issue(const Program& program, const Driver& driver, const Buffers& buffers, u64 stream,
-           bool batched, Board& board, Ledger* ledger) {
+           bool batched, SharedProgress& progress, Ledger* ledger) {
   Submitter submitter(driver, stream, batched);
-  CallLoop loop(program, buffers, submitter, board, ledger);
+  CallLoop loop(program, buffers, submitter, progress, ledger);
   for (const auto& segment : program.segments) {
     const bool last = &segment == &program.segments.back();
     if (!loop.run_segment(segment.first, segment.second, last)) break;

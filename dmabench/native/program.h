@@ -48,6 +48,6 @@ struct Buffers {
   u64 dst, src, staging, unmapped;
 };
 
-// Without a ledger, as when it is timed, this only announces its calls on the board.
+// Without a ledger, as when it is timed, this only announces its calls to the watchdog.
 void issue(const Program& program, const Driver& driver, const Buffers& buffers, u64 stream,
-           bool batched, Board& board, Ledger* ledger);
+           bool batched, SharedProgress& progress, Ledger* ledger);

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable
 
-from dmabench.backends import backend_named
+from dmabench.backends import is_gpu
 from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.paths import calls, peers
@@ -34,7 +34,7 @@ BUILT_IN: dict[str, Callable[[Task], Path]] = {
 
 def paths_on(backend: str) -> list[str]:
     """What `--path all` stands for: the paths that a backend has, without other libraries'."""
-    return [name for name in _OWN if backend_named(backend).is_gpu or name not in _GPU_ONLY]
+    return [name for name in _OWN if is_gpu(backend) or name not in _GPU_ONLY]
 
 
 def make_path(name: str, task: Task) -> Path:

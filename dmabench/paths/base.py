@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from dmabench._native import Board, Ledger
+from dmabench._native import Ledger, SharedProgress
 from dmabench.backends.device import Device, Stream
 from dmabench.faults import Fault
 from dmabench.patterns.model import Pattern
@@ -23,7 +23,7 @@ class Task:
     stream: Stream
     dst: Buffer
     src: Buffer | None
-    board: Board
+    progress: SharedProgress
     owner: ExitStack  # releases whatever the path allocates
     fault: Fault | None = None
     max_calls: int | None = None

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dmabench import _native
+from dmabench._native import Ledger
+from dmabench._native import Program as NativeProgram
 from dmabench.backends.allocation import host_bytes
 from dmabench.backends.device import Work
 from dmabench.backends.features import Feature
@@ -72,14 +73,14 @@ class Naive(Path):
         may_wait = self._task.touches_pageable or host_to_host
         is_brief = self._call_count <= _BRIEF_CALLS and not may_wait
         self.submission = Submission.HIDDEN if is_brief else Submission.INCLUDED
-        self._program = _native.Program(
+        self._program = NativeProgram(
             planting.in_program(program, self._transfer, self._task.fault)
         )
 
     def run(self) -> None:
         self.run_recorded(None)
 
-    def run_recorded(self, ledger: _native.Ledger | None) -> None:
+    def run_recorded(self, ledger: Ledger | None) -> None:
         self._stage()
         self._issue(self._task.stream.handle, ledger)
         self._planted_read.read_past(self._src)
@@ -93,11 +94,19 @@ class Naive(Path):
             host_bytes(self._host_staging, size_bytes)[:] = np.frombuffer(block, np.uint8)
             self._task.stream.copy(self._staging, self._host_staging, size_bytes)
 
-    def _issue(self, stream: int, ledger: _native.Ledger | None) -> None:
+    def _issue(self, stream: int, ledger: Ledger | None) -> None:
         task = self._task
-        src = self._src.address if self._src else 0
-        buffers = (self._dst.address, src, self._staging, self._dst.allocation.unmapped_address)
-        self._program.issue(task.device.driver, buffers, stream, self.batched, task.board, ledger)
+        self._program.issue(
+            task.device.driver,
+            dst=self._dst.address,
+            src=self._src.address if self._src else 0,
+            staging=self._staging,
+            unmapped=self._dst.allocation.unmapped_address,
+            stream=stream,
+            batched=self.batched,
+            progress=task.progress,
+            ledger=ledger,
+        )
 
 
 class Pitched(Naive):
@@ -143,16 +152,16 @@ class Graph(Naive):
         self._graph_owner = task.owner.enter_context(ExitStack())
         self._replay: Work | None = None
 
-    def run_recorded(self, ledger: _native.Ledger | None) -> None:
+    def run_recorded(self, ledger: Ledger | None) -> None:
         self._graph_owner.close()
         # Building a graph, and replaying it, are each one long operation.
-        self._task.board.announce(0, 2 * self._call_count)
+        self._task.progress.announce(0, 2 * self._call_count)
         capture = self._task.stream.capture(lambda stream: self._issue(stream, ledger))
         self._replay = self._graph_owner.enter_context(capture)
         self.run()
 
     def run(self) -> None:
         assert self._replay, "a recorded run makes the graph, for its buffers and its limit"
-        self._task.board.announce(self._transfer.payload_bytes, self._call_count)
+        self._task.progress.announce(self._transfer.payload_bytes, self._call_count)
         self._stage()
         self._replay()

@@ -76,7 +76,7 @@ class Engine(Path):
         try:
             self.run()
         except Stalled:
-            pass  # the board says so
+            pass  # the ledger has recorded the stall
         finally:
             self._job._ledger = None
         self.staged = len(self._job._staged), sum(self._job._staged)

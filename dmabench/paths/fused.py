@@ -2,17 +2,19 @@
 
 from ctypes import sizeof
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 from dmabench.backends.gpu import GpuDevice
 from dmabench.faults import Fault
-from dmabench.fused.launcher import AuditedMove, Build, Move, launcher_for
-from dmabench.fused.route import Leg, Request, fused_move, legs_of
+from dmabench.fused.launcher import AuditedMove, Move
+from dmabench.fused.route import Leg, Request, joined, legs_of
 from dmabench.paths import planting
 from dmabench.paths.base import AuditedLeg, Path, Task
 from dmabench.paths.planted_reads import PlantedRead
 from dmabench.patterns.model import Pattern, payload_bytes
+from dmabench.plan.device.launch import Build
 from dmabench.plan.transfer import transfer_of
+from dmabench.plan.tuning import H200
 from dmabench.results import Submission
 from dmabench.verify.audit import empty_window
 from dmabench.verify.buffers import Buffer, require_free
@@ -33,11 +35,10 @@ class Fused(Path):
         self._task, self._planted_read = task, PlantedRead(task)
         self._payload_bytes = payload_bytes(task.pattern)
         device = task.device if isinstance(task.device, GpuDevice) else None
-        request = request_of(task.pattern)
-        legs = legs_of(request, device)
+        legs = legs_of(request_of(task.pattern), device)
         faulty = legs[:1] if task.fault in _SOURCE_FAULTS else legs[-1:]
         self._legs = {leg: _Leg(task, leg, task.fault if leg in faulty else None) for leg in legs}
-        self._move = fused_move(request, device, self._legs.__getitem__)
+        self._move = joined(self._legs)
 
         copies = [size for leg in self._legs.values() for size in leg.uploads]
         if len(legs) > 1:
@@ -59,7 +60,7 @@ class Fused(Path):
 
     def _run(self, runs: int) -> None:
         if self._payload_bytes:
-            self._task.board.announce(self._payload_bytes * len(self._legs), runs)
+            self._task.progress.announce(self._payload_bytes * len(self._legs), runs)
             if self._task.fault is Fault.HANG:
                 planting.hang()
             self._move(self._dst_address, self._src_address, self._task.stream.handle)
@@ -85,11 +86,13 @@ class _Leg:
         self.window: Audit | None = None
         self._task, self._offsets = task, (dst.offset, src.offset if src else 0)
         transfer = planting.in_transfer(transfer_of(leg.request), fault)
-        self._launcher = launcher_for(transfer, leg.device, *self._offsets)
+        self._launcher = leg.launcher(H200, transfer)
         self._fault = StoreFault()
         if planted := planting.in_stores(transfer, fault):
-            self._fault = StoreFault(*planted, task.dst.allocation.unmapped_address)
+            unmapped = task.dst.allocation.unmapped_address
+            self._fault = StoreFault(**planted._asdict(), unmapped=unmapped)
         self._timed: Move | None = None if planted else self._launcher.timed()
+        self._audited: AuditedMove | None = None
 
         self.uploads = [self._launcher.uploaded_bytes] if self._launcher.uploaded_bytes else []
         if planted:
@@ -97,17 +100,16 @@ class _Leg:
             if not self.on_host:
                 self.uploads.append(sizeof(Audit))
 
-    def prepare_audit(self) -> AuditedMove:
-        return self._audited
-
-    @cached_property
-    def _audited(self) -> AuditedMove:
-        build = Build.AUDIT if self._timed else Build.SABOTAGED
-        return self._launcher.audited(build, self._task.stream, self._task.owner)
+    def prepare_audit(self) -> None:
+        """Compiles the audit build, or the one that has the planted fault."""
+        if not self._audited:
+            build = Build.AUDIT if self._timed else Build.FAULTY
+            self._audited = self._launcher.audited(build, self._task.stream, self._task.owner)
 
     def __call__(self, dst: int, src: int, stream: int) -> None:
         if self._timed and not self.window:
             return self._timed(dst, src, stream)
+        assert self._audited
         audit = self.window or empty_window()
         audit.dst, audit.src, audit.fault = (
             dst - self._offsets[0],

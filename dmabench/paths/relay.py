@@ -9,6 +9,7 @@ from dmabench.errors import Skip
 from dmabench.fused.route import fused_move
 from dmabench.paths.base import Path, Task
 from dmabench.paths.fused import request_of
+from dmabench.plan.tuning import H200
 from dmabench.units import size_text
 from dmabench.verify.buffers import Buffer
 
@@ -34,7 +35,7 @@ class PoolRelay(Path):
         self._gate = task.owner.enter_context(Gate(device))
         self._away = task.owner.enter_context(device.new_stream())
         from_pool = replace(request_of(pattern), src=replace(pattern.src, memory="pool"))
-        self._last_leg = fused_move(from_pool, device)
+        self._last_leg = fused_move(from_pool, device, H200)
 
     def bind(self, dst: Buffer, src: Buffer | None) -> None:
         assert src
@@ -43,7 +44,7 @@ class PoolRelay(Path):
     def run(self) -> None:
         home, away, source = self._home, self._away, self._src.allocation
         size_bytes = source.size_bytes
-        self._task.board.announce(6 * size_bytes, 1)
+        self._task.progress.announce(6 * size_bytes, 1)
 
         def zeroed(stream: GpuStream) -> int:
             address = stream.malloc_in_order(size_bytes)

@@ -10,6 +10,7 @@ from rich.console import Console
 
 from dmabench.analysis.comparison import CasePair, Change, Comparison
 from dmabench.analysis.noise import has_rounds
+from dmabench.backends import is_on_cpu
 from dmabench.reporting.speed import rate_text, rough, share_text
 from dmabench.reporting.submission import key_for, marked, submission_text
 from dmabench.reporting.terminal import MAX_LISTED_CASES, plain, print_table
@@ -123,7 +124,7 @@ def conclusions(comparison: Comparison) -> list[str]:
             )
     else:
         lines.append("the backends or devices differ, so speed is shown but only verdicts count")
-    on_cpu = comparison.a.environment.backend == "cpu"
+    on_cpu = is_on_cpu(comparison.a.environment.backend)
     if on_cpu and any(
         one.ratio and one.b and not has_rounds(one.b) for one in comparison.regressions
     ):

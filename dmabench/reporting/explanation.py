@@ -12,6 +12,7 @@ from dmabench.plan.host import plan_host
 from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.sectors import touched_bytes
 from dmabench.plan.transfer import transfer_of
+from dmabench.plan.tuning import H200
 from dmabench.units import counted, size_text
 
 
@@ -25,7 +26,7 @@ def explain(pattern: Pattern) -> Iterator[str]:
     memsets = pattern.dst.memory != "pageable"
     yield f"  naive       {_calls(plan_naive(transfer, memsets))}"
     yield f"  pitched     {_calls(plan_pitched(transfer, Rules(memsets, HOST_MAX_PITCH_BYTES)))}"
-    kernel, host = plan_kernel(transfer), plan_host(transfer)
+    kernel, host = plan_kernel(transfer, H200), plan_host(transfer)
     yield f"  fused, GPU  {kernel.family}: {kernel.summary}"
     yield f"              {counted(kernel.blocks, 'block')} of {kernel.threads} threads"
     kind = " ".join(f"{name}={value}" for name, value in kernel.defines.items())

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 
 from dmabench.reporting.terminal import plain, print_table
-from dmabench.results.soak import FEWEST_MOMENTS, Failure, SoakRecord
-from dmabench.soak_record import Readings
+from dmabench.results.soak import FEWEST_MOMENTS, Failure, Readings, SoakRecord
 from dmabench.units import counted, size_text
 
 _READINGS = {

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 
-from dmabench._native import Board
+from dmabench._native import SharedProgress
 from dmabench.backends.device import Closable, Device
 from dmabench.backends.peer_access import peer_access
 from dmabench.diagnostics.tracing import Tracer
@@ -34,12 +34,17 @@ class CaseRunner(Closable):
     def __init__(
         self,
         device: Device,
-        board: Board,
+        progress: SharedProgress,
         tracer: Tracer | None,
         on_device: Callable[[int], "CaseRunner"],
     ) -> None:
         """`on_device` gives its counterpart on another device, for a copy between two."""
-        self._device, self._board, self._tracer, self._on_device = device, board, tracer, on_device
+        self._device, self._progress, self._tracer, self._on_device = (
+            device,
+            progress,
+            tracer,
+            on_device,
+        )
         self._owner, self._buffers_owner = ExitStack(), ExitStack()
         self.stream = self._owner.enter_context(device.new_stream())
         self.checker = self._owner.enter_context(Checker(self.stream))
@@ -59,7 +64,7 @@ class CaseRunner(Closable):
             skipped = result_of(case, oracle, Verdict.SKIPPED, str(skip))
             answer = Answer(replace(skipped, notes=tuple(getattr(skip, "__notes__", ()))))
         # Not on the way out of an exception: a poisoned device would hide it behind another.
-        enter(self._board, Phase.CHECKING)
+        enter(self._progress, Phase.CHECKING)
         self.stream.synchronize()
         owner.close()
         if answer.result.verdict is not Verdict.PASS or not keeps_buffers:
@@ -96,7 +101,13 @@ class CaseRunner(Closable):
                 )
             buffers = self._workspace.first_buffers()
             task = Task(
-                case.pattern, self.stream, *buffers, self._board, owner, case.fault, case.max_calls
+                case.pattern,
+                self.stream,
+                *buffers,
+                self._progress,
+                owner,
+                case.fault,
+                case.max_calls,
             )
             loader = case.engine_loader
             path = Engine(task, loader()) if loader else make_path(case.path, task)

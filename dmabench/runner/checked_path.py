@@ -19,12 +19,12 @@ from dmabench.verify.structs import Audit
 
 
 class CheckedPath:
-    """A path with its workspace. It posts each phase on the board, for the watchdog."""
+    """A path with its workspace. It tells the watchdog of each phase that it enters."""
 
     def __init__(self, path: Path, task: Task, workspace: Workspace) -> None:
         """Making one compiles the path's audit builds, and allocates their tallies."""
         self.path, self.workspace, self.oracle = path, workspace, workspace.oracle
-        self.stream, self.board, self.owner = task.stream, task.board, task.owner
+        self.stream, self.progress, self.owner = task.stream, task.progress, task.owner
         legs, site = path.audited_legs(), workspace.checker.site
         self.is_audited = legs is not None
         self._auditors = [
@@ -34,18 +34,18 @@ class CheckedPath:
     @property
     def has_ledger(self) -> bool:
         """Whether the last recorded run left more evidence than memory."""
-        return bool(self.is_audited or self.path.keeps_rows or self.board.rows)
+        return bool(self.is_audited or self.path.keeps_rows or self.progress.entries)
 
     def prepare(self, run: Run, repeat: int = 0) -> None:
         """Gives the path that run's buffers, with a new source and an unwritten destination."""
-        board, workspace = self.board, self.workspace
-        enter(board, Phase.PREPARING)
+        progress, workspace = self.progress, self.workspace
+        enter(progress, Phase.PREPARING)
         workspace.prepare(run, repeat)
         workspace.reset(self.path.omitted)
         dst, src = workspace.dst, workspace.src
-        board.run = run
-        board.dst_address, board.dst_bytes = dst.address, dst.size_bytes
-        board.src_address, board.src_bytes = (src.address, src.size_bytes) if src else (0, 0)
+        progress.run = run
+        progress.dst_address, progress.dst_bytes = dst.address, dst.size_bytes
+        progress.src_address, progress.src_bytes = (src.address, src.size_bytes) if src else (0, 0)
         self.bind()
 
     def bind(self) -> None:
@@ -53,17 +53,17 @@ class CheckedPath:
         self.path.bind(self.workspace.dst, self.workspace.src)
 
     def open_ledger(self) -> Ledger:
-        return open_ledger(self.board, self.oracle, self.path.omitted)
+        return open_ledger(self.progress, self.oracle, self.path.omitted)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """The time in which the path is at work. A skip in it gets a note of what came before."""
-        enter(self.board, Phase.RUNNING)
+        enter(self.progress, Phase.RUNNING)
         try:
             yield
         except Skip as skip:
             self.wait()
-            if self.board.run in CIRCUMSTANCES:
+            if self.progress.run in CIRCUMSTANCES:
                 skip.add_note("the engine did the first run right, and skipped a later one")
             for side in self.workspace.written_sides(self.path.omitted):
                 skip.add_note(f"the engine wrote to the {side} before it skipped")
@@ -71,7 +71,7 @@ class CheckedPath:
 
     def wait(self) -> None:
         self.stream.synchronize()
-        enter(self.board, Phase.CHECKING)
+        enter(self.progress, Phase.CHECKING)
 
     def run(self, work: Work) -> None:
         with self.running():
@@ -86,15 +86,15 @@ class CheckedPath:
 
     def findings(self, ledger: Ledger) -> list[Finding]:
         """Of the ledger and the memory, once a recorded run has ended."""
-        board, oracle = self.board, self.oracle
-        if has_stalled(board):
-            return [idle_rows_finding(board, oracle), *ledger_findings(board, oracle)]
-        if self.path.keeps_rows or board.rows:
+        progress, oracle = self.progress, self.oracle
+        if has_stalled(progress):
+            return [idle_rows_finding(progress, oracle), *ledger_findings(progress, oracle)]
+        if self.path.keeps_rows or progress.entries:
             ledger.finish(False)
-        return ledger_findings(board, oracle) + self.memory_findings()
+        return ledger_findings(progress, oracle) + self.memory_findings()
 
     def memory_findings(self) -> list[Finding]:
-        enter(self.board, Phase.CHECKING)
+        enter(self.progress, Phase.CHECKING)
         return self.workspace.findings(self.path.omitted)
 
     def with_audit(self, first: list[Finding]) -> list[Finding]:

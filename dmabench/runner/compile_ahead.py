@@ -15,10 +15,12 @@ from multiprocessing import get_context
 
 from dmabench.backends.device import Closable
 from dmabench.backends.kernel_cache import Compiler, Kernel
-from dmabench.fused.launcher import Build, kernel_of
+from dmabench.fused.launcher import kernel_of
 from dmabench.patterns.model import Pattern
 from dmabench.plan.device.choice import plan_kernel
+from dmabench.plan.device.launch import Build
 from dmabench.plan.transfer import transfer_of
+from dmabench.plan.tuning import H200
 
 _FEWEST_PATTERNS = 50  # for fewer, starting the processes would take longer
 _MOST_PROCESSES = 16
@@ -57,7 +59,7 @@ def kernels_for(pattern: Pattern) -> list[Kernel]:
     transfer = transfer_of(pattern)
     if not transfer.chunks:
         return []
-    plan = plan_kernel(transfer)
+    plan = plan_kernel(transfer, H200)
     return [kernel_of(plan, build) for build in (Build.TIMED, Build.AUDIT)]
 
 

@@ -3,22 +3,24 @@
 from dmabench.faults import Fault
 from dmabench.results import Finding
 from dmabench.runner.checked_path import CheckedPath
-from dmabench.runner.requests import Company
+from dmabench.runner.requests import ConcurrencyCheck
 from dmabench.verify.neighbour import Neighbour
 from dmabench.verify.ordering import Ordering
 from dmabench.verify.runs import Run
 
 REASONS = {
-    Company.ORDERING: "it was right alone, but not between streams joined by events",
-    Company.NEIGHBOURS: "it was right alone, but not beside another writer",
+    ConcurrencyCheck.ORDERING: "it was right alone, but not between streams joined by events",
+    ConcurrencyCheck.NEIGHBOURS: "it was right alone, but not beside another writer",
 }
 
 
-def concurrent_findings(checked: CheckedPath, check: Company, fault: Fault | None) -> list[Finding]:
+def concurrent_findings(
+    checked: CheckedPath, check: ConcurrencyCheck, fault: Fault | None
+) -> list[Finding]:
     """May raise Skip. So it comes last, where that cannot hide a failure of the other runs."""
     workspace, run_path = checked.workspace, checked.path.run
     checked.prepare(Run.FIRST_ADDRESSES, 1)
-    if check is Company.ORDERING:
+    if check is ConcurrencyCheck.ORDERING:
         ordering = Ordering(checked.stream, workspace.buffers(), checked.owner)
         checked.run(lambda: ordering.run(run_path, omit_wait=fault is Fault.MISSING_WAIT))
         return checked.memory_findings()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from dmabench.backends import is_gpu
 from dmabench.errors import InputError
 from dmabench.patterns.catalogue import catalogue
 from dmabench.results import SCHEMA, Environment, Report, Verdict
@@ -47,7 +48,7 @@ def diagnose(backend: str, limits: Limits, setup: Setup) -> Diagnosis:
     try:
         with Supervisor(backend, [], limits, setup) as supervisor:
             report.environment = supervisor.environment
-            trials = _TRIALS + _GPU_TRIALS if backend != "cpu" else _TRIALS
+            trials = _TRIALS + _GPU_TRIALS if is_gpu(backend) else _TRIALS
             for name, path in trials:
                 report.results.append(result := supervisor.run(Case(by_name[name], path)))
                 if result.verdict in (Verdict.STALLED, Verdict.TIMEOUT):

@@ -4,7 +4,7 @@ import re
 import signal
 from dataclasses import replace
 
-from dmabench._native import ABSENT, Board
+from dmabench._native import ABSENT, SharedProgress
 from dmabench.results import Finding, Result, Verdict
 from dmabench.runner.native_stack import with_readable_frames
 from dmabench.runner.requests import Case, Phase, result_of
@@ -20,24 +20,24 @@ _OUTSIDE_SOURCE = re.compile(r"offset (-?\d+) of the source, outside")
 _DEVICE_FAULT = re.compile("illegal.?(address|memory access)", re.IGNORECASE)
 
 
-def death(status: int, output: str, board: Board) -> str:
+def death(status: int, output: str, progress: SharedProgress) -> str:
     if status >= 0:
         reason = f"the worker exited with status {status}"
     else:
         names = {number.value: number.name for number in signal.Signals}
         reason = f"the worker was killed by {names.get(-status, f'signal {-status}')}"
     addresses = re.findall(r"fault.{0,200} on address (0x[0-9a-fA-F]+)", output)
-    if addresses and board.dst_address:
-        return f"{reason}, at {_place(int(addresses[-1], 16), board)}"
+    if addresses and progress.dst_address:
+        return f"{reason}, at {_place(int(addresses[-1], 16), progress)}"
     last_lines = output.strip().splitlines()[-1:]
     return ": ".join([reason, *(line[:300] for line in last_lines)])
 
 
-def _place(address: int, board: Board) -> str:
+def _place(address: int, progress: SharedProgress) -> str:
     places = []
     for name, start, size_bytes in (
-        ("destination", board.dst_address, board.dst_bytes),
-        ("source", board.src_address, board.src_bytes),
+        ("destination", progress.dst_address, progress.dst_bytes),
+        ("source", progress.src_address, progress.src_bytes),
     ):
         offset = address - start
         distance = max(-offset, offset - size_bytes, 0)
@@ -50,49 +50,49 @@ def _place(address: int, board: Board) -> str:
 
 
 def unfinished(
-    case: Case, board: Board, alarm: Alarm, progress_seconds: float, stack: str
+    case: Case, progress: SharedProgress, alarm: Alarm, progress_seconds: float, stack: str
 ) -> Result:
     oracle = Oracle(case.pattern)
     verdict, reason = alarm.verdict, alarm.symptom
-    findings = ledger_findings(board, oracle)
-    if verdict is Verdict.TIMEOUT and has_stalled(board):
+    findings = ledger_findings(progress, oracle)
+    if verdict is Verdict.TIMEOUT and has_stalled(progress):
         verdict = Verdict.STALLED
     if verdict is Verdict.STALLED:
-        findings.insert(0, no_progress(board, oracle, alarm.symptom))
+        findings.insert(0, no_progress(progress, oracle, alarm.symptom))
     elif verdict is Verdict.TIMEOUT and findings:
         verdict = Verdict.FAIL
-    if board.phase == Phase.RUNNING and (run := Run(board.run)) in CIRCUMSTANCES:
+    if progress.phase == Phase.RUNNING and (run := Run(progress.run)) in CIRCUMSTANCES:
         reason += f"; the first run was right, but not this later one, {CIRCUMSTANCES[run]}"
         if verdict is Verdict.CRASHED and run in FENCED_SOURCE_RUNS:
-            findings[:0] = _stray_reads(alarm.symptom, board, run)
-    if board.last_chunk != ABSENT:
-        reason += f"; it had reached {oracle.name(board.last_chunk)}, of {oracle.chunks:,}"
+            findings[:0] = _stray_reads(alarm.symptom, progress, run)
+    if progress.last_chunk != ABSENT:
+        reason += f"; it had reached {oracle.name(progress.last_chunk)}, of {oracle.chunks:,}"
         if progress_seconds:
-            reason += f", at {size_text(board.covered_bytes / progress_seconds)}/s"
+            reason += f", at {size_text(progress.covered_bytes / progress_seconds)}/s"
     stack, frames = with_readable_frames(stack)
     if frames:
         reason += f"; native stack: {' < '.join(frames[:_FRAMES_IN_REASON])}"
     return replace(
         result_of(case, oracle, verdict, reason),
-        evidence=("ledger",) if board.rows else (),
-        chunks_checked=board.covered_bytes // oracle.chunk_bytes,
+        evidence=("ledger",) if progress.entries else (),
+        chunks_checked=progress.covered_bytes // oracle.chunk_bytes,
         findings=tuple(findings),
-        rows=board.rows,
+        rows=progress.entries,
         stack=stack or None,
     )
 
 
-def _stray_reads(symptom: str, board: Board, run: Run) -> list[Finding]:
+def _stray_reads(symptom: str, progress: SharedProgress, run: Run) -> list[Finding]:
     """The finding for a memory fault that came only once the source lay against a fence."""
     if placed := _OUTSIDE_SOURCE.search(symptom):
         offset = int(placed[1])
-        message = f"offset {offset} was read, and the source has {board.src_bytes} bytes"
+        message = f"offset {offset} was read, and the source has {progress.src_bytes} bytes"
         return [Finding("stray-read", message, "memory", offset=offset)]
     if not _DEVICE_FAULT.search(symptom):
         return []
     where = "before the start" if run is Run.FENCE_BEFORE_SOURCE else "past the end"
     message = (
-        f"the device read {where} of the source's {board.src_bytes} bytes, at offsets that the "
+        f"the device read {where} of the source's {progress.src_bytes} bytes, at offsets that the "
         "driver does not report"
     )
     return [Finding("stray-read", message, "memory")]

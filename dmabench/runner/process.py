@@ -12,11 +12,11 @@ import time
 from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, wait
 
-from dmabench._native import BOARD_BYTES
+from dmabench._native import PROGRESS_BYTES
 from dmabench.errors import InputError
 from dmabench.runner.handover import Handover
 from dmabench.runner.output import OutputPipe, Printed
-from dmabench.runner.requests import STACK_SIGNAL, Setup, map_boards
+from dmabench.runner.requests import STACK_SIGNAL, Setup, map_progress
 
 _STACK_WAIT_SECONDS = 0.5
 _KILL_WAIT_SECONDS = 10  # a process inside a stuck driver may not die at all
@@ -26,20 +26,20 @@ _MAX_STACK_BYTES = 1 << 20
 class WorkerProcess:
     def __init__(self, setup: Setup) -> None:
         with ExitStack() as owner:
-            board_file, self._stacks = (
+            progress_file, self._stacks = (
                 owner.enter_context(tempfile.TemporaryFile(buffering=0)) for _ in range(2)
             )
             # Or the worker would write at its old offset once the file is emptied, after a hole
             # of NUL bytes. TemporaryFile does not pass on the "a" of a mode.
             fcntl.fcntl(self._stacks, fcntl.F_SETFL, os.O_APPEND)
             self._output = owner.enter_context(closing(OutputPipe()))
-            board_file.write(bytes(setup.threads * setup.streams * BOARD_BYTES))
-            self._mapping, self.boards = map_boards(board_file.fileno(), setup)
-            self.boards[0][0].clear_ledger()
+            progress_file.write(bytes(setup.threads * setup.streams * PROGRESS_BYTES))
+            self._mapping, self.progress_slots = map_progress(progress_file.fileno(), setup)
+            self.progress_slots[0][0].clear_ledger()
             lifeline, self._lifeline = os.pipe()
             ours, theirs = zip(*(socket.socketpair() for _ in range(setup.threads)), strict=True)
             self._connections = [owner.enter_context(Connection(end.detach())) for end in ours]
-            shared = [os.dup(board_file.fileno()), lifeline, os.dup(self._stacks.fileno())]
+            shared = [os.dup(progress_file.fileno()), lifeline, os.dup(self._stacks.fileno())]
             self._handover = Handover(shared + [end.detach() for end in theirs])
             owner.callback(self._handover.close)
             owner.callback(self._cut_lifeline)

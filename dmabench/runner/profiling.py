@@ -34,7 +34,7 @@ class Profiling:
     def _claim(self, seen: Activity) -> Claim | None:
         """What the profiler must have seen; None where it cannot judge."""
         checked = self._checked
-        path, board, payload_bytes = checked.path, checked.board, checked.oracle.payload_bytes
+        path, progress, payload_bytes = checked.path, checked.progress, checked.oracle.payload_bytes
         if not self._tracer.alone:
             return None
         if path.launches is not None:
@@ -44,5 +44,5 @@ class Profiling:
             return None  # the host may do such work itself
         if not checked.has_ledger:
             return Claim(payload_bytes, None, *path.staged)
-        operations = None if path.merges_rows else board.operations
-        return Claim(board.claimed_bytes, operations, *path.staged)
+        operations = None if path.merges_rows else progress.operations
+        return Claim(progress.claimed_bytes, operations, *path.staged)

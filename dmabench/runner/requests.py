@@ -6,12 +6,11 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from typing import Any
 
-from dmabench._native import BOARD_BYTES, Board
+from dmabench._native import PROGRESS_BYTES, SharedProgress
 from dmabench.faults import Fault
 from dmabench.patterns.model import Pattern
-from dmabench.results import Result, Verdict
+from dmabench.results import Environment, Result, Verdict
 from dmabench.verify.oracle import Oracle
 
 DEFAULT_MAX_CHUNKS = 5_000_000
@@ -41,12 +40,7 @@ class Setup:
     compile_ahead: tuple[Pattern, ...] = ()  # those that fused will run, if none is to be timed
 
 
-def devices_of(facts: dict[str, Any]) -> tuple[int, ...]:
-    """All that a worker sees."""
-    return tuple(range(len(facts.get("devices", ["the host"]))))
-
-
-class Company(StrEnum):
+class ConcurrencyCheck(StrEnum):
     """What else goes on in a further run of the case."""
 
     ORDERING = "ordering"
@@ -68,7 +62,7 @@ class Case:
     fault: Fault | None = None
     max_calls: int | None = DEFAULT_MAX_CHUNKS  # None also makes a timed run whole
     timed: bool = False
-    company: Company | None = None
+    concurrency: ConcurrencyCheck | None = None
     device: int | None = None  # by default the worker's own
     link: Link | None = None
     round: int | None = None  # of a soak: it gets new buffers, and a failure is looked at twice
@@ -84,7 +78,7 @@ class Case:
     @property
     def label(self) -> str:
         """The `path` of its result."""
-        return f"{self.path}+{self.company}" if self.company else self.path
+        return f"{self.path}+{self.concurrency}" if self.concurrency else self.path
 
 
 def result_of(case: Case, oracle: Oracle, verdict: Verdict, reason: str | None = None) -> Result:
@@ -112,7 +106,7 @@ class Crash:
 class Starting:
     """What a starting worker knows, and will do once the parent has answered. That may kill it."""
 
-    facts: dict[str, Any]
+    environment: Environment
     next_step: str
 
 
@@ -122,16 +116,20 @@ class Phase(IntEnum):
     CHECKING = 2
 
 
-def enter(board: Board, phase: Phase) -> None:
-    board.announcements = 0
-    board.allowance_seconds = 0
-    board.phase = phase
-    board.step += 1
+def enter(progress: SharedProgress, phase: Phase) -> None:
+    progress.announcements = 0
+    progress.allowance_seconds = 0
+    progress.phase = phase
+    progress.step += 1
 
 
-def map_boards(descriptor: int, setup: Setup) -> tuple[mmap.mmap, list[list[Board]]]:
+def map_progress(descriptor: int, setup: Setup) -> tuple[mmap.mmap, list[list[SharedProgress]]]:
     """By thread, then by stream. They are valid for as long as the mapping is open."""
-    mapping = mmap.mmap(descriptor, setup.threads * setup.streams * BOARD_BYTES)
+    mapping = mmap.mmap(descriptor, setup.threads * setup.streams * PROGRESS_BYTES)
     start = ctypes.addressof(ctypes.c_char.from_buffer(mapping))
-    boards = [Board.at(start + offset) for offset in range(0, len(mapping), BOARD_BYTES)]
-    return mapping, [boards[k : k + setup.streams] for k in range(0, len(boards), setup.streams)]
+    progress_slots = [
+        SharedProgress.at(start + offset) for offset in range(0, len(mapping), PROGRESS_BYTES)
+    ]
+    return mapping, [
+        progress_slots[k : k + setup.streams] for k in range(0, len(progress_slots), setup.streams)
+    ]

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from functools import cache
 
-from dmabench.backends import backend_named
+from dmabench.backends import is_gpu
 from dmabench.faults import Fault
 from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.model import Pattern
 from dmabench.results import Result, Verdict
-from dmabench.runner.requests import Case, Company
+from dmabench.runner.requests import Case, ConcurrencyCheck
 from dmabench.runner.supervisor import Supervisor
 
 _COPY, _FILL = "align-drifting-rows", "fill-planes-8b"
-_WITNESSES = {
+_PATTERNS = {
     Fault.STALLED_CURSOR: "padded-planes",
     Fault.LOW_BYTE_ONLY: _FILL,
     Fault.VALUE_OUT_OF_PHASE: _FILL,
@@ -26,11 +26,14 @@ _VERDICTS = {
     Fault.CRASH: Verdict.CRASHED,
     Fault.OVER_READ: Verdict.CRASHED,
 }
-COMPANIES = {Fault.MISSING_WAIT: Company.ORDERING, Fault.GAP_REWRITE: Company.NEIGHBOURS}
+CONCURRENCY_CHECKS = {
+    Fault.MISSING_WAIT: ConcurrencyCheck.ORDERING,
+    Fault.GAP_REWRITE: ConcurrencyCheck.NEIGHBOURS,
+}
 
 
-def witness_of(fault: Fault) -> Pattern:
-    return _catalogue_by_name()[_WITNESSES.get(fault, _COPY)]
+def pattern_for(fault: Fault) -> Pattern:
+    return _catalogue_by_name()[_PATTERNS.get(fault, _COPY)]
 
 
 @cache
@@ -40,7 +43,7 @@ def _catalogue_by_name() -> dict[str, Pattern]:
 
 def selftest_cases(paths: list[str]) -> list[Case]:
     return [
-        Case(witness_of(fault), path, fault, company=COMPANIES.get(fault))
+        Case(pattern_for(fault), path, fault, concurrency=CONCURRENCY_CHECKS.get(fault))
         for fault in Fault
         for path in fault.paths
         if path in paths
@@ -49,7 +52,7 @@ def selftest_cases(paths: list[str]) -> list[Case]:
 
 def can_exist(fault: Fault, backend: str, profiler: bool) -> bool:
     """missing-wait needs a GPU; phantom-row needs --profiler."""
-    needs = {Fault.MISSING_WAIT: backend_named(backend).is_gpu, Fault.PHANTOM_ROW: profiler}
+    needs = {Fault.MISSING_WAIT: is_gpu(backend), Fault.PHANTOM_ROW: profiler}
     return needs.get(fault, True)
 
 

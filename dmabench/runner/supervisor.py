@@ -97,11 +97,11 @@ class Supervisor:
     def submit(self, thread: int, cases: Sequence[Case]) -> None:
         """Starts cases on an idle thread: one for each of its streams, or fewer."""
         worker, self._last_cases = self._worker or self._start(), cases
-        for board in worker.boards[thread]:
-            board.clear_ledger()
-            board.turn = 0
-            enter(board, Phase.PREPARING)
-        self.flights[thread] = Flight(cases, worker.boards[thread], self.limits)
+        for progress in worker.progress_slots[thread]:
+            progress.clear_ledger()
+            progress.turn = 0
+            enter(progress, Phase.PREPARING)
+        self.flights[thread] = Flight(cases, worker.progress_slots[thread], self.limits)
         worker.send(thread, cases)
 
     def collect(self) -> list[Outcome]:
@@ -127,8 +127,10 @@ class Supervisor:
             if isinstance(answer, Crash):
                 return thread, Alarm(Verdict.CRASHED, answer.reason), answer.stack
         if self.flights and not answers and (status := worker.exit_status()) is not None:
-            thread = max(self.flights, key=lambda k: self.flights[k].board.phase == Phase.RUNNING)
-            symptom = death(status, self._last_words(worker), self.flights[thread].board)
+            thread = max(
+                self.flights, key=lambda k: self.flights[k].progress.phase == Phase.RUNNING
+            )
+            symptom = death(status, self._last_words(worker), self.flights[thread].progress)
             return thread, Alarm(Verdict.CRASHED, symptom), worker.stack()
         for thread, flight in self.flights.items():
             if alarm := flight.look(time.monotonic()):
@@ -140,7 +142,7 @@ class Supervisor:
         worker.kill()
         flight = self.flights[thread]
         stream, case = flight.turn, flight.cases[flight.turn]
-        result = unfinished(case, flight.board, alarm, flight.seconds_of_progress, stack)
+        result = unfinished(case, flight.progress, alarm, flight.seconds_of_progress, stack)
         others = {
             one: (number, place)
             for number, own in self.flights.items()
@@ -170,7 +172,10 @@ class Supervisor:
             if status == 0:
                 verdict, reason = Verdict.CRASHED, "the worker crashed, though its wrapper exited 0"
             elif status is not None:
-                verdict, reason = Verdict.CRASHED, death(status, output, worker.boards[0][0])
+                verdict, reason = (
+                    Verdict.CRASHED,
+                    death(status, output, worker.progress_slots[0][0]),
+                )
             path = self._last_cases[-1].label if self._last_cases else ""
             result = Result(EXIT_CASE, path, verdict, reason, stack=stack or None)
         self.discard_worker()
@@ -212,11 +217,11 @@ class Supervisor:
                 around = surroundings(self._backend, worker.pid)
             if not isinstance(answer, Starting):
                 break
-            reported, step = Environment.from_json(answer.facts), answer.next_step
+            reported, step = answer.environment, answer.next_step
             worker.send(0, None)
-        if isinstance(answer, dict):
+        if isinstance(answer, Environment):
             if is_first:
-                self.environment = Environment.from_json(answer) | around
+                self.environment = answer | around
             return worker
         if isinstance(answer, Alarm):
             around = replace(around, stack=worker.stack())
@@ -228,11 +233,11 @@ class Supervisor:
 
     def _await_step(self, worker: WorkerProcess) -> object:
         """A starting worker's answer, or an Alarm."""
-        board = worker.boards[0][0]
-        watchdog = Watchdog(board, self.limits, 0, time.monotonic())
+        progress = worker.progress_slots[0][0]
+        watchdog = Watchdog(progress, self.limits, 0, time.monotonic())
         while (answer := worker.receive(_POLL_SECONDS).get(0)) is None:
             if (status := worker.exit_status()) is not None:
-                return Alarm(Verdict.CRASHED, death(status, self._last_words(worker), board))
+                return Alarm(Verdict.CRASHED, death(status, self._last_words(worker), progress))
             if answer := watchdog.look(time.monotonic()):
                 break
         self._forwarder.forward(worker.take_output())

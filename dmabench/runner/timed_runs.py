@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from itertools import count
 
-from dmabench import _native
+from dmabench._native import evict_from_cpu_caches
 from dmabench.backends.device import Closable, Device
 from dmabench.diagnostics.sensors import Sensors
 from dmabench.measure.disturbances import Disturbances
@@ -39,7 +39,7 @@ def positions_to_time(checked: CheckedPath) -> int:
     while positions < path.positions:
         path.limit(positions)
         checked.run(lambda: path.run_recorded(checked.open_ledger()))
-        if has_stalled(checked.board):
+        if has_stalled(checked.progress):
             return positions
         start = time.perf_counter()
         checked.run(path.run)
@@ -56,7 +56,7 @@ class TimedRuns(Closable):
 
     def __init__(self, device: Device) -> None:
         self._timer = Timer(device)
-        self._disturbances = Disturbances(Sensors(device.backend, device.describe().get("bus_id")))
+        self._disturbances = Disturbances(Sensors(device.backend, device.describe().bus_id))
 
     def close(self) -> None:
         self._timer.close()
@@ -138,4 +138,4 @@ def _evict_from_cpu_caches(workspace: Workspace) -> None:
     for buffer in workspace.buffers():
         if buffer.on_host:
             for part in workspace.checked_offsets(buffer):
-                _native.evict_from_cpu_caches(buffer.address + part.start, len(part))
+                evict_from_cpu_caches(buffer.address + part.start, len(part))

@@ -73,11 +73,11 @@ class Trial:
 
     def _first_result(self, findings: list[Finding]) -> Result:
         checked, omitted = self._checked, self._path.omitted.count
-        oracle, board = checked.oracle, checked.board
+        oracle, progress = checked.oracle, checked.progress
         evidence: tuple[str, ...] = ("memory",)
         chunks_checked = 0
-        if has_stalled(board):
-            evidence, chunks_checked = ("ledger",), board.covered_bytes // oracle.chunk_bytes
+        if has_stalled(progress):
+            evidence, chunks_checked = ("ledger",), progress.covered_bytes // oracle.chunk_bytes
         elif checked.has_ledger:
             evidence, chunks_checked = ("ledger", "memory"), oracle.chunks - omitted
         return replace(
@@ -86,11 +86,11 @@ class Trial:
             chunks_checked=chunks_checked,
             partial=bool(omitted),
             findings=tuple(findings),
-            rows=board.rows,
+            rows=progress.entries,
         )
 
     def _verdict(self, findings: list[Finding]) -> Verdict:
-        if has_stalled(self._checked.board):
+        if has_stalled(self._checked.progress):
             return Verdict.STALLED
         return Verdict.FAIL if findings else Verdict.PASS
 
@@ -108,7 +108,7 @@ class Trial:
         for run in checked.workspace.later_runs():
             if findings := checked.findings_of_recorded_run(run):
                 return _LaterRuns(findings, _wrong_only_in(run))
-        if not (self._timed_runs or case.company or case.repeats):
+        if not (self._timed_runs or case.concurrency or case.repeats):
             return _LaterRuns([])
 
         # Recorded, because that is when a graph is captured for these addresses.
@@ -122,9 +122,9 @@ class Trial:
                 reason = "the checked runs were right, but a timed one was not"
                 return _LaterRuns(wrong.findings, reason)
             return _LaterRuns([], timing=timing, notes=tuple(notes))
-        if case.company:
-            findings = concurrency.concurrent_findings(checked, case.company, case.fault)
-            return _LaterRuns(findings, concurrency.REASONS[case.company])
+        if case.concurrency:
+            findings = concurrency.concurrent_findings(checked, case.concurrency, case.fault)
+            return _LaterRuns(findings, concurrency.REASONS[case.concurrency])
         return _LaterRuns(self._findings_of_repeats(), _wrong_only_in(Run.FIRST_ADDRESSES))
 
     def _findings_of_repeats(self) -> list[Finding]:

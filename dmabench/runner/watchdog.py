@@ -1,10 +1,10 @@
-"""Tells slow from stuck, from what a worker posts on the board."""
+"""Tells slow from stuck, by the worker's progress in shared memory."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dmabench._native import Board
+from dmabench._native import SharedProgress
 from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.results import Verdict
 from dmabench.runner.requests import Case, Limits, Phase
@@ -19,8 +19,10 @@ class Alarm:
 
 
 class Watchdog:
-    def __init__(self, board: Board, limits: Limits, buffer_bytes: int, now: float) -> None:
-        self._board, self._limits = board, limits
+    def __init__(
+        self, progress: SharedProgress, limits: Limits, buffer_bytes: int, now: float
+    ) -> None:
+        self._progress, self._limits = progress, limits
         checking_seconds = buffer_bytes / _CHECKED_BYTES_PER_SECOND
         self._own_work_seconds = max(
             limits.timeout_seconds, limits.own_work_seconds + checking_seconds
@@ -28,7 +30,7 @@ class Watchdog:
         self._begin_step(now)
 
     def _begin_step(self, now: float) -> None:
-        self._step = self._board.step
+        self._step = self._progress.step
         self._began = self._last_progress = self._busy_until = now
         self._announcements, self._allowance_seconds = 0, 0.0
 
@@ -37,10 +39,10 @@ class Watchdog:
         return self._last_progress - self._began
 
     def look(self, now: float) -> Alarm | None:
-        board, limits = self._board, self._limits
-        step, phase = board.step, Phase(board.phase)
-        announcements, allowance_seconds = board.announcements, board.allowance_seconds
-        if step != self._step or step != board.step:
+        progress, limits = self._progress, self._limits
+        step, phase = progress.step, Phase(progress.phase)
+        announcements, allowance_seconds = progress.announcements, progress.allowance_seconds
+        if step != self._step or step != progress.step:
             self._begin_step(now)
             return None
         if phase is not Phase.RUNNING:
@@ -65,17 +67,19 @@ class Watchdog:
 class Flight:
     """The cases that one thread has been given. The one whose turn it is, is watched."""
 
-    def __init__(self, cases: Sequence[Case], boards: Sequence[Board], limits: Limits) -> None:
-        self.cases, self._boards, self._limits = cases, boards, limits
+    def __init__(
+        self, cases: Sequence[Case], progress_slots: Sequence[SharedProgress], limits: Limits
+    ) -> None:
+        self.cases, self._progress_slots, self._limits = cases, progress_slots, limits
         self._watch(0, time.monotonic())
 
     @property
     def turn(self) -> int:
-        return self._boards[0].turn
+        return self._progress_slots[0].turn
 
     @property
-    def board(self) -> Board:
-        return self._boards[self.turn]
+    def progress(self) -> SharedProgress:
+        return self._progress_slots[self.turn]
 
     @property
     def seconds_of_progress(self) -> float:
@@ -90,4 +94,4 @@ class Flight:
         pattern = self.cases[turn].pattern
         size_bytes = sum(buffer_bytes(pattern, side) for side in sides(pattern).values())
         self._watched_turn = turn
-        self._watchdog = Watchdog(self._boards[turn], self._limits, size_bytes, now)
+        self._watchdog = Watchdog(self._progress_slots[turn], self._limits, size_bytes, now)

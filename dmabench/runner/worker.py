@@ -9,14 +9,14 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib import metadata
 from itertools import product
 from multiprocessing.connection import Connection
-from typing import Any
 
 import numpy as np
 
-from dmabench import _native
+from dmabench._native import SharedProgress, die_with_parent, report_crashes
 from dmabench.backends import open_device
 from dmabench.backends.device import Closable, Device
 from dmabench.backends.features import Feature
@@ -26,9 +26,10 @@ from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import BackendError, InputError, one_line
 from dmabench.paths import BUILT_IN
 from dmabench.paths.engine import load_engine
+from dmabench.results import Environment, FeatureState
 from dmabench.runner.compile_ahead import CompileAhead
 from dmabench.runner.handover import receive_descriptors
-from dmabench.runner.requests import STACK_SIGNAL, Setup, Starting, devices_of, map_boards
+from dmabench.runner.requests import STACK_SIGNAL, Setup, Starting, map_progress
 from dmabench.runner.worker_thread import WorkerThread
 
 
@@ -53,13 +54,13 @@ class _Devices(Closable):
             device.close()
 
 
-def serve(connections: Sequence[Connection], board_file: int) -> None:
+def serve(connections: Sequence[Connection], progress_file: int) -> None:
     """Starts the backend, and runs the cases that come. There is a connection for each thread."""
     backend, paths, setup = connections[0].recv()
-    mapping, boards = map_boards(board_file, setup)
+    mapping, progress_slots = map_progress(progress_file, setup)
     owner = ExitStack()  # left open after an error, when the driver may not answer
     try:
-        threads = _start(connections[0], backend, paths, setup, boards, owner)
+        threads = _start(connections[0], backend, paths, setup, progress_slots, owner)
     except Exception as error:
         if not isinstance(error, BackendError | InputError):
             error = BackendError(f"the {backend} backend cannot start ({one_line(error)})")
@@ -79,16 +80,16 @@ def _start(
     backend: str,
     paths: Sequence[str],
     setup: Setup,
-    boards: Sequence[Sequence[_native.Board]],
+    progress_slots: Sequence[Sequence[SharedProgress]],
     owner: ExitStack,
 ) -> list[WorkerThread]:
     devices = owner.enter_context(_Devices(backend, setup))
     device = devices.own
     device.make_current()
-    facts = _facts(device)
+    environment = _environment_of(device)
 
     def announce(step: str) -> None:
-        connection.send(Starting(facts, step))
+        connection.send(Starting(environment, step))
         connection.recv()
 
     tracer = None
@@ -101,18 +102,18 @@ def _start(
         device.kernels.before_compiling = ahead.start
         announce(f"building a kernel with {compiler.name}, which may be too old for the device")
         _prove_compiler(device)
-    threads = [WorkerThread(devices, own, tracer) for own in boards]
+    threads = [WorkerThread(devices, own, tracer) for own in progress_slots]
     threads[0].runner(0, None).stream.make_current()  # an engine may use it as it is loaded
     if setup.threads * setup.streams > 1 or setup.more_devices != ():
         announce("opening further streams and devices")
-        numbers = devices_of(facts) if setup.more_devices is None else setup.more_devices
+        numbers = environment.device_numbers if setup.more_devices is None else setup.more_devices
         for thread, stream, number in product(threads, range(setup.streams), [None, *numbers]):
             thread.runner(stream, number)
     for path in paths:
         if path not in BUILT_IN:
             announce(f"loading {path}")
             load_engine(path)
-    connection.send(facts)
+    connection.send(environment)
     return threads
 
 
@@ -129,33 +130,30 @@ def _prove_compiler(device: GpuDevice) -> None:
         ) from None
 
 
-def _facts(device: Device) -> dict[str, Any]:
-    return {
-        "backend": device.backend,
-        **device.describe(),
-        "device_index": device.number,
-        "mismatches": device.mismatches(),
-        "features": {
-            feature.value: {
-                "usable": feature not in device.missing,
-                "reason": device.missing.get(feature),
-            }
+def _environment_of(device: Device) -> Environment:
+    return replace(
+        device.describe(),
+        backend=device.backend,
+        device_index=device.number,
+        mismatches=device.mismatches(),
+        features={
+            feature.value: FeatureState(feature not in device.missing, device.missing.get(feature))
             for feature in Feature
         },
-        "dmabench": metadata.version("dmabench"),
-        "python": platform.python_version(),
-        "numpy": np.__version__,
-    }
+        dmabench=metadata.version("dmabench"),
+        python=platform.python_version(),
+        numpy=np.__version__,
+    )
 
 
 def main() -> None:
-    board_file, lifeline, stack_file, *channels = receive_descriptors(sys.argv[1])
-    _native.die_with_parent(lifeline)
+    progress_file, lifeline, stack_file, *channels = receive_descriptors(sys.argv[1])
+    die_with_parent(lifeline)
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     faulthandler.enable(stack_file)
     faulthandler.register(STACK_SIGNAL, stack_file)
-    _native.report_crashes(stack_file)
-    serve([Connection(channel) for channel in channels], board_file)
+    report_crashes(stack_file)
+    serve([Connection(channel) for channel in channels], progress_file)
 
 
 if __name__ == "__main__":

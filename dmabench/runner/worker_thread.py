@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from multiprocessing.connection import Connection
 
-from dmabench._native import Board
+from dmabench._native import SharedProgress
 from dmabench.backends.device import Closable, Device
 from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import one_line
@@ -21,11 +21,11 @@ class WorkerThread(Closable):
     def __init__(
         self,
         device_of: Callable[[int | None], Device],
-        boards: Sequence[Board],
+        progress_slots: Sequence[SharedProgress],
         tracer: Tracer | None,
     ) -> None:
-        """`device_of(None)` is the worker's own device. There is a board for each stream."""
-        self._device_of, self._boards, self._tracer = device_of, boards, tracer
+        """`device_of(None)` is the worker's own device. There is a slot for each stream."""
+        self._device_of, self._progress_slots, self._tracer = device_of, progress_slots, tracer
         self._runners: dict[tuple[int, Device], CaseRunner] = {}
         self._owner = ExitStack()
 
@@ -43,15 +43,17 @@ class WorkerThread(Closable):
     def run(self, cases: Sequence[Case]) -> list[Answer]:
         runners = []
         for stream, case in enumerate(cases):
-            self._boards[0].turn = stream
-            enter(self._boards[stream], Phase.PREPARING)
+            self._progress_slots[0].turn = stream
+            enter(self._progress_slots[stream], Phase.PREPARING)
             runners.append(self.runner(stream, case.device))
         steps = [runner.steps(case) for runner, case in zip(runners, cases, strict=True)]
         answers: dict[int, Answer] = {}
         while waiting := [stream for stream in range(len(cases)) if stream not in answers]:
             for stream in waiting:
-                self._boards[stream].step += 1  # the time spent on the others is not its own
-                self._boards[0].turn = stream
+                self._progress_slots[
+                    stream
+                ].step += 1  # the time spent on the others is not its own
+                self._progress_slots[0].turn = stream
                 runners[stream].stream.make_current()
                 try:
                     next(steps[stream])
@@ -63,7 +65,7 @@ class WorkerThread(Closable):
         device = self._device_of(device_number)
         if (stream, device) not in self._runners:
             on_device = partial(self.runner, stream)
-            runner = CaseRunner(device, self._boards[stream], self._tracer, on_device)
+            runner = CaseRunner(device, self._progress_slots[stream], self._tracer, on_device)
             self._runners[stream, device] = self._owner.enter_context(runner)
         return self._runners[stream, device]
 

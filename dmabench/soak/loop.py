@@ -9,13 +9,12 @@ from itertools import islice
 
 from dmabench.results import Report, Verdict
 from dmabench.results.journal import Journal
-from dmabench.results.soak import Failure, Moment, SoakRecord
+from dmabench.results.soak import Failure, Moment, Readings, SoakRecord
 from dmabench.runner.supervisor import Outcome, Supervisor
 from dmabench.soak import aftermath, trends
 from dmabench.soak.monitor import Monitor
 from dmabench.soak.rounds import Rounds
 from dmabench.soak.tally import Tally
-from dmabench.soak_record import Readings
 
 _MOMENTS = 100
 _SHORTEST_INTERVAL_SECONDS, _LONGEST_INTERVAL_SECONDS = 3.0, 60.0

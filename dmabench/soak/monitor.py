@@ -9,10 +9,9 @@ from pathlib import Path
 
 from dmabench.diagnostics.sensors import Sensors
 from dmabench.results import Result, Timing
-from dmabench.results.soak import DeviceMoment
+from dmabench.results.soak import DeviceMoment, Readings
 from dmabench.runner.supervisor import Outcome, Supervisor
 from dmabench.soak.rounds import probe
-from dmabench.soak_record import Readings
 
 
 class Monitor:

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
+from dmabench.backends import is_gpu
 from dmabench.faults import Fault
 from dmabench.patterns.catalogue import catalogue, workloads
 from dmabench.patterns.model import Pattern, Side, buffer_bytes, default_value, payload_bytes, sides
-from dmabench.runner.requests import Case, Company
+from dmabench.runner.requests import Case, ConcurrencyCheck
 
 MAX_CHUNKS = 2000  # so that no round of separate calls holds its thread for long
 _SMALL_BYTES = 16 << 20
 _HEAVY_BYTES = 1200 << 20
 _REPEATS = 48  # of a large case, or a GPU would mostly wait for the host and stay cool
-_PROBE_BYTES = {"cpu": 32 << 20, "gpu": 256 << 20}
+_CPU_PROBE_BYTES, _GPU_PROBE_BYTES = 32 << 20, 256 << 20
 
 
 def soak_patterns(backend: str) -> list[Pattern]:
@@ -29,12 +30,12 @@ def soak_patterns(backend: str) -> list[Pattern]:
     on_device = [
         one for one in workloads() if all(side.memory == "device" for side in sides(one).values())
     ]
-    heavy = within(on_device, _HEAVY_BYTES) if backend != "cpu" else []
+    heavy = within(on_device, _HEAVY_BYTES) if is_gpu(backend) else []
     return within(catalogue(), _SMALL_BYTES) + heavy
 
 
 def probe(backend: str, device: int, name: str) -> Case:
-    size_bytes = _PROBE_BYTES["cpu" if backend == "cpu" else "gpu"]
+    size_bytes = _GPU_PROBE_BYTES if is_gpu(backend) else _CPU_PROBE_BYTES
     pattern = Pattern(name, "copy", (size_bytes,), 1, Side((1,)), Side((1,)))
     return Case(pattern, "naive", timed=True, device=device, round=-1)
 
@@ -49,7 +50,7 @@ class Rounds:
     devices: Sequence[int]
     max_calls: int | None
     on_gpu: bool
-    company: Company | None = None
+    concurrency: ConcurrencyCheck | None = None
     fault: Fault | None = None
     fault_every: int = 1
     fault_pattern: Pattern | None = None  # for the rounds with the fault: not every one shows it
@@ -65,7 +66,7 @@ class Rounds:
             path,
             fault,
             self.max_calls,
-            company=self.company,
+            concurrency=self.concurrency,
             device=self.devices[number % len(self.devices)],
             round=number,
             seed=chance.getrandbits(62),

@@ -72,7 +72,7 @@ class Auditor:
                 begin=oracle.offsets(first)[0] if first else -FAR_AWAY,
                 end=oracle.offsets(end)[0] if end < oracle.chunks else FAR_AWAY,
                 item_chunks=_HOST_ITEM_CHUNKS if site.on_host else 1,
-                layout=oracle.layout_struct(),
+                layout=oracle.layout(),
             )
 
     def _judged(self, window: Audit) -> AuditReport:

@@ -4,8 +4,9 @@ import ctypes
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
 from functools import cached_property
+from importlib import import_module
 
-from dmabench import _native
+from dmabench._native import Launch
 from dmabench.arithmetic import ceil_div
 from dmabench.backends import host
 from dmabench.backends.allocation import Allocation
@@ -15,6 +16,7 @@ from dmabench.backends.kernel_cache import Kernel
 from dmabench.c_struct import I64, CStruct
 from dmabench.verify.structs import step_arguments
 
+_HOST_STEPS = import_module("dmabench._native")
 _THREADS = 256
 _MAX_BLOCKS = 1 << 16
 
@@ -58,7 +60,7 @@ class _Host(Site):
         ctypes.memmove(address, content, len(content))
 
     def run(self, step: str, arguments: CStruct, items: int) -> None:
-        getattr(_native, step)(bytes(arguments), items)
+        getattr(_HOST_STEPS, step)(bytes(arguments), items)
 
 
 class GpuSite(Site):
@@ -95,7 +97,7 @@ class GpuSite(Site):
         if self._receipt.value != items:
             raise RuntimeError(f"the driver gave no error, but the checker's {step} did not run")
 
-    def launch(self, step: str, arguments: CStruct, items: int) -> _native.Launch:
+    def launch(self, step: str, arguments: CStruct, items: int) -> Launch:
         receipt = ctypes.addressof(self._receipt)
         whole = step_arguments(type(arguments))(items=items, receipt=receipt, step=arguments)
         blocks = min(ceil_div(items, _THREADS), _MAX_BLOCKS)

@@ -35,6 +35,7 @@ class Contents:
     seed: int
     gap_nibble: int
     special_values: bool = False  # the source is drawn from SPECIAL_WORDS
+    has_zero_blocks: bool = False
     value_looks_like_gaps: bool = False  # so that noise will not do for the unwritten payload
 
 
@@ -42,7 +43,12 @@ def contents_of(run: Run, key: str, fill_period: bytes) -> Contents:
     """The same `key` gives the same data. `fill_period` is empty for a copy."""
     seed = Random(f"{key}/{run:d}").getrandbits(63)
     if not fill_period:
-        return Contents(seed, _GAP_NIBBLES.get(run, _USUAL_GAP_NIBBLE), run is Run.SAME_ADDRESSES)
+        return Contents(
+            seed,
+            _GAP_NIBBLES.get(run, _USUAL_GAP_NIBBLE),
+            special_values=run is Run.SAME_ADDRESSES,
+            has_zero_blocks=run is Run.FENCE_BEFORE_SOURCE,  # the others meet every byte value
+        )
     # Zeros and all-ones are what stray writes usually hold, so no gap may look like them.
     in_value = Counter(byte >> 4 for byte in fill_period)
     gap_nibble = min(range(0xE, 0, -1), key=in_value.__getitem__)

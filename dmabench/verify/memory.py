@@ -38,7 +38,7 @@ class Workspace:
     ) -> None:
         """`source_checker` is that of another device, for a copy between two."""
         pattern, shared = oracle.pattern, source_checker is not None
-        self.checker, self.oracle, self._layout = checker, oracle, oracle.layout_struct()
+        self.checker, self.oracle, self._layout = checker, oracle, oracle.layout()
         self._source_checker = source_checker or checker
         self._dst_memory = SideMemory(checker.stream, pattern, pattern.dst, owner, shared)
         self._src_memory = None
@@ -184,6 +184,7 @@ class Workspace:
                 seed=contents.seed,
                 gap_nibble=contents.gap_nibble,
                 special_words=special_words if contents.special_values else 0,
+                has_zero_blocks=contents.has_zero_blocks,
             ),
             value=special_words + len(SPECIAL_WORDS),
             period=len(self.oracle.period),

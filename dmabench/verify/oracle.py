@@ -1,11 +1,9 @@
 """The oracle: where each chunk of a pattern belongs. It shares no code with plans or paths."""
 
 import math
-import struct
 from dataclasses import dataclass
 
 from dmabench.patterns.model import Pattern
-from dmabench.verify.structs import FAR_AWAY as FAR_AWAY
 from dmabench.verify.structs import Layout, LayoutAxis
 
 
@@ -84,7 +82,7 @@ class Oracle:
     def name(self, chunk: int) -> str:
         return f"chunk {chunk} at index {list(self.index(chunk))}"
 
-    def layout_struct(self) -> Layout:
+    def layout(self) -> Layout:
         """The chunks' places, as the C++ side of the checker takes them."""
         layout = Layout(chunk_bytes=self.chunk_bytes, chunks=self.chunks)
         if self.chunks:
@@ -97,16 +95,3 @@ class Oracle:
                     src_stride=self._src_strides[axis] * self._signs[axis],
                 )
         return layout
-
-    def layout(self) -> bytes:
-        """`layout_struct`, packed."""
-        return bytes(self.layout_struct())
-
-
-def pack(*numbers: int) -> bytes:
-    return struct.pack(f"<{len(numbers)}q", *numbers)
-
-
-def sightings(content: bytes) -> list[tuple[int, int]]:
-    """The count and the first place of each `ErrorCount`."""
-    return [(count, FAR_AWAY - far) for count, far in struct.iter_unpack("<qq", content)]

@@ -1,6 +1,6 @@
 """Turns what native/ledger.cpp found into findings. Messages call a ledger entry a row."""
 
-from dmabench._native import ABSENT, IDLE_ENTRIES_LIMIT, Board, Ledger, Rule
+from dmabench._native import ABSENT, IDLE_ENTRIES_LIMIT, Ledger, Rule, SharedProgress
 from dmabench.results import Finding
 from dmabench.verify.oracle import Omitted, Oracle
 
@@ -42,20 +42,20 @@ _RULES = {
 }
 
 
-def open_ledger(board: Board, oracle: Oracle, omitted: Omitted) -> Ledger:
-    """A ledger for one run, which writes its results to `board`."""
-    return Ledger(board, oracle.layout(), oracle.period, omitted.begin, omitted.end)
+def open_ledger(progress: SharedProgress, oracle: Oracle, omitted: Omitted) -> Ledger:
+    """A ledger for one run, which writes its results to `progress`."""
+    return Ledger(progress, bytes(oracle.layout()), oracle.period, omitted.begin, omitted.end)
 
 
-def has_stalled(board: Board) -> bool:
+def has_stalled(progress: SharedProgress) -> bool:
     """Whether too many consecutive entries have written no new bytes."""
-    return board.idle_entries >= IDLE_ENTRIES_LIMIT
+    return progress.idle_entries >= IDLE_ENTRIES_LIMIT
 
 
-def ledger_findings(board: Board, oracle: Oracle) -> list[Finding]:
+def ledger_findings(progress: SharedProgress, oracle: Oracle) -> list[Finding]:
     """The first breach of each rule, in the order of the entries."""
     findings = []
-    for rule, breach in board.breaches().items():
+    for rule, breach in progress.breaches().items():
         if not breach.count:
             continue
         kind, wording = _RULES[rule]
@@ -75,27 +75,27 @@ def ledger_findings(board: Board, oracle: Oracle) -> list[Finding]:
             Finding(kind, message, "ledger", chunk, index, entry, offset, expected, actual)
         )
     return sorted(
-        findings, key=lambda finding: board.entries if finding.row is None else finding.row
+        findings, key=lambda finding: progress.entries if finding.row is None else finding.row
     )
 
 
-def no_progress(board: Board, oracle: Oracle, symptom: str) -> Finding:
+def no_progress(progress: SharedProgress, oracle: Oracle, symptom: str) -> Finding:
     """The finding for a stalled path, with the place at which it stopped."""
-    chunk, cursor, counter = map(_given, (board.last_chunk, board.cursor, board.counter))
+    chunk, cursor, counter = map(_given, (progress.last_chunk, progress.cursor, progress.counter))
     message = symptom
     if cursor is not None:
         message += f"; the cursor is at dst_offset {cursor}"
         message += "" if chunk is None else f" ({oracle.name(chunk)})"
         message += ", with no counter" if counter is None else f" and the byte counter at {counter}"
-        message += f"; {board.covered_bytes} of {oracle.payload_bytes} bytes are covered"
+        message += f"; {progress.covered_bytes} of {oracle.payload_bytes} bytes are covered"
     index = None if chunk is None else oracle.index(chunk)
-    entry = board.entries - 1 if board.entries else None
+    entry = progress.entries - 1 if progress.entries else None
     return Finding("no-progress", message, "ledger", chunk, index, entry, cursor)
 
 
-def idle_rows_finding(board: Board, oracle: Oracle) -> Finding:
+def idle_rows_finding(progress: SharedProgress, oracle: Oracle) -> Finding:
     return no_progress(
-        board, oracle, f"{IDLE_ENTRIES_LIMIT:,} consecutive calls wrote no new bytes"
+        progress, oracle, f"{IDLE_ENTRIES_LIMIT:,} consecutive calls wrote no new bytes"
     )
 
 

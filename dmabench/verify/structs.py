@@ -42,7 +42,12 @@ class ErrorCount(CStruct):
 class Noise(CStruct):
     """The parameters of the pseudo-random bytes in a source, and in a destination's gaps."""
 
-    _fields_ = (("seed", U64), ("gap_nibble", U64), ("special_words", Pointer))
+    _fields_ = (
+        ("seed", U64),
+        ("gap_nibble", U64),
+        ("special_words", Pointer),
+        ("has_zero_blocks", I64),
+    )
 
 
 class MemoryReport(CStruct):

@@ -3,7 +3,7 @@
 from operator import itemgetter
 from typing import Any
 
-from dmabench._native import ABSENT, Board
+from dmabench._native import ABSENT, SharedProgress
 from dmabench.errors import InputError
 from dmabench.patterns.model import Pattern
 from dmabench.results import Result, Verdict
@@ -25,8 +25,8 @@ _MEMSET_CELLS = itemgetter(
 
 
 def judge_trace(pattern: Pattern, trace: TraceFile) -> Result:
-    oracle, board = Oracle(pattern), Board()
-    ledger = open_ledger(board, oracle, Omitted())
+    oracle, progress = Oracle(pattern), SharedProgress()
+    ledger = open_ledger(progress, oracle, Omitted())
     record, is_fill, unchecked_memsets = ledger.record, pattern.value is not None, 0
     try:
         for row in trace.rows():
@@ -38,18 +38,18 @@ def judge_trace(pattern: Pattern, trace: TraceFile) -> Result:
         raise
     except ValueError as error:  # one of the ledger's limits
         raise trace.error(f"is past a limit: {error}") from None
-    if pattern.src and board.covered_bytes and "src_offset" not in trace.columns:
+    if pattern.src and progress.covered_bytes and "src_offset" not in trace.columns:
         raise InputError(f"{trace.name}: has no src_offset column, which a copy needs")
 
     stall = None
-    if has_stalled(board):
-        stall = idle_rows_finding(board, oracle)
-    elif block := ledger.looping_rows():
+    if has_stalled(progress):
+        stall = idle_rows_finding(progress, oracle)
+    elif block := ledger.looping_entries():
         symptom = f"the trace ends in the same {counted(block, 'row')} three times over"
-        stall = no_progress(board, oracle, symptom)
+        stall = no_progress(progress, oracle, symptom)
     else:
         ledger.finish("total_bytes" in trace.columns)
-    findings = ([stall] if stall else []) + ledger_findings(board, oracle)
+    findings = ([stall] if stall else []) + ledger_findings(progress, oracle)
     return Result(
         pattern.name,
         "trace",
@@ -57,9 +57,9 @@ def judge_trace(pattern: Pattern, trace: TraceFile) -> Result:
         evidence=("ledger",),
         bytes=oracle.payload_bytes,
         chunks=oracle.chunks,
-        chunks_checked=board.covered_bytes // oracle.chunk_bytes if stall else oracle.chunks,
+        chunks_checked=progress.covered_bytes // oracle.chunk_bytes if stall else oracle.chunks,
         findings=tuple(findings),
-        rows=board.rows,
+        rows=progress.entries,
         notes=_notes(trace, unchecked_memsets),
     )
 

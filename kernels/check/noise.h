@@ -8,6 +8,7 @@
 struct Noise {
   u64 seed, gap_nibble;
   const u64* special_words;  // if set, the source is drawn from these 64 alone
+  i64 has_zero_blocks;       // of 512 bytes to 2 MiB, for an engine that leaves such blocks out
 };
 
 enum class NoiseKind { GAP, SOURCE, SPECIAL_SOURCE };
@@ -34,6 +35,11 @@ struct NoiseBlock {
     const u64 seed = KIND == NoiseKind::GAP ? ~noise.seed : noise.seed;
     first = mix(seed + u64(position & -BYTES) * 0x9e3779b97f4a7c15ULL);
     step = mix(first) | 1;
+    if (KIND == NoiseKind::SOURCE && noise.has_zero_blocks) {
+      for (int size_bits = 9; size_bits <= 21; size_bits += 3) {
+        if (mix(seed + u64(position >> size_bits) * 32 + size_bits) % 6 == 0) first = step = 0;
+      }
+    }
   }
 
   DMA_INLINE u64 word(u64 number) const {

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 from support import BUILT_IN
 
+from dmabench.backends.gate import GateArguments
 from dmabench.backends.kernel_cache import kernel_source
-from dmabench.measure.structs import GateArguments
 from dmabench.patterns.catalogue import catalogue
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import Build

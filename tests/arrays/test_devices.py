@@ -7,7 +7,7 @@ import pytest
 from libraries import Library, noise
 
 import dmabench
-from dmabench.arrays.movers import gpu
+from dmabench.arrays.gpus import gpu
 
 
 @pytest.fixture
@@ -114,5 +114,5 @@ def test_a_new_shape_of_a_known_kind_compiles_nothing(cupy, monkeypatch):
         return np.array_equal(dst.get(), src.get().T)
 
     assert transposed(256, 512)
-    monkeypatch.setattr(gpu(0), "load", pytest.fail)
+    monkeypatch.setattr(gpu(0).kernels, "_load", pytest.fail)
     assert transposed(1000, 2400)

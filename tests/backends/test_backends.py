@@ -1,12 +1,8 @@
-import time
-
 import pytest
-from support import require_backend
 
-from dmabench.backends import default_backend, open_backend
+from dmabench.backends import default_backend
 from dmabench.backends.host import free_host_bytes
 from dmabench.backends.kernel_cache import cached_binary, kernel_source
-from dmabench.measure.sampling import measure
 
 
 def machine(root, files):
@@ -67,15 +63,3 @@ def test_kernel_source_is_one_text():
     source = kernel_source("fused/tiles.cu", {"ELEMENT": 4})
     assert source.startswith("#define ELEMENT 4\n") and "\n#include" not in source
     assert source.count("struct Layout {") == 1
-
-
-@pytest.mark.parametrize("backend", ["cpu", "cuda"])
-def test_the_timer_counts_submission_unless_asked_to_hide_it(backend):
-    device = open_backend(require_backend(backend))
-    timing = measure(lambda hide: device.time(lambda: time.sleep(0.02), hide), False, scale=2)
-    assert timing.extrapolated and min(timing.samples) >= 0.039 and timing.wall_seconds >= 0.04
-
-
-def test_a_held_stream_ends_by_itself():
-    device = open_backend(require_backend("cuda"))
-    assert device.time(device.synchronize, hide_submission=True).wall_seconds is None

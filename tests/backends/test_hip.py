@@ -6,9 +6,12 @@ import os
 
 import pytest
 from host_hip import environment
-from support import dmabench, require_backend
+from support import BUILT_IN, device_of, dmabench, require_backend, run_here
 
-from dmabench.backends import default_backend, gpu, open_backend
+from dmabench.backends import default_backend, gpu
+from dmabench.backends.gate import GATE_KERNEL
+from dmabench.faults import Fault
+from dmabench.runner.requests import Case, ConcurrencyCheck
 
 ROCM_5_7, ROCM_6_0 = 50700000, 60000000
 POOLS_ATTRIBUTE, MANAGED_ATTRIBUTE = 88, 24
@@ -179,26 +182,42 @@ def test_bench_times_by_events():
 
 
 def test_the_test_runtime_defers_work_and_keeps_the_rules():
-    backend = open_backend(require_backend("emulated"))
-    driver, stream = backend.driver, backend.stream
-    with backend.allocate(64, "pinned") as block:
-        backend.write(block.address, b"a" * 64)
-        driver.zero(block.address, 64, stream)
+    device = device_of("emulated")
+    with device.new_stream() as stream, device.allocate(64, "pinned") as block:
+        stream.write(block.address, b"a" * 64)
+        stream.zero(block.address, 64)
         assert ctypes.string_at(block.address, 1) == b"a"
-        backend.synchronize()
+        stream.synchronize()
         assert ctypes.string_at(block.address, 1) == b"\0"
         with pytest.raises(RuntimeError, match="hipErrorInvalidValue"):
-            driver.zero(block.address + 1, 64, stream)
+            stream.zero(block.address + 1, 64)
         with pytest.raises(RuntimeError, match="hipErrorInvalidValue"):
-            driver.copy(block.address, block.address + 32, 33, stream)
+            stream.copy(block.address, block.address + 32, 33)
 
 
 def test_a_compilers_complaint_reaches_the_user():
     with pytest.raises(RuntimeError, match=r"(?s)refused a kernel.*not_declared"):
-        open_backend(require_backend("emulated")).compile("int a = not_declared;")
+        device_of("emulated").kernels.compiler.compile("int a = not_declared;")
 
 
 def test_a_grid_stays_under_four_billion_threads(monkeypatch):
-    backend = open_backend(require_backend("emulated"))
+    device = device_of("emulated")
     monkeypatch.setattr(gpu, "Launch", lambda driver, function, blocks, *rest: blocks)
-    assert backend.launch("gate.cu", {}, 1 << 30, 512, 0, bytes(16)) == (1 << 23) - 1
+    assert device.launch(GATE_KERNEL, 1 << 30, 512, 0, bytes(16)) == (1 << 23) - 1
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"path": "pool-relay"},
+        {"path": "fused", "timed": True},
+        {"path": "fused", "concurrency": ConcurrencyCheck.ORDERING},
+        {"path": "fused", "concurrency": ConcurrencyCheck.NEIGHBOURS},
+        {"path": "graph", "fault": Fault.DROPPED_TAIL},
+    ],
+    ids=lambda how: "-".join(map(str, how.values())),
+)
+def test_every_stream_event_and_allocation_is_given_back(how):
+    before = (device := device_of("emulated")).open_handles()
+    run_here("emulated", Case(BUILT_IN["upload-pinned-rows"], **how))
+    assert device.open_handles() == before

@@ -18,6 +18,7 @@ from dmabench.patterns.catalogue import workloads
 from dmabench.patterns.files import as_toml
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.transfer import transfer_of
+from dmabench.plan.tuning import H200
 from dmabench.results.history import read_history
 
 pytest.importorskip("asv")
@@ -76,7 +77,7 @@ def project(tmp_path_factory):
 
 def test_the_suite_covers_every_kernel_family():
     def families(patterns):
-        return {plan_kernel(transfer_of(pattern)).family for pattern in patterns}
+        return {plan_kernel(transfer_of(pattern), H200).family for pattern in patterns}
 
     assert families(map(BUILT_IN.get, measuring.WORKLOADS)) == families(workloads())
 

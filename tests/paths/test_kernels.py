@@ -6,9 +6,9 @@ from random import Random
 import pytest
 from support import BUILT_IN, kinds, pattern, run_here
 
-from dmabench.backends import gpu
+from dmabench.backends import kernel_cache
 from dmabench.faults import Fault
-from dmabench.paths import fused
+from dmabench.fused import launcher
 from dmabench.plan.device import launch, tile_order
 from dmabench.plan.device.many import plan_many
 from dmabench.plan.device.tile_lattice import lattice_of
@@ -53,18 +53,22 @@ def test_windows_together_cover_every_chunk_once(monkeypatch, backend):
     ],
 )
 def test_a_bug_in_the_source_shows_in_the_ledger(monkeypatch, name, right, wrong, found):
-    real = gpu.kernel_source
-    monkeypatch.setattr(gpu, "kernel_source", lambda *kind: real(*kind).replace(right, wrong))
+    real = kernel_cache.kernel_source
+    monkeypatch.setattr(
+        kernel_cache, "kernel_source", lambda *kind: real(*kind).replace(right, wrong)
+    )
     result = run("emulated", BUILT_IN[name])
     assert found in {finding.kind for finding in result.findings if finding.evidence == "ledger"}
     assert kinds(result) & {"wrong-data", "stray-write"}
 
 
 def test_a_bug_in_the_timed_build_alone_shows_in_memory(monkeypatch):
-    real = gpu.kernel_source
+    real = kernel_cache.kernel_source
     bug = "if (AUDITED || threadIdx.x != 3) write_piece(address, piece);"
     monkeypatch.setattr(
-        gpu, "kernel_source", lambda *kind: real(*kind).replace("write_piece(address, piece);", bug)
+        kernel_cache,
+        "kernel_source",
+        lambda *kind: real(*kind).replace("write_piece(address, piece);", bug),
     )
     result = run("emulated", BUILT_IN["size-copy-4096"])
     assert [(f.kind, f.evidence, f.offset) for f in result.findings] == [
@@ -82,7 +86,7 @@ def test_a_bug_in_the_timed_build_alone_shows_in_memory(monkeypatch):
 )
 def test_wide_indices(monkeypatch, backend, name):
     monkeypatch.setattr(launch, "_NARROW_LIMIT", 0)
-    assert fused.plan_kernel(transfer_of(BUILT_IN[name])).defines["WIDE"]
+    assert launcher.plan_kernel(transfer_of(BUILT_IN[name]), H200).defines["WIDE"]
     assert run(backend, BUILT_IN[name]).verdict == "pass"
 
 
@@ -109,7 +113,9 @@ def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, backend, one,
     shapes = shapes[:: len(shapes) // 12] + [shape for shape in shapes if shape.overlap][::3]
     for number, shape in enumerate(shapes):
         tile = (variants := shape.variants())[number % len(variants)]
-        monkeypatch.setattr(fused, "plan_kernel", lambda _, tile=tile: plan_tiles(transfer, tile))
+        monkeypatch.setattr(
+            launcher, "plan_kernel", lambda *_, tile=tile: plan_tiles(transfer, tile)
+        )
         assert run(backend, one).verdict == "pass", tile
 
 
@@ -131,21 +137,23 @@ def test_runs_cut_from_folded_axes(monkeypatch, backend, itemsize, offset, wide)
     by_kind = {(len(s.lattice.folded), bool(s.overlap)): s for s in shapes if s.lattice.folded}
     assert (3, True) in by_kind
     for tile in by_kind.values():
-        monkeypatch.setattr(fused, "plan_kernel", lambda _, tile=tile: plan_tiles(transfer, tile))
+        monkeypatch.setattr(
+            launcher, "plan_kernel", lambda *_, tile=tile: plan_tiles(transfer, tile)
+        )
         assert run(backend, one).verdict == "pass", tile
 
 
 @pytest.mark.parametrize("backend", ["emulated", "cuda"])
 def test_many_copies_in_one_launch_pass_the_audit(monkeypatch, backend):
-    def by_planes(transfer):
+    def by_planes(transfer, tuning):
         planes, *inner = transfer.axes
         origins = [(k * planes.dst_stride, k * planes.src_stride) for k in range(planes.length)]
         pieces = [
             replace(transfer, axes=tuple(inner), dst_origin=d, src_origin=s) for d, s in origins
         ]
-        (plan,) = plan_many(pieces)
+        (plan,) = plan_many(pieces, tuning)
         return plan
 
-    monkeypatch.setattr(fused, "plan_kernel", by_planes)
+    monkeypatch.setattr(launcher, "plan_kernel", by_planes)
     one = pattern(shape=[32, 70, 48], src={"strides": [5001, 64, 1]})
     assert run(backend, one).verdict == "pass"

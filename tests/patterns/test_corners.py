@@ -25,6 +25,7 @@ from dmabench.patterns.randomised import random_pattern
 from dmabench.patterns.twins import twins
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.transfer import transfer_of
+from dmabench.plan.tuning import H200
 from dmabench.runner.requests import Case
 
 ENGINES = Path(__file__).with_name("corner_engines.py")
@@ -231,4 +232,4 @@ def test_every_run_of_500_meets_every_corner(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_every_run_of_500_reaches_folded_tiles(seed):
     likely = (one for one in fuzzed(seed) if len(one.shape) == 3 and payload_bytes(one) > 32 << 10)
-    assert any("axes as one" in plan_kernel(transfer_of(one)).summary for one in likely)
+    assert any("axes as one" in plan_kernel(transfer_of(one), H200).summary for one in likely)

@@ -29,7 +29,7 @@ def pitched(one):
 
 
 def families(patterns):
-    return {plan_kernel(t).family for t in map(transfer_of, patterns) if t.chunks}
+    return {plan_kernel(t, H200).family for t in map(transfer_of, patterns) if t.chunks}
 
 
 def test_the_catalogue_reaches_every_pitched_branch_alone_and_in_a_loop():
@@ -58,7 +58,7 @@ def test_the_catalogue_and_the_fuzzer_reach_every_kernel_family():
 
 @pytest.mark.slow
 def test_the_catalogue_reaches_each_way_that_a_family_has():
-    plans = (plan_kernel(t) for t in map(transfer_of, catalogue()) if t.chunks)
+    plans = (plan_kernel(t, H200) for t in map(transfer_of, catalogue()) if t.chunks)
     summaries = "\n".join(plan.summary for plan in plans)
     for way in ("spliced", "each 4-byte store", "each 8-byte store", "rounds", "in bulk"):
         assert way in summaries

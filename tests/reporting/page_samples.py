@@ -5,8 +5,7 @@ from dataclasses import asdict
 
 from dmabench.launcher import Rank
 from dmabench.results import Finding, Report, Result, Timing, Verdict
-from dmabench.results.soak import DeviceMoment, Failure, Moment, Retry, SoakRecord
-from dmabench.soak_record import Readings
+from dmabench.results.soak import DeviceMoment, Failure, Moment, Readings, Retry, SoakRecord
 from dmabench.verify.memory import _picture
 
 GB = 10**9

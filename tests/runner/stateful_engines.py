@@ -40,9 +40,10 @@ def loses_the_element_in_its_name(job):
     store(job, np.where((content == lost).all(-1, keepdims=True), content ^ 1, content))
 
 
-def leaves_out_zero_lines(job):
-    lines, dst = job.src.reshape(-1, 64), job.dst.reshape(-1, 64)
-    dst[lines.any(1)] = lines[lines.any(1)]
+def leaves_out_zero_blocks(job):
+    size = int(job.pattern.name.rpartition("-")[2])
+    blocks, dst = job.src.reshape(-1, size), job.dst.reshape(-1, size)
+    dst[blocks.any(1)] = blocks[blocks.any(1)]
 
 
 def stale_by_pattern(job):
@@ -152,6 +153,11 @@ def records_from_four_threads(job):
 
 def writes_and_skips(job):
     job.dst[0] ^= 1
+    job.skip("too late")
+
+
+def spoils_the_source_and_skips(job):
+    job.src[0] ^= 1
     job.skip("too late")
 
 

@@ -109,12 +109,12 @@ def test_an_engine_that_cannot_be_loaded_is_bad_input(spec):
 
 
 def test_the_allowances_of_queued_work_add_up():
-    board = SimpleNamespace(step=1, phase=Phase.RUNNING, announcements=0, allowance_seconds=0)
-    watchdog = Watchdog(board, Limits(timeout_seconds=1000), 0, now=0)
+    progress = SimpleNamespace(step=1, phase=Phase.RUNNING, announcements=0, allowance_seconds=0)
+    watchdog = Watchdog(progress, Limits(timeout_seconds=1000), 0, now=0)
     assert watchdog.look(100) is None  # nothing announced, so nothing can be seen to stall
     for now in (101, 102):
-        board.announcements += 1
-        board.allowance_seconds += 50  # a million rows
+        progress.announcements += 1
+        progress.allowance_seconds += 50  # a million rows
         assert watchdog.look(now) is None
     assert watchdog.look(203.9) is None
     assert watchdog.look(204.1).verdict == "stalled"

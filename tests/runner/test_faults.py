@@ -102,7 +102,7 @@ def first_failure(supervisor, path, fault):
     [
         case
         for case in CASES
-        if case.fault not in ("hang", "crash", "phantom-row") and not case.company
+        if case.fault not in ("hang", "crash", "phantom-row") and not case.concurrency
     ],
     ids=lambda case: f"{case.path}-{case.fault}",
 )
@@ -114,3 +114,12 @@ def test_the_stalled_cursor_shrinks_to_its_smallest_box(cpu):
     smallest, result = smallest_failure(cpu, *first_failure(cpu, "pitched", Fault.STALLED_CURSOR))
     assert result.verdict == "stalled"
     assert math.prod(smallest.shape) <= 8
+
+
+@pytest.mark.parametrize("backend", ["emulated", *GPUS])
+@pytest.mark.parametrize("name", ["upload-pageable-rows", "download-pageable-rows"])
+@pytest.mark.parametrize(
+    ("fault", "kind"), [(Fault.WRONG_SRC_PITCH, "src-offset"), (Fault.CHUNK_TWICE, "duplicate")]
+)
+def test_both_legs_of_a_pageable_copy_are_audited(supervisors, backend, name, fault, kind):
+    assert kind in kinds(supervisors(backend).run(Case(BUILT_IN[name], "fused", fault)))

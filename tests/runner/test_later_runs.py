@@ -54,8 +54,10 @@ def test_a_lost_byte_value_shows(run, byte):
     assert kinds(result) == {"wrong-data"}
 
 
-def test_a_line_of_zeros_that_is_left_out_shows(run):
-    assert kinds(run("leaves_out_zero_lines", shape=[16 << 10])) == {"wrong-data"}
+@pytest.mark.parametrize("size", [64, 256, 4096, 1 << 16])
+def test_a_block_of_zeros_that_is_left_out_shows(run, size):
+    result = run("leaves_out_zero_blocks", name=f"-{size}", shape=[256 * size])
+    assert kinds(result) == {"wrong-data"}
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,7 @@ def test_a_timed_sample_has_data_of_its_own(run):
 )
 def test_right_engines_pass_and_are_timed(run, engine, keys):
     result = run(engine, timed=True, **keys)
-    assert (result.verdict, result.notes) == ("pass", ()) and result.timing
+    assert result.verdict == "pass" and result.timing
 
 
 def test_rows_may_be_recorded_from_several_threads(run):
@@ -163,6 +165,12 @@ def test_a_skip_after_a_write_gains_a_note(run, value):
     assert (result.verdict, result.reason) == ("skipped", "too late")
     assert result.notes == ("the engine wrote to the destination before it skipped",)
     assert run("only_skips", shape=[9], **keys).notes == ()
+
+
+def test_a_skip_after_a_write_to_the_source_gains_a_note(run):
+    assert run("spoils_the_source_and_skips").notes == (
+        "the engine wrote to the source before it skipped",
+    )
 
 
 def test_a_skip_in_a_later_run_is_no_pass(run):

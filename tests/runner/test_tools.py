@@ -1,4 +1,4 @@
-"""The profiler as a witness, and workers under an outside tool."""
+"""The profiler, and workers under an outside tool."""
 
 import sys
 
@@ -7,7 +7,7 @@ from host_hip import environment
 from support import dmabench, document_of, require_backend
 
 from dmabench.results import Activity
-from dmabench.verify.witness import Claim, can_judge, witness_findings
+from dmabench.verify.profiler import Claim, can_judge, profiler_findings
 
 BACKENDS = ["emulated", "cuda", "hip-on-cuda"]
 
@@ -52,10 +52,10 @@ def test_a_row_that_was_never_issued_shows_to_the_profiler_alone(backend):
     ],
 )
 def test_the_rules(seen, claim, found):
-    assert [finding.kind for finding in witness_findings(Activity(*seen), claim)] == found
+    assert [finding.kind for finding in profiler_findings(Activity(*seen), claim)] == found
 
 
-def test_kernels_with_no_ledger_are_not_called_witnessed():
+def test_kernels_with_no_ledger_are_not_judged():
     assert not can_judge(Activity(0, 0, 1, 0, 0), Claim(90, None))
 
 

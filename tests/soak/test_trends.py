@@ -5,9 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from dmabench.diagnostics import sensors
-from dmabench.results.soak import DeviceMoment, Moment
+from dmabench.results.soak import DeviceMoment, Moment, Readings
 from dmabench.soak.trends import ecc_failures, warnings_of
-from dmabench.soak_record import Readings
 
 MIB = 1 << 20
 

@@ -12,4 +12,4 @@ def test_a_plans_enum_has_the_same_names_in_cpp(enum):
 
 
 def test_every_rule_of_the_ledger_has_a_name_and_a_message():
-    assert set(_native.Board().breaches()) == set(_native.Rule) == set(rows._RULES)
+    assert set(_native.SharedProgress().breaches()) == set(_native.Rule) == set(rows._RULES)

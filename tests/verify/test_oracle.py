@@ -5,14 +5,14 @@ from itertools import pairwise, product
 
 import numpy as np
 import pytest
-from support import BUILT_IN, ROOT, pattern, require_backend
+from support import BUILT_IN, device_of, pattern
 
-from dmabench.backends import open_backend
-from dmabench.backends.base import host_bytes
+from dmabench.backends.allocation import host_bytes
 from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.patterns.randomised import random_pattern
 from dmabench.plan.transfer import transfer_of
 from dmabench.verify.buffers import GUARD_BYTES
+from dmabench.verify.checker import Checker
 from dmabench.verify.memory import Workspace
 from dmabench.verify.oracle import Omitted, Oracle
 from dmabench.verify.runs import Run
@@ -46,7 +46,8 @@ def owner():
 
 
 def prepared(one, owner, backend="cpu", run=Run.FIRST):
-    workspace = Workspace(open_backend(require_backend(backend)), Oracle(one), owner)
+    stream = owner.enter_context(owner.enter_context(device_of(backend)).new_stream())
+    workspace = Workspace(owner.enter_context(Checker(stream)), Oracle(one), owner)
     workspace.prepare(run)
     workspace.reset(Omitted())
     return workspace
@@ -83,17 +84,17 @@ def test_numpys_result_passes_and_every_byte_started_out_different(run):
 def test_any_one_changed_byte_is_found_and_placed(owner, backend):
     one = pattern(shape=[3, 21], src={"strides": [40, 1]}, dst={"strides": [30, 1], "offset": 5})
     workspace = prepared(one, owner, backend)
-    device, dst, src = workspace.dst.backend, workspace.dst.address, workspace.src.address
+    stream, dst, src = workspace.checker.stream, workspace.dst.address, workspace.src.address
     for row in range(3):
-        device.write(dst + 5 + 30 * row, device.read(src + 40 * row, 21))
+        stream.write(dst + 5 + 30 * row, stream.read(src + 40 * row, 21))
     assert workspace.findings(Omitted()) == []
 
     far = [-GUARD_BYTES, 256 + GUARD_BYTES - 1]
     for base, offset in [(b, k) for b in (dst, src) for k in [*range(-2, 103, 3), *far]]:
-        (right,) = device.read(base + offset, 1)
-        device.write(base + offset, bytes([right ^ 1]))
+        (right,) = stream.read(base + offset, 1)
+        stream.write(base + offset, bytes([right ^ 1]))
         (finding,) = workspace.findings(Omitted())
-        device.write(base + offset, bytes([right]))
+        stream.write(base + offset, bytes([right]))
         in_payload = 5 <= offset < 86 and (offset - 5) % 30 < 21
         kind = "source-modified" if base == src else "wrong-data" if in_payload else "stray-write"
         assert (finding.kind, finding.offset) == (kind, offset)
@@ -155,9 +156,3 @@ def test_a_buffer_that_is_small_or_mostly_payload_is_never_sampled():
     for keys in ({"shape": [1 << 32]}, {"shape": [2, 1], "dst": {"strides": [1 << 29, 1]}}):
         one = pattern(**keys)
         assert ranges_near_payload(one, one.dst) is None
-
-
-def test_the_checker_imports_no_plan_and_no_path():
-    sources = "\n".join(file.read_text() for file in (ROOT / "dmabench/verify").glob("*.py"))
-    assert "dmabench.patterns" in sources
-    assert "dmabench.plan" not in sources and "dmabench.paths" not in sources

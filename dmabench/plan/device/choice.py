@@ -11,10 +11,10 @@ from dmabench.plan.device.tile_costs import best_tile
 from dmabench.plan.device.tile_lattice import lattice_of
 from dmabench.plan.device.tiles import plan_tiles
 from dmabench.plan.transfer import Transfer
-from dmabench.plan.tuning import H200, Tuning
+from dmabench.plan.tuning import Tuning
 
 
-def plan_kernel(transfer: Transfer, tuning: Tuning = H200) -> KernelPlan:
+def plan_kernel(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     """The one launch that carries out a transfer, which must not be empty."""
     if is_reversal(transfer):
         return plan_rows(transfer, tuning)

@@ -9,11 +9,10 @@ from dmabench.plan.device.elements import unit_axes, unit_bytes
 from dmabench.plan.device.launch import KernelPlan
 from dmabench.plan.device.walk import NARROW
 from dmabench.plan.transfer import Axis, Transfer
-from dmabench.plan.tuning import H200, Tuning
+from dmabench.plan.tuning import Tuning
 
 MAX_COPIES = 32
 POOLED_AXES = 126
-MAX_COPY_BYTES = H200.max_batched_copy_bytes
 _MAX_UNITS = (1 << 32) - 1
 
 
@@ -49,7 +48,7 @@ class _Member(NamedTuple):
     axes: list[Axis]
 
 
-def plan_many(transfers: Sequence[Transfer], tuning: Tuning = H200) -> Iterator[KernelPlan]:
+def plan_many(transfers: Sequence[Transfer], tuning: Tuning) -> Iterator[KernelPlan]:
     """As few launches as hold these copies.
 
     No copy may be empty, and all their origins must count from the same two addresses.

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from dmabench.analysis.comparison import CasePair, Comparison, compare
 from dmabench.analysis.pairing import Labelled
+from dmabench.backends import BACKENDS
 from dmabench.reporting.comparison import case_table, conclusions, ratio_text
 from dmabench.reporting.page.blocks import (
     Axis,
@@ -25,7 +26,8 @@ from dmabench.results import Report
 from dmabench.results.history import StoredRun
 from dmabench.units import counted
 
-_HIP_BACKENDS = ("hip", "hip-on-cuda")
+# For each backend that is drawn beside another, that other.
+_REFERENCES = {name: one.compared_with for name, one in BACKENDS.items() if one.compared_with}
 _WIDEST_LINEAR_RATIO = 4
 
 Pair = tuple[Labelled, Labelled]  # CUDA, then HIP
@@ -49,15 +51,18 @@ def _given_pairs(runs: Sequence[Labelled]) -> Iterator[Pair]:
         same = ours.commit == theirs.commit, ours.device == theirs.device
         return a.timed == b.timed, *same, len(_shared_cases(a, b))
 
-    on_cuda = [run for run in runs if run.report.environment.backend == "cuda"]
-    for hip in (run for run in runs if run.report.environment.backend in _HIP_BACKENDS):
+    for hip in runs:
+        if not (reference := _REFERENCES.get(hip.report.environment.backend or "")):
+            continue
+        on_cuda = (run for run in runs if run.report.environment.backend == reference)
         if pairs := [(cuda, hip) for cuda in on_cuda if _shared_cases(cuda.report, hip.report)]:
             yield max(pairs, key=likeness)
 
 
 def _stored_pairs(history: Sequence[StoredRun]) -> list[Pair]:
-    newest = {run.backend: run for run in history if run.backend in _HIP_BACKENDS}
-    candidates = [*(run for run in reversed(history) if run.backend == "cuda"), *newest.values()]
+    newest = {run.backend: run for run in history if run.backend in _REFERENCES}
+    references = [run for run in reversed(history) if run.backend in _REFERENCES.values()]
+    candidates = [*references, *newest.values()]
     return list(_given_pairs([Labelled(run.label, run.report) for run in candidates]))
 
 
@@ -67,13 +72,13 @@ def _blocks(cuda: Labelled, hip: Labelled) -> Iterator[Block]:
         replace(side, results=[one for one in side.results if (one.pattern, one.path) in shared])
         for side in (cuda.report, hip.report)
     )
-    comparison, backend = compare(a, b), b.environment.backend or "hip"
-    if backend == "hip-on-cuda":
-        yield Text("Both ran on NVIDIA hardware. This says nothing about an AMD GPU.", "warning")
+    comparison, backend = compare(a, b), b.environment.backend or ""
+    if caveat := BACKENDS[backend].caveat:
+        yield Text(caveat, "warning")
     yield Facts([("A", heading(cuda)), ("B", heading(hip))])
     for case in comparison.cases:
         if case.a and case.b and case.a.verdict is not case.b.verdict:
-            verdicts = f"{case.a.verdict} on cuda, {case.b.verdict} on {backend}"
+            verdicts = f"{case.a.verdict} on {_REFERENCES[backend]}, {case.b.verdict} on {backend}"
             yield Text(f"{case.pattern} on {case.path}: {verdicts}", "bad")
     if timed := [case for case in comparison.cases if case.ratio]:
         yield _ratio_chart(timed, backend)
@@ -93,7 +98,7 @@ def _ratio_chart(cases: Sequence[CasePair], backend: str) -> DotChart:
         max(one.ratio, 1 / one.ratio) > _WIDEST_LINEAR_RATIO for one in cases if one.ratio
     )
     return DotChart(
-        f"Time on {backend} over time on cuda, with its uncertainty",
+        f"Time on {backend} over time on {_REFERENCES[backend]}, with its uncertainty",
         patterns,
         Axis(f"above 1, {backend} is slower", log=is_wide),
         series,
@@ -117,7 +122,7 @@ def _ratios(path: str, style: int, cases: Sequence[CasePair | None]) -> Series:
 def _details(comparison: Comparison, backend: str) -> Iterator[Block]:
     ours, theirs = (by_path(side.results).get("fused") for side in (comparison.a, comparison.b))
     if ours and theirs:
-        chart = ceiling_chart({"cuda": ours, backend: theirs})
+        chart = ceiling_chart({_REFERENCES[backend]: ours, backend: theirs})
         alike = comparison.a.environment.device == comparison.b.environment.device
         yield Card("Fused against each device's own ceiling", [chart], folded=alike)
     headings, rows = case_table(comparison)

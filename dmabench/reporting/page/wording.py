@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from dmabench.analysis.pairing import Labelled
+from dmabench.backends import backend_named
 from dmabench.reporting.page.blocks import Badge, Text, Tone
 from dmabench.reporting.speed import rate_text, share_text
 from dmabench.reporting.submission import key_for
@@ -15,7 +16,8 @@ _PATHS = ("fused", "naive", "pitched", "cupy", "torch", "torch-compile", "numpy"
 def hardware(report: Report) -> str:
     backend, device = report.environment.model
     text = f"{backend or 'an unknown backend'} on {device or 'an unknown device'}"
-    return f"{text} (HIP's interface on an NVIDIA GPU)" if backend == "hip-on-cuda" else text
+    caption = backend and backend_named(backend).caption
+    return f"{text} ({caption})" if caption else text
 
 
 def heading(run: Labelled) -> str:

@@ -40,11 +40,11 @@ struct Breach {
 };
 
 // The worker's progress, and the ledger's totals and breaches so far.
-struct Board {
+struct SharedProgress {
   static constexpr double SECONDS_PER_RUN = 50e-6, BYTES_PER_SECOND = 100e6;
 
   i64 step, phase;  // the step number changes whenever a phase begins
-  i64 turn;         // on a thread's first board: the stream that the thread is attending to
+  i64 turn;         // in that of a thread's first stream: which stream it is attending to
   i64 run;          // which of the case's runs it is in; see verify/runs.py
   i64 dst_address, dst_bytes, src_address, src_bytes;
   i64 announcements;         // of progress; the stall clock starts with the first

@@ -7,7 +7,7 @@ from host_hip import environment
 from support import BUILT_IN, GPUS, document_of, kinds, pattern, require_backend, run_here
 
 from dmabench.faults import Fault
-from dmabench.runner.requests import Case, Company
+from dmabench.runner.requests import Case, ConcurrencyCheck
 from dmabench.verify.neighbour import Neighbour, watched_offsets
 from dmabench.verify.oracle import Oracle
 
@@ -33,15 +33,15 @@ def engines(tmp_path):
 
 
 @pytest.mark.parametrize("backend", ["cpu", "emulated", *GPUS])
-@pytest.mark.parametrize("company", Company)
+@pytest.mark.parametrize("concurrency", ConcurrencyCheck)
 @pytest.mark.parametrize("path", ["naive", "pitched", "fused"])
 @pytest.mark.parametrize("name", ["align-copy-3-5", "fill-rows-3b", "download-pinned-rows"])
-def test_right_paths_pass_in_company(supervisors, backend, company, path, name):
-    result = supervisors(backend).run(Case(BUILT_IN[name], path, company=company))
-    assert result.path == f"{path}+{company}"
-    if (backend, company) == ("cpu", "ordering"):
+def test_right_paths_pass_in_company(supervisors, backend, concurrency, path, name):
+    result = supervisors(backend).run(Case(BUILT_IN[name], path, concurrency=concurrency))
+    assert result.path == f"{path}+{concurrency}"
+    if (backend, concurrency) == ("cpu", "ordering"):
         assert result.verdict == "skipped"
-    elif result.verdict == "skipped" and company == "neighbours":
+    elif result.verdict == "skipped" and concurrency == "neighbours":
         pytest.skip(result.reason)
     else:
         assert result.verdict == "pass", result.explanation()
@@ -53,7 +53,7 @@ def test_an_engine_that_rewrites_gaps_is_right_alone_and_caught_by_a_neighbour(
 ):
     one, path = BUILT_IN["align-copy-3-5"], f"{engines}:rewrites_gaps"
     assert supervisors(backend).run(Case(one, path)).verdict == "pass"
-    result = supervisors(backend).run(Case(one, path, company=Company.NEIGHBOURS))
+    result = supervisors(backend).run(Case(one, path, concurrency=ConcurrencyCheck.NEIGHBOURS))
     if result.verdict == "skipped":
         pytest.skip(result.reason)
     assert kinds(result) == {"stray-write"} and "beside another writer" in result.reason
@@ -68,7 +68,9 @@ def test_a_few_short_runs_beside_a_neighbour_are_no_pass(monkeypatch, overlappin
         return next(overlaps, 0)
 
     monkeypatch.setattr(Neighbour, "_seconds_side_by_side", side_by_side)
-    result = run_here("cpu", Case(BUILT_IN["align-copy-3-5"], "fused", company=Company.NEIGHBOURS))
+    result = run_here(
+        "cpu", Case(BUILT_IN["align-copy-3-5"], "fused", concurrency=ConcurrencyCheck.NEIGHBOURS)
+    )
     if "second core" in (result.reason or ""):
         pytest.skip(result.reason)
     assert result.verdict == verdict
@@ -95,21 +97,28 @@ def test_a_neighbour_is_waited_for_while_runs_overlap_but_not_for_ever(
     clock = SimpleNamespace(monotonic=lambda: len(runs) * run_seconds)
     monkeypatch.setattr("dmabench.verify.neighbour.time", clock)
     monkeypatch.setattr(Neighbour, "_seconds_side_by_side", side_by_side)
-    result = run_here("cpu", Case(BUILT_IN["align-copy-3-5"], "fused", company=Company.NEIGHBOURS))
+    result = run_here(
+        "cpu", Case(BUILT_IN["align-copy-3-5"], "fused", concurrency=ConcurrencyCheck.NEIGHBOURS)
+    )
     if "second core" in (result.reason or ""):
         pytest.skip(result.reason)
     assert (result.verdict, clock.monotonic()) == (verdict, pytest.approx(seconds, abs=0.02))
 
 
 def test_company_that_cannot_be_had_hides_no_failure(cpu):
-    case = Case(BUILT_IN["align-copy-3-5"], "naive", Fault.OVERRUN, company=Company.ORDERING)
+    case = Case(
+        BUILT_IN["align-copy-3-5"], "naive", Fault.OVERRUN, concurrency=ConcurrencyCheck.ORDERING
+    )
     assert cpu.run(case).verdict == "fail"
 
 
 def test_an_engine_that_ignores_its_stream_is_caught(supervisors, engines):
     one, path = BUILT_IN["size-copy-4096"], f"{engines}:own_stream"
     assert supervisors("cuda").run(Case(one, path)).verdict == "pass"
-    assert supervisors("cuda").run(Case(one, path, company=Company.ORDERING)).verdict == "fail"
+    assert (
+        supervisors("cuda").run(Case(one, path, concurrency=ConcurrencyCheck.ORDERING)).verdict
+        == "fail"
+    )
 
 
 @pytest.mark.parametrize("wait", [1, 2])
