@@ -13,7 +13,7 @@ run: .venv/installed
 # The tests start hundreds of processes, which may be barred from caching bytecode themselves.
 test: .venv/installed
 	$(BIN)/python -m compileall -q dmabench
-	$(BIN)/pytest -q --numprocesses auto --dist loadfile
+	$(BIN)/pytest -q --numprocesses auto --dist worksteal
 
 evidence: .venv/installed
 	$(BIN)/python tools/evidence.py $(BACKEND)

@@ -1,7 +1,8 @@
+import os
+
 import pytest
 from support import require_backend
 
-from dmabench.backends import default_backend
 from dmabench.runner.requests import Limits
 from dmabench.runner.supervisor import Supervisor
 
@@ -10,8 +11,8 @@ pytest_plugins = ["pytester"]
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """A shared GPU would upset its timer's tests, and each worker may hold buffers of 4 GiB."""
-    return 2 if default_backend() == "cpu" else 0
+    """Each starts processes of its own, and may hold buffers of 4 GiB. They share any GPU."""
+    return min(max(len(os.sched_getaffinity(0)) // 2, 2), 8)
 
 
 @pytest.fixture(scope="session")
