@@ -17,7 +17,7 @@ struct LedgerEntry {
   i64 total_bytes = ABSENT, slice = 0;
 };
 
-// The rules that a ledger can break. dmabench/verify/rows.py has the message for each.
+// The rules that a ledger can break. dmabench/verify/ledger.py has the message for each.
 enum class Rule {
   OUTSIDE,
   OVERRUN,

@@ -53,7 +53,7 @@ class Path(ABC):
     """
 
     # Whether it records each call in the ledger. True even where an empty pattern leaves no rows.
-    keeps_rows = False
+    keeps_ledger = False
     # How it is timed. HIDDEN suits a few calls that never wait; None has the timer find out.
     submission: Submission | None = Submission.INCLUDED
     # The chunks that a partial run leaves alone.
@@ -63,7 +63,7 @@ class Path(ABC):
     # For --profiler: whether the driver sees fewer operations than the ledger has rows; the count
     # and bytes of a run's copies that are no part of the transfer; and, for a path that is nothing
     # but its kernels, their count.
-    merges_rows = False
+    merges_entries = False
     staged = 0, 0
     launches: int | None = None
 

@@ -28,7 +28,7 @@ _BRIEF_CALLS = 32  # many more may fill the driver's queue while the stream is h
 class Naive(Path):
     """One driver copy or memset for each chunk."""
 
-    keeps_rows = True
+    keeps_ledger = True
     batched = False
 
     def __init__(self, task: Task) -> None:
@@ -130,7 +130,7 @@ class Batch(Naive):
     A batch holds only copies, so every fill goes through the staging block.
     """
 
-    batched = merges_rows = True
+    batched = merges_entries = True
 
     def _plan(self) -> Program:
         self._task.device.require(Feature.BATCH)

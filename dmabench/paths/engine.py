@@ -15,7 +15,7 @@ from dmabench.errors import InputError, Skip, one_line
 from dmabench.paths.base import Path, Task
 from dmabench.results import Submission
 from dmabench.verify.buffers import Buffer
-from dmabench.verify.cells import RowReader
+from dmabench.verify.cells import EntryReader
 
 
 class Stalled(BaseException):
@@ -34,7 +34,7 @@ class Job:
         self.dst_ptr = dst.address
         self.src_ptr = src.address if src else 0
         self._ledger: Ledger | None = None
-        self._reader = RowReader()
+        self._reader = EntryReader()
         self._recording = threading.Lock()  # the reader remembers the last row's columns
         self._stalled = False
         self._staged: list[int] = []

@@ -11,9 +11,9 @@ from dmabench.paths.base import AuditedLeg, Path, Task
 from dmabench.results import Finding
 from dmabench.runner.requests import Phase, enter
 from dmabench.verify.audit import Auditor
+from dmabench.verify.ledger import has_stalled, idle_entries_finding, ledger_findings, open_ledger
 from dmabench.verify.memory import Workspace
 from dmabench.verify.oracle import Oracle
-from dmabench.verify.rows import has_stalled, idle_rows_finding, ledger_findings, open_ledger
 from dmabench.verify.runs import CIRCUMSTANCES, Run
 from dmabench.verify.structs import Audit
 
@@ -34,7 +34,7 @@ class CheckedPath:
     @property
     def has_ledger(self) -> bool:
         """Whether the last recorded run left more evidence than memory."""
-        return bool(self.is_audited or self.path.keeps_rows or self.progress.entries)
+        return bool(self.is_audited or self.path.keeps_ledger or self.progress.entries)
 
     def prepare(self, run: Run, repeat: int = 0) -> None:
         """Gives the path that run's buffers, with a new source and an unwritten destination."""
@@ -88,8 +88,8 @@ class CheckedPath:
         """Of the ledger and the memory, once a recorded run has ended."""
         progress, oracle = self.progress, self.oracle
         if has_stalled(progress):
-            return [idle_rows_finding(progress, oracle), *ledger_findings(progress, oracle)]
-        if self.path.keeps_rows or progress.entries:
+            return [idle_entries_finding(progress, oracle), *ledger_findings(progress, oracle)]
+        if self.path.keeps_ledger or progress.entries:
             ledger.finish(False)
         return ledger_findings(progress, oracle) + self.memory_findings()
 

@@ -10,8 +10,8 @@ from dmabench.runner.native_stack import with_readable_frames
 from dmabench.runner.requests import Case, Phase, result_of
 from dmabench.runner.watchdog import Alarm
 from dmabench.units import size_text
+from dmabench.verify.ledger import has_stalled, ledger_findings, no_progress
 from dmabench.verify.oracle import Oracle
-from dmabench.verify.rows import has_stalled, ledger_findings, no_progress
 from dmabench.verify.runs import CIRCUMSTANCES, FENCED_SOURCE_RUNS, Run
 
 _NEARBY_BYTES = 1 << 30

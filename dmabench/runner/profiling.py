@@ -44,5 +44,5 @@ class Profiling:
             return None  # the host may do such work itself
         if not checked.has_ledger:
             return Claim(payload_bytes, None, *path.staged)
-        operations = None if path.merges_rows else progress.operations
+        operations = None if path.merges_entries else progress.operations
         return Claim(progress.claimed_bytes, operations, *path.staged)

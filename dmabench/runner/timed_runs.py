@@ -14,8 +14,8 @@ from dmabench.measure.timer import Sample, Timer
 from dmabench.results import Finding, IncludedTiming, Submission, Timing
 from dmabench.runner import submission
 from dmabench.runner.checked_path import CheckedPath
+from dmabench.verify.ledger import has_stalled
 from dmabench.verify.memory import Workspace
-from dmabench.verify.rows import has_stalled
 from dmabench.verify.runs import Run
 
 GATE_TIMED_OUT = "the gate timed out, so some samples include a part of the submission"

@@ -11,7 +11,7 @@ from dmabench.runner.profiling import Profiling
 from dmabench.runner.requests import Answer, Case, result_of
 from dmabench.runner.second_looks import SecondLooks
 from dmabench.runner.timed_runs import TimedRuns, WrongSample, positions_to_time
-from dmabench.verify.rows import has_stalled
+from dmabench.verify.ledger import has_stalled
 from dmabench.verify.runs import CIRCUMSTANCES, Run
 
 # A path of separate calls issues only the first and last half of so many in its later runs.

@@ -39,7 +39,7 @@ class CellError(ValueError):
         self.column, self.problem = column, problem
 
 
-class RowReader:
+class EntryReader:
     """Reads rows of a table as ledger entries: lists in the order of COLUMNS."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ class RowReader:
         self._names = list(names)
         self._places = [_NUMBER_PLACES.get(name) for name in self._names]
 
-    def row(self, cells: list[Any]) -> list[Any]:
+    def entry(self, cells: list[Any]) -> list[Any]:
         entry = _EMPTY_ENTRY.copy()
         for k in read_plain_cells(entry, cells, self._places):
             name = self._names[k]
@@ -64,7 +64,7 @@ class RowReader:
             if unknown := cells.keys() - COLUMNS:
                 raise CellError(min(unknown), f"is not one of the columns {', '.join(COLUMNS)}")
             self.expect(cells)
-        return self.row(list(cells.values()))
+        return self.entry(list(cells.values()))
 
 
 def _read(column: str, cell: Any) -> Any:

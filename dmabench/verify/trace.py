@@ -9,14 +9,14 @@ from dmabench.patterns.model import Pattern
 from dmabench.results import Result, Verdict
 from dmabench.units import counted
 from dmabench.verify.cells import COLUMNS
-from dmabench.verify.oracle import Omitted, Oracle
-from dmabench.verify.rows import (
+from dmabench.verify.ledger import (
     has_stalled,
-    idle_rows_finding,
+    idle_entries_finding,
     ledger_findings,
     no_progress,
     open_ledger,
 )
+from dmabench.verify.oracle import Omitted, Oracle
 from dmabench.verify.trace_files import TraceFile
 
 _MEMSET_CELLS = itemgetter(
@@ -29,10 +29,10 @@ def judge_trace(pattern: Pattern, trace: TraceFile) -> Result:
     ledger = open_ledger(progress, oracle, Omitted())
     record, is_fill, unchecked_memsets = ledger.record, pattern.value is not None, 0
     try:
-        for row in trace.rows():
-            if is_fill and _is_memset_with_no_value(row):
+        for entry in trace.entries():
+            if is_fill and _is_memset_with_no_value(entry):
                 unchecked_memsets += 1
-            if not record(*row):
+            if not record(*entry):
                 break
     except InputError:
         raise
@@ -43,7 +43,7 @@ def judge_trace(pattern: Pattern, trace: TraceFile) -> Result:
 
     stall = None
     if has_stalled(progress):
-        stall = idle_rows_finding(progress, oracle)
+        stall = idle_entries_finding(progress, oracle)
     elif block := ledger.looping_entries():
         symptom = f"the trace ends in the same {counted(block, 'row')} three times over"
         stall = no_progress(progress, oracle, symptom)
@@ -64,8 +64,8 @@ def judge_trace(pattern: Pattern, trace: TraceFile) -> Result:
     )
 
 
-def _is_memset_with_no_value(row: list[Any]) -> bool:
-    src_offset, value, *extents = _MEMSET_CELLS(row)
+def _is_memset_with_no_value(entry: list[Any]) -> bool:
+    src_offset, value, *extents = _MEMSET_CELLS(entry)
     return src_offset == ABSENT and not value and all(extents)
 
 

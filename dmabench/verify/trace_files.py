@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from dmabench.errors import InputError
-from dmabench.verify.cells import COLUMNS, CellError, RowReader
+from dmabench.verify.cells import COLUMNS, CellError, EntryReader
 
 MAX_LINE_CHARACTERS = 1 << 20
 MAX_LINES_WITH_NO_ROW = 2_000_000  # more than the empty rows that a spreadsheet can save
@@ -173,19 +173,19 @@ class TraceFile:
         self.line_number = self.title_lines = self._last_row_line = 0
         self.name = str(path or "standard input")
         self._path = path
-        self._reader = RowReader()
+        self._reader = EntryReader()
         self._column_numbers: dict[str, int] = {}
 
-    def rows(self) -> Iterator[list[Any]]:
+    def entries(self) -> Iterator[list[Any]]:
         try:
             with self._path.open("rb") if self._path else open(0, "rb", closefd=False) as raw:
                 start = raw.read(4)
                 whole = io.BufferedReader(_Rewound(start, raw))
                 # Bytes of another encoding can only be in a title, a comment or an extra column.
                 text = io.TextIOWrapper(whole, json.detect_encoding(start), errors="replace")
-                for row in self._any_rows(self._lines(text)):
+                for entry in self._any_rows(self._lines(text)):
                     self._last_row_line = self.line_number
-                    yield row
+                    yield entry
         except OSError as error:
             raise InputError(f"{self.name}: {error.strerror}") from None
         except CellError as error:
@@ -266,17 +266,17 @@ class TraceFile:
     def _csv_rows(self, lines: Iterator[str], header: _Header) -> Iterator[list[Any]]:
         self._expect(list(header.names))
         self._column_numbers = {name: k + 1 for k, name in enumerate(header.names)}
-        width, cells_of, row = len(header.names), header.cells, self._reader.row
+        width, cells_of, entry_of = len(header.names), header.cells, self._reader.entry
         for line in lines:
             cells = cells_of(line, lines)
             if not (cells and cells[0].isalnum()) and not any(map(str.strip, cells)):
                 continue
             if len(cells) > width and any(map(str.strip, cells[width:])):
                 raise self.error(f"column {width + 1}: the header has only {width} columns")
-            yield row(cells)
+            yield entry_of(cells)
 
     def _json_rows(self, lines: Iterator[str]) -> Iterator[list[Any]]:
-        decode, row = json.JSONDecoder().raw_decode, self._reader.row
+        decode, entry_of = json.JSONDecoder().raw_decode, self._reader.entry
         keys: list[str] = []
         for line in lines:
             if not (text := line.strip()) or text.startswith(_COMMENT_MARKS):
@@ -292,4 +292,4 @@ class TraceFile:
             if [*cells] != keys:
                 keys = [*cells]
                 self._expect([_column_name(key) for key in keys])
-            yield row([*cells.values()])
+            yield entry_of([*cells.values()])

@@ -93,7 +93,7 @@ def no_progress(progress: SharedProgress, oracle: Oracle, symptom: str) -> Findi
     return Finding("no-progress", message, "ledger", chunk, index, entry, cursor)
 
 
-def idle_rows_finding(progress: SharedProgress, oracle: Oracle) -> Finding:
+def idle_entries_finding(progress: SharedProgress, oracle: Oracle) -> Finding:
     return no_progress(
         progress, oracle, f"{IDLE_ENTRIES_LIMIT:,} consecutive calls wrote no new bytes"
     )
