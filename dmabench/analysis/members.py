@@ -17,7 +17,7 @@ import msgspec
 from dmabench.analysis.noise import Noise, makes_many_calls, undisturbed
 from dmabench.analysis.submission import submission_of, with_submission_included
 from dmabench.errors import InputError
-from dmabench.launcher import Rank
+from dmabench.ranks import Rank
 from dmabench.results import Environment, Report, Result, Submission, Verdict
 from dmabench.results.entries import Entry
 from dmabench.results.files import Document, read_document

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dmabench.arrays.gpus import gpu, keep_until_done
-from dmabench.arrays.plans import FillPlan, Plan, copy_plan, fill_plan, many_plan
+from dmabench.arrays.plans import ArrayPlan, FillPlan, copy_plan, fill_plan, many_plan
 from dmabench.arrays.values import value_bytes
 from dmabench.arrays.views import (
     DEVICE,
@@ -81,7 +81,7 @@ def copy_many(pairs: Iterable[tuple[Any, Any]], *, stream: Any = None) -> None:
         launch(handle)
 
 
-def _stream(plan: Plan, stream: Any) -> int:
+def _stream(plan: ArrayPlan, stream: Any) -> int:
     if stream is None or plan.device == HOST:
         return plan.current_stream(plan.device)
     return stream_handle(stream)

@@ -12,7 +12,7 @@ from dmabench.arrays.views import (
     DEVICE,
     DTYPE,
     HOST,
-    Layout,
+    ArrayLayout,
     View,
     stream_getter,
     view_of,
@@ -30,10 +30,10 @@ MAX_PLANS = 1024
 _MAX_DISTANCES = 16
 
 
-class Plan:
+class ArrayPlan:
     """`move` does the work, on the stream that `current_stream(device)` gives."""
 
-    def __init__(self, dst: Layout, src: Layout) -> None:
+    def __init__(self, dst: ArrayLayout, src: ArrayLayout) -> None:
         check_destination(dst)
         self.device: int = max(dst[DEVICE], src[DEVICE])
         self.current_stream = _no_stream if self.device == HOST else stream_getter(dst, src)
@@ -45,8 +45,8 @@ def _no_stream(device: int) -> int:
     return 0
 
 
-class CopyPlan(Plan):
-    def __init__(self, dst: Layout, src: Layout, dst_lead: int, src_lead: int) -> None:
+class CopyPlan(ArrayPlan):
+    def __init__(self, dst: ArrayLayout, src: ArrayLayout, dst_lead: int, src_lead: int) -> None:
         self._dst, self._src = (
             view_of(ALIGNMENT + dst_lead, dst),
             view_of(ALIGNMENT + src_lead, src),
@@ -87,10 +87,10 @@ class CopyPlan(Plan):
         return mover(self._dst, self._src, self.device, "pageable")
 
 
-class FillPlan(Plan):
+class FillPlan(ArrayPlan):
     """`value` is one element, or one for each place on the last axis."""
 
-    def __init__(self, dst: Layout, dst_lead: int, value: bytes) -> None:
+    def __init__(self, dst: ArrayLayout, dst_lead: int, value: bytes) -> None:
         super().__init__(dst, dst)
         view = view_of(dst_lead, dst)
         if len(value) > view.itemsize and view.strides[-1] == view.itemsize:
@@ -115,10 +115,10 @@ copy_plan = lru_cache(MAX_PLANS)(CopyPlan)
 fill_plan = lru_cache(MAX_PLANS)(FillPlan)
 
 
-class ManyPlan(Plan):
+class ManyPlan(ArrayPlan):
     """`launches` is None where the copies must be made one by one."""
 
-    def __init__(self, arrays: tuple[tuple[int, Layout], ...]) -> None:
+    def __init__(self, arrays: tuple[tuple[int, ArrayLayout], ...]) -> None:
         super().__init__(arrays[0][1], arrays[1][1])
         views = [view_of(*array) for array in arrays]
         dsts, srcs = views[::2], views[1::2]

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from dmabench.arrays.views import HOST, WRITABLE, Layout, View, view_of
+from dmabench.arrays.views import HOST, WRITABLE, ArrayLayout, View, view_of
 from dmabench.patterns.model import nests, reach
 
 _OVERLAP_EFFORT = 10_000
 
 
-def check_destination(layout: Layout) -> None:
+def check_destination(layout: ArrayLayout) -> None:
     dst = view_of(0, layout)
     if not layout[WRITABLE]:
         raise ValueError("dst is read-only, or is a tensor that needs torch.no_grad()")

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dmabench.arrays.views import Layout
+from dmabench.arrays.views import ArrayLayout
 
 
-def value_bytes(value: Any, dst: Layout) -> bytes:
+def value_bytes(value: Any, dst: ArrayLayout) -> bytes:
     """Of one element, or of one for each place on the last axis."""
     shape, _, dtype, _, _ = dst
     if hasattr(value, "__cuda_array_interface__"):

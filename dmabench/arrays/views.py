@@ -27,21 +27,21 @@ class View(NamedTuple):
 
 
 # All of an array but its address, as a plain tuple: that is the quickest to make and to hash.
-Layout = tuple[Any, ...]
-SHAPE, STRIDES, DTYPE, DEVICE, WRITABLE = range(5)  # the places in a Layout
-Reader = Callable[[Any], tuple[int, Layout]]
+ArrayLayout = tuple[Any, ...]
+SHAPE, STRIDES, DTYPE, DEVICE, WRITABLE = range(5)  # the places in a ArrayLayout
+Reader = Callable[[Any], tuple[int, ArrayLayout]]
 
 
-def _read_numpy(array: Any) -> tuple[int, Layout]:
+def _read_numpy(array: Any) -> tuple[int, ArrayLayout]:
     return address_of(array), (array.shape, array.strides, array.dtype, HOST, array.flags.writeable)
 
 
-def _read_cupy(array: Any) -> tuple[int, Layout]:
+def _read_cupy(array: Any) -> tuple[int, ArrayLayout]:
     data = array.data
     return data.ptr, (array.shape, array.strides, array.dtype, data.device_id, True)
 
 
-def _read_torch(tensor: Any) -> tuple[int, Layout]:
+def _read_torch(tensor: Any) -> tuple[int, ArrayLayout]:
     if not (tensor.is_cuda or tensor.is_cpu) or tensor.is_conj() or tensor.is_neg():
         raise TypeError("a tensor must be on the CPU or a CUDA device, with conj and neg resolved")
     writable = not (tensor.requires_grad and sys.modules["torch"].is_grad_enabled())
@@ -64,9 +64,9 @@ def _torch_reader(kind: type) -> Reader:
     exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
     if type(exchange).__name__ != "PyCapsule":
         return _read_torch
-    layouts: dict[bytes, Layout] = {}
+    layouts: dict[bytes, ArrayLayout] = {}
 
-    def read_quickly(tensor: Any) -> tuple[int, Layout]:
+    def read_quickly(tensor: Any) -> tuple[int, ArrayLayout]:
         found = None if tensor.requires_grad or tensor.is_neg() else fingerprint(exchange, tensor)
         if found and (layout := layouts.get(found[1])):
             return found[0], layout
@@ -133,20 +133,20 @@ def known_array(array: Any, stream: Any = None) -> Any:
             return cupy.from_dlpack(array)
 
 
-def read(array: Any) -> tuple[int, Layout]:
+def read(array: Any) -> tuple[int, ArrayLayout]:
     reader = READERS[type(array)]
     assert reader, "known_array comes first"
     return reader(array)
 
 
-def view_of(address: int, layout: Layout) -> View:
+def view_of(address: int, layout: ArrayLayout) -> View:
     shape, strides, dtype, device, _ = layout
     if not isinstance(dtype, np.dtype):
         strides = tuple(stride * dtype.itemsize for stride in strides)
     return View(address, tuple(shape), strides, dtype, device)
 
 
-def stream_getter(dst: Layout, src: Layout) -> Callable[[int], int]:
+def stream_getter(dst: ArrayLayout, src: ArrayLayout) -> Callable[[int], int]:
     """The current stream of the destination's library, or of the source's for a download."""
     _, _, dtype, _, _ = dst if dst[DEVICE] != HOST else src
     return _cupy_stream if isinstance(dtype, np.dtype) else _torch_stream_getter()

@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.console import Console
 
 from dmabench.errors import InputError
-from dmabench.launcher import for_this_rank, own_rank
+from dmabench.ranks import for_this_rank, own_rank
 from dmabench.reporting.junit import junit_xml
 from dmabench.reporting.terminal import open_console, plain
 from dmabench.results import Report

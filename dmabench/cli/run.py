@@ -20,9 +20,9 @@ from dmabench.cli.outputs import Outputs
 from dmabench.cli.shared import RunOptions
 from dmabench.errors import BackendError, InputError
 from dmabench.faults import Fault
-from dmabench.launcher import own_rank
 from dmabench.paths import ALL_PATHS, BUILT_IN, DEFAULT_PATHS, check_path, paths_on
 from dmabench.patterns.files import as_toml
+from dmabench.ranks import own_rank
 from dmabench.reporting.terminal import (
     open_console,
     plain,

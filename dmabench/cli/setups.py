@@ -4,7 +4,7 @@ import shlex
 
 from dmabench.errors import InputError
 from dmabench.faults import Fault
-from dmabench.launcher import own_rank
+from dmabench.ranks import own_rank
 from dmabench.runner.requests import ConcurrencyCheck, Setup
 from dmabench.runner.selftest import CONCURRENCY_CHECKS
 

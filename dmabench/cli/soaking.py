@@ -22,8 +22,8 @@ from dmabench.cli.setups import concurrency_checks_of, worker_setup
 from dmabench.cli.shared import CaseOptions
 from dmabench.errors import InputError
 from dmabench.faults import Fault
-from dmabench.launcher import for_this_rank
 from dmabench.patterns.selection import select
+from dmabench.ranks import for_this_rank
 from dmabench.reporting.soak import print_failure, print_time_line
 from dmabench.reporting.terminal import plain
 from dmabench.results import Result

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dmabench.backends import is_gpu
 from dmabench.errors import InputError
 from dmabench.faults import Fault
-from dmabench.paths import calls, peers
+from dmabench.paths import calls, libraries
 from dmabench.paths.base import Path, Task
-from dmabench.paths.engine import Engine, load_engine
+from dmabench.paths.engine import EnginePath, load_engine
 from dmabench.paths.fused import Fused
 from dmabench.paths.relay import PoolRelay
 
@@ -25,10 +25,10 @@ _OWN: dict[str, Callable[[Task], Path]] = {
 _GPU_ONLY = ("pool-relay",)
 BUILT_IN: dict[str, Callable[[Task], Path]] = {
     **_OWN,
-    "numpy": peers.Numpy,
-    "cupy": peers.Cupy,
-    "torch": peers.Torch,
-    "torch-compile": peers.TorchCompile,
+    "numpy": libraries.Numpy,
+    "cupy": libraries.Cupy,
+    "torch": libraries.Torch,
+    "torch-compile": libraries.TorchCompile,
 }
 
 
@@ -38,7 +38,7 @@ def paths_on(backend: str) -> list[str]:
 
 
 def make_path(name: str, task: Task) -> Path:
-    return BUILT_IN[name](task) if name in BUILT_IN else Engine(task, load_engine(name))
+    return BUILT_IN[name](task) if name in BUILT_IN else EnginePath(task, load_engine(name))
 
 
 def check_path(name: str, fault: Fault | None) -> None:

@@ -57,7 +57,7 @@ class Job:
         raise Skip(str(reason).strip() or "the engine gave no reason")
 
 
-class Engine(Path):
+class EnginePath(Path):
     """A user's function as a path."""
 
     def __init__(self, task: Task, function: Callable[[Job], object]) -> None:

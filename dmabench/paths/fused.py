@@ -37,7 +37,9 @@ class Fused(Path):
         device = task.device if isinstance(task.device, GpuDevice) else None
         legs = legs_of(request_of(task.pattern), device)
         faulty = legs[:1] if task.fault in _SOURCE_FAULTS else legs[-1:]
-        self._legs = {leg: _Leg(task, leg, task.fault if leg in faulty else None) for leg in legs}
+        self._legs = {
+            leg: _LegMove(task, leg, task.fault if leg in faulty else None) for leg in legs
+        }
         self._move = joined(self._legs)
 
         copies = [size for leg in self._legs.values() for size in leg.uploads]
@@ -71,13 +73,13 @@ class Fused(Path):
             leg.prepare_audit()
         return [AuditedLeg(leg.pattern, leg.on_host, partial(self._audit, leg)) for leg in legs]
 
-    def _audit(self, leg: "_Leg", window: Audit) -> None:
+    def _audit(self, leg: "_LegMove", window: Audit) -> None:
         leg.window = window
         self._run(runs=window.chunks)
         leg.window = None
 
 
-class _Leg:
+class _LegMove:
     """A leg's `Move`. It runs the timed build, unless it has a window or a planted fault."""
 
     def __init__(self, task: Task, leg: Leg, fault: Fault | None) -> None:

@@ -14,7 +14,7 @@ from dmabench.patterns.model import (
 
 WIDTHS = (1, 2, 4, 8, 16)  # the element sizes that one load or store can move
 ROLES = ("src", "dst", "fill")  # where a layout goes: on one side of a copy, or in a fill
-FENCE_BYTES = 256  # unmapped memory may start at the first multiple of this past a source
+FENCE_ALIGNMENT_BYTES = 256  # unmapped memory may start at the first multiple of this past a source
 
 
 def copy_of(
@@ -77,7 +77,7 @@ def in_memory(pattern: Pattern, src: str = "device", dst: str = "device") -> Pat
 def ending_on_fence(pattern: Pattern) -> Pattern:
     """The copy with its source moved up, so that reading one byte past its end can fault."""
     assert pattern.src
-    offset = pattern.src.offset + -buffer_bytes(pattern, pattern.src) % FENCE_BYTES
+    offset = pattern.src.offset + -buffer_bytes(pattern, pattern.src) % FENCE_ALIGNMENT_BYTES
     return replace(pattern, src=replace(pattern.src, offset=offset))
 
 

@@ -124,8 +124,8 @@ def nests(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> bool:
 
 def default_value(itemsize: int) -> bytes:
     """No byte is zero, and the first comes only once, so there is no shorter period."""
-    chance = random.Random(itemsize)
-    return b"\x01" + bytes(2 + int(chance.random() * 222) for _ in range(itemsize - 1))
+    rng = random.Random(itemsize)
+    return b"\x01" + bytes(2 + int(rng.random() * 222) for _ in range(itemsize - 1))
 
 
 def check_dimensions(shape: Sequence[int], itemsize: int) -> None:

@@ -29,74 +29,74 @@ _FOLDED_LENGTHS = {
 }
 
 
-def random_corner(name: str, chance: Random, turn: int) -> Pattern:
+def random_corner(name: str, rng: Random, turn: int) -> Pattern:
     """The corners take turns, and each goes on to the next width when its turn comes again."""
     lap, place = divmod(turn, len(_CORNERS))
-    return _CORNERS[place](name, chance, WIDTHS[(lap + place) % len(WIDTHS)])
+    return _CORNERS[place](name, rng, WIDTHS[(lap + place) % len(WIDTHS)])
 
 
-def _rows(chance: Random, rank: int, size: int) -> tuple[list[int], tuple[int, ...]]:
+def _rows(rng: Random, rank: int, size: int) -> tuple[list[int], tuple[int, ...]]:
     """A shape and its padded strides."""
-    outer = [chance.randrange(2, 8) for _ in range(rank - 1)]
-    shape = [*outer, chance.randrange(2, chance.choice((12, 70, 600)))]
-    return shape, padded_strides(shape, size, chance.randrange(1, 20))
+    outer = [rng.randrange(2, 8) for _ in range(rank - 1)]
+    shape = [*outer, rng.randrange(2, rng.choice((12, 70, 600)))]
+    return shape, padded_strides(shape, size, rng.randrange(1, 20))
 
 
-def _lead(chance: Random, size: int) -> int:
-    return chance.choice((1, size, size, 16)) * chance.randrange(1, 16)
+def _lead(rng: Random, size: int) -> int:
+    return rng.choice((1, size, size, 16)) * rng.randrange(1, 16)
 
 
-def _word_fill(word_bytes: int, name: str, chance: Random, size: int) -> Pattern:
+def _word_fill(word_bytes: int, name: str, rng: Random, size: int) -> Pattern:
     """A fill that touches neither end of its word."""
     size = size if size < word_bytes else 1
-    step = chance.choice((1, size)) if 3 * size <= word_bytes else 1
-    lead = chance.randrange(step, word_bytes - size, step)
-    count = chance.randint(1, (word_bytes - 1 - lead) // size)
-    return fill_of(name, [count], size, lead=word_bytes * chance.randrange(5) + lead)
+    step = rng.choice((1, size)) if 3 * size <= word_bytes else 1
+    lead = rng.randrange(step, word_bytes - size, step)
+    count = rng.randint(1, (word_bytes - 1 - lead) // size)
+    return fill_of(name, [count], size, lead=word_bytes * rng.randrange(5) + lead)
 
 
-def _value_fill(kind: str, pitched: bool, name: str, chance: Random, size: int) -> Pattern:
+def _value_fill(kind: str, pitched: bool, name: str, rng: Random, size: int) -> Pattern:
     value = special_value(kind, size)
     if kind == "high":
-        value = bytes([chance.randrange(0x80, 0xFF)]) * size
+        value = bytes([rng.randrange(0x80, 0xFF)]) * size
     elif kind == "high-mixed":
-        value = bytes(chance.sample(range(0x80, 0xFF), size))
-    shape, strides = _rows(chance, chance.choice((2, 2, 3)) if pitched else 1, size)
-    return fill_of(name, shape, size, strides, _lead(chance, size), value)
+        value = bytes(rng.sample(range(0x80, 0xFF), size))
+    shape, strides = _rows(rng, rng.choice((2, 2, 3)) if pitched else 1, size)
+    return fill_of(name, shape, size, strides, _lead(rng, size), value)
 
 
-def _unit_row(rank: int, kinds: tuple[str, ...], name: str, chance: Random, size: int) -> Pattern:
+def _unit_row(rank: int, kinds: tuple[str, ...], name: str, rng: Random, size: int) -> Pattern:
     """A copy with one row in each plane, and an illegal pitch on both sides."""
-    shape, axis = _rows(chance, rank, size)[0], rank - 2
+    shape, axis = _rows(rng, rank, size)[0], rank - 2
     shape[axis] = 1
-    legal = padded_strides(shape, size, chance.randrange(1, 20))
-    src, dst = (with_illegal_pitch(chance.choice(kinds), shape, legal, size, axis) for _ in "sd")
-    return copy_of(name, shape, size, src, dst, _lead(chance, size), _lead(chance, size))
+    legal = padded_strides(shape, size, rng.randrange(1, 20))
+    src, dst = (with_illegal_pitch(rng.choice(kinds), shape, legal, size, axis) for _ in "sd")
+    return copy_of(name, shape, size, src, dst, _lead(rng, size), _lead(rng, size))
 
 
-def _unit_axis(roles: tuple[str, ...], name: str, chance: Random, size: int) -> Pattern:
-    shape, strides = _rows(chance, chance.choice((2, 2, 3, 3, 4)), size)
-    shape[axis := chance.randrange(len(shape))] = 1
-    strides = with_illegal_pitch(chance.choice(ILLEGAL_PITCHES), shape, strides, size, axis)
-    return in_role(chance.choice(roles), name, shape, size, strides, _lead(chance, size))
+def _unit_axis(roles: tuple[str, ...], name: str, rng: Random, size: int) -> Pattern:
+    shape, strides = _rows(rng, rng.choice((2, 2, 3, 3, 4)), size)
+    shape[axis := rng.randrange(len(shape))] = 1
+    strides = with_illegal_pitch(rng.choice(ILLEGAL_PITCHES), shape, strides, size, axis)
+    return in_role(rng.choice(roles), name, shape, size, strides, _lead(rng, size))
 
 
-def _source_end(rank: int, name: str, chance: Random, size: int) -> Pattern:
-    shape, strides = _rows(chance, rank, size)
-    return ending_on_fence(copy_of(name, shape, size, strides, dst_lead=_lead(chance, size)))
+def _source_end(rank: int, name: str, rng: Random, size: int) -> Pattern:
+    shape, strides = _rows(rng, rank, size)
+    return ending_on_fence(copy_of(name, shape, size, strides, dst_lead=_lead(rng, size)))
 
 
-def _far_planes(name: str, chance: Random, size: int) -> Pattern:
-    shape, (_, *strides) = _rows(chance, chance.choice((2, 3)), size)
+def _far_planes(name: str, rng: Random, size: int) -> Pattern:
+    shape, (_, *strides) = _rows(rng, rng.choice((2, 3)), size)
     shape[0] = 2
-    far = chance.choice((1, 1, 1, -1)) * 16 * chance.randrange(140_000, 200_000)
-    return in_role(chance.choice(ROLES), name, shape, size, [far, *strides])
+    far = rng.choice((1, 1, 1, -1)) * 16 * rng.randrange(140_000, 200_000)
+    return in_role(rng.choice(ROLES), name, shape, size, [far, *strides])
 
 
-def _folded_tiles(name: str, chance: Random, size: int) -> Pattern:
+def _folded_tiles(name: str, rng: Random, size: int) -> Pattern:
     """A reversal of odd axes, whose destination rows are too short to be a tile's runs."""
     size = min(size, max(_FOLDED_LENGTHS))
-    shape = [chance.randrange(*span) | 1 for span in _FOLDED_LENGTHS[size]]
+    shape = [rng.randrange(*span) | 1 for span in _FOLDED_LENGTHS[size]]
     return copy_of(name, shape, size, packed_strides(shape, size, (2, 1, 0)))
 
 

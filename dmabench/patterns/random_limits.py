@@ -19,24 +19,24 @@ _STAGING_MIB_WEIGHTS = {1: 12, 2: 8, 4: 8, 8: 6, 16: 6, 32: 3, 64: 2, 128: 1, 25
 
 
 def random_limit(seed: int, number: int) -> Pattern:
-    chance = Random(f"limits/{seed}/{number}")
-    style = _staged if chance.random() < 0.3 else _counted
-    return style(f"fuzz-limits-{seed}-{number}", chance, chance.choice(WIDTHS * 2 + ODD_WIDTHS))
+    rng = Random(f"limits/{seed}/{number}")
+    style = _staged if rng.random() < 0.3 else _counted
+    return style(f"fuzz-limits-{seed}-{number}", rng, rng.choice(WIDTHS * 2 + ODD_WIDTHS))
 
 
-def _counted(name: str, chance: Random, size: int) -> Pattern:
-    (threshold,) = chance.choices(list(_THRESHOLD_WEIGHTS), list(_THRESHOLD_WEIGHTS.values()))
-    layout, least = chance.choice(list(SHAPES[threshold].items()))
+def _counted(name: str, rng: Random, size: int) -> Pattern:
+    (threshold,) = rng.choices(list(_THRESHOLD_WEIGHTS), list(_THRESHOLD_WEIGHTS.values()))
+    layout, least = rng.choice(list(SHAPES[threshold].items()))
     shape = list(least)
-    shape[shape.index(max(shape))] += chance.randrange(max(shape) // 50)
+    shape[shape.index(max(shape))] += rng.randrange(max(shape) // 50)
     if threshold in ("rows", "planes"):
-        shape[-1] += chance.randrange(4)
-    lead = chance.choice((0, size * chance.randrange(8), chance.randrange(64)))
-    return laid_out(name, layout, chance.choice(ROLES), shape, size, lead)
+        shape[-1] += rng.randrange(4)
+    lead = rng.choice((0, size * rng.randrange(8), rng.randrange(64)))
+    return laid_out(name, layout, rng.choice(ROLES), shape, size, lead)
 
 
-def _staged(name: str, chance: Random, size: int) -> Pattern:
-    (mib,) = chance.choices(list(_STAGING_MIB_WEIGHTS), list(_STAGING_MIB_WEIGHTS.values()))
-    direction = chance.choice((*DIRECTIONS, *DIRECTIONS, "fill"))
-    memory, layout = chance.choice(HOST_MEMORIES), chance.choice(STAGED_LAYOUTS)
-    return staged(name, direction, memory, layout, (mib << 20) + chance.randrange(1 << 16), size)
+def _staged(name: str, rng: Random, size: int) -> Pattern:
+    (mib,) = rng.choices(list(_STAGING_MIB_WEIGHTS), list(_STAGING_MIB_WEIGHTS.values()))
+    direction = rng.choice((*DIRECTIONS, *DIRECTIONS, "fill"))
+    memory, layout = rng.choice(HOST_MEMORIES), rng.choice(STAGED_LAYOUTS)
+    return staged(name, direction, memory, layout, (mib << 20) + rng.randrange(1 << 16), size)

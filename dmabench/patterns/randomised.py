@@ -43,100 +43,98 @@ _MAX_PAYLOAD_BYTES = 1 << 18
 
 
 def random_pattern(seed: int, number: int) -> Pattern:
-    chance = Random(f"{seed}/{number}")
+    rng = Random(f"{seed}/{number}")
     name = f"fuzz-{seed}-{number}"
     # Huge buffers are slow to check, so they come early and then ever more rarely.
     root = math.isqrt(number // 50)
     if number and number == 50 * root * root:
-        return _far_apart(name, chance, in_source=root % 2 == 0)
+        return _far_apart(name, rng, in_source=root % 2 == 0)
     # What no run should miss has its turn, and is not left to chance.
     if number % 4 == 1:
-        return random_corner(name, chance, number // 4)
+        return random_corner(name, rng, number // 4)
     if number % 100 == 70:
-        return _some_mib(name, chance)
-    style = chance.choices((_strided, _permuted, _interleaved), (14, 5, 1))[0]
-    pattern = style(name, chance)
-    return ending_on_fence(pattern) if pattern.src and chance.random() < 0.2 else pattern
+        return _some_mib(name, rng)
+    style = rng.choices((_strided, _permuted, _interleaved), (14, 5, 1))[0]
+    pattern = style(name, rng)
+    return ending_on_fence(pattern) if pattern.src and rng.random() < 0.2 else pattern
 
 
-def _shape(chance: Random, rank: int, itemsize: int) -> tuple[int, ...]:
-    shape = [chance.choice(_LENGTHS) for _ in range(rank)]
+def _shape(rng: Random, rank: int, itemsize: int) -> tuple[int, ...]:
+    shape = [rng.choice(_LENGTHS) for _ in range(rank)]
     while math.prod(shape) > min(_MAX_ELEMENTS, _MAX_PAYLOAD_BYTES // itemsize):
-        axis = chance.randrange(rank)
+        axis = rng.randrange(rank)
         shape[axis] = (shape[axis] + 1) // 2
     return tuple(shape)
 
 
-def _lead(chance: Random, unit: int) -> int:
-    return chance.choice((0, 0, unit * chance.randrange(8), chance.randrange(64)))
+def _lead(rng: Random, unit: int) -> int:
+    return rng.choice((0, 0, unit * rng.randrange(8), rng.randrange(64)))
 
 
-def _padded_side(chance: Random, shape: Sequence[int], itemsize: int, is_source: bool) -> Side:
+def _padded_side(rng: Random, shape: Sequence[int], itemsize: int, is_source: bool) -> Side:
     order = list(range(len(shape)))
-    if chance.random() < 0.25:
-        chance.shuffle(order)
-    unit = chance.choice((1, itemsize, itemsize, 16))
+    if rng.random() < 0.25:
+        rng.shuffle(order)
+    unit = rng.choice((1, itemsize, itemsize, 16))
     strides, span, inner = [0] * len(shape), itemsize, 0
     for axis in reversed(order):
         stride = span
-        if chance.random() < (0.6 if inner else 0.2):
-            stride = -(-span // unit) * unit + unit * chance.choice(_PADDINGS) // (
-                1 + len(shape) // 4
-            )
-            if inner and chance.random() < 0.4:
+        if rng.random() < (0.6 if inner else 0.2):
+            stride = -(-span // unit) * unit + unit * rng.choice(_PADDINGS) // (1 + len(shape) // 4)
+            if inner and rng.random() < 0.4:
                 stride += -stride % inner  # what 3-D calls need
         span, inner = span + max(shape[axis] - 1, 0) * stride, stride
-        if is_source and chance.random() < 0.08:
-            stride = chance.choice((0, chance.randrange(stride + 1)))
-        strides[axis] = -stride if chance.random() < 0.12 else stride
-    return placed(shape, strides, _lead(chance, unit), chance.choice(_MEMORIES))
+        if is_source and rng.random() < 0.08:
+            stride = rng.choice((0, rng.randrange(stride + 1)))
+        strides[axis] = -stride if rng.random() < 0.12 else stride
+    return placed(shape, strides, _lead(rng, unit), rng.choice(_MEMORIES))
 
 
-def _strided(name: str, chance: Random) -> Pattern:
-    itemsize = chance.choice(_RARE_ITEMSIZES if chance.random() < 0.06 else _ITEMSIZES)
-    shape = _shape(chance, chance.choice((0, 1, 1, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 9)), itemsize)
-    if shape and chance.random() < 0.01:
+def _strided(name: str, rng: Random) -> Pattern:
+    itemsize = rng.choice(_RARE_ITEMSIZES if rng.random() < 0.06 else _ITEMSIZES)
+    shape = _shape(rng, rng.choice((0, 1, 1, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 9)), itemsize)
+    if shape and rng.random() < 0.01:
         shape = (*shape[1:], 0)
-    dst = _padded_side(chance, shape, itemsize, is_source=False)
-    if chance.random() < 0.6:
-        src = _padded_side(chance, shape, itemsize, is_source=True)
+    dst = _padded_side(rng, shape, itemsize, is_source=False)
+    if rng.random() < 0.6:
+        src = _padded_side(rng, shape, itemsize, is_source=True)
         return Pattern(name, "copy", shape, itemsize, dst, src)
-    period = chance.choice([size for size in (1, 2, 4, itemsize) if itemsize % size == 0])
-    repeated = chance.randbytes(period) * (itemsize // period)
-    value = chance.choice((default_value(itemsize), repeated))
+    period = rng.choice([size for size in (1, 2, 4, itemsize) if itemsize % size == 0])
+    repeated = rng.randbytes(period) * (itemsize // period)
+    value = rng.choice((default_value(itemsize), repeated))
     return Pattern(name, "fill", shape, itemsize, dst, value=value)
 
 
-def _permuted(name: str, chance: Random) -> Pattern:
-    itemsize, rank = chance.choice(_ITEMSIZES), chance.choice((2, 2, 3, 3, 4, 5, 6, 8))
-    shape = _shape(chance, rank, itemsize)
-    strides = packed_strides(shape, itemsize, chance.sample(range(rank), rank))
-    src = placed(shape, strides, _lead(chance, itemsize))
-    dst = placed(shape, packed_strides(shape, itemsize), _lead(chance, itemsize))
+def _permuted(name: str, rng: Random) -> Pattern:
+    itemsize, rank = rng.choice(_ITEMSIZES), rng.choice((2, 2, 3, 3, 4, 5, 6, 8))
+    shape = _shape(rng, rank, itemsize)
+    strides = packed_strides(shape, itemsize, rng.sample(range(rank), rank))
+    src = placed(shape, strides, _lead(rng, itemsize))
+    dst = placed(shape, packed_strides(shape, itemsize), _lead(rng, itemsize))
     return Pattern(name, "copy", shape, itemsize, dst, src)
 
 
-def _interleaved(name: str, chance: Random) -> Pattern:
-    itemsize = chance.choice((1, 1, 2, 4))
-    pixels = 16 * chance.randrange(1, 40) + chance.choice((0, 0, 0, 1))
-    shape = (chance.randrange(1, 4), chance.randrange(2, 5), pixels)
+def _interleaved(name: str, rng: Random) -> Pattern:
+    itemsize = rng.choice((1, 1, 2, 4))
+    pixels = 16 * rng.randrange(1, 40) + rng.choice((0, 0, 0, 1))
+    shape = (rng.randrange(1, 4), rng.randrange(2, 5), pixels)
     both = [Side(packed_strides(shape, itemsize, order)) for order in ((0, 1, 2), (0, 2, 1))]
-    chance.shuffle(both)
+    rng.shuffle(both)
     return Pattern(name, "copy", shape, itemsize, both[0], both[1])
 
 
-def _some_mib(name: str, chance: Random) -> Pattern:
+def _some_mib(name: str, rng: Random) -> Pattern:
     """A payload of 2 to 6 MiB, in rows long enough that it has few chunks."""
-    itemsize = chance.choice(_ITEMSIZES)
-    outer = [chance.randrange(2, 70) for _ in range(chance.randrange(3))]
-    shape = [*outer, chance.randrange(2 << 20, 6 << 20) // (math.prod(outer) * itemsize) + 1]
-    strides = padded_strides(shape, itemsize, chance.choice(_PADDINGS))
-    pattern = in_role(chance.choice(ROLES), name, shape, itemsize, strides, _lead(chance, itemsize))
-    return in_memory(pattern, *chance.choices(("device", "pinned", "pageable"), (4, 1, 1), k=2))
+    itemsize = rng.choice(_ITEMSIZES)
+    outer = [rng.randrange(2, 70) for _ in range(rng.randrange(3))]
+    shape = [*outer, rng.randrange(2 << 20, 6 << 20) // (math.prod(outer) * itemsize) + 1]
+    strides = padded_strides(shape, itemsize, rng.choice(_PADDINGS))
+    pattern = in_role(rng.choice(ROLES), name, shape, itemsize, strides, _lead(rng, itemsize))
+    return in_memory(pattern, *rng.choices(("device", "pinned", "pageable"), (4, 1, 1), k=2))
 
 
-def _far_apart(name: str, chance: Random, in_source: bool) -> Pattern:
-    shape = (2, chance.choice(_LENGTHS))
+def _far_apart(name: str, rng: Random, in_source: bool) -> Pattern:
+    shape = (2, rng.choice(_LENGTHS))
     near = Side(packed_strides(shape, 4))
-    far = Side(((1 << 32) + chance.randrange(4096), 4))
+    far = Side(((1 << 32) + rng.randrange(4096), 4))
     return Pattern(name, "copy", shape, 4, *((near, far) if in_source else (far, near)))

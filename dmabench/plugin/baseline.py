@@ -39,7 +39,7 @@ _MODULES_OF_HOLDERS = {"builtins", "types", "argparse", "collections"}
 _BOOKKEEPING = {"__builtins__", "__spec__", "__loader__", "__annotations__", "__slotnames__"}
 
 
-class Origin(Enum):
+class ModuleOrigin(Enum):
     TEST = 0  # a test file or a conftest.py
     PROJECT = 1
     LIBRARY = 2  # installed, or Python's own
@@ -51,7 +51,7 @@ class Source:
 
     name: str
     file: str | None
-    origin: Origin
+    origin: ModuleOrigin
 
     @property
     def package(self) -> str:
@@ -133,7 +133,7 @@ class Baseline:
         if type(value) in (MethodType, partial, staticmethod, classmethod, property):
             return any(map(self.is_from_a_test, attributes(value).values()))
         source = self.source_of(value if is_a(value, (FunctionType, type)) else type(value))
-        return source is not None and source.origin is Origin.TEST
+        return source is not None and source.origin is ModuleOrigin.TEST
 
     def _recording(self, execute: Callable[[Any, ModuleType], None]) -> Callable[..., None]:
         def exec_module(loader: object, module: ModuleType) -> None:
@@ -165,16 +165,16 @@ class Baseline:
                     if self._is_worth_a_look(record, parent):
                         waiting.append(record)
 
-    def _origin(self, name: str, file: str | None) -> Origin:
+    def _origin(self, name: str, file: str | None) -> ModuleOrigin:
         if not isinstance(file, str) or name.partition(".")[0] == "dmabench":
-            return Origin.LIBRARY
+            return ModuleOrigin.LIBRARY
         if any(map(PurePath(file).match, self._test_globs)):
-            return Origin.TEST
-        return Origin.LIBRARY if file.startswith(_INSTALLED) else Origin.PROJECT
+            return ModuleOrigin.TEST
+        return ModuleOrigin.LIBRARY if file.startswith(_INSTALLED) else ModuleOrigin.PROJECT
 
     def _is_worth_a_look(self, record: Record, parent: Record) -> bool:
         """Libraries are large, and every project that shares the environment pays for this."""
-        if record.source.origin is Origin.LIBRARY:
+        if record.source.origin is ModuleOrigin.LIBRARY:
             return len(record.steps) == 1 and type(record.subject) is not FunctionType
         return not self.is_library_object(parent.subject) or callable(record.subject)
 
@@ -185,7 +185,7 @@ class Baseline:
         source = self.source_of(type(value))
         if source is None or type(value).__module__ in _MODULES_OF_HOLDERS:
             return False
-        return source.origin is Origin.LIBRARY
+        return source.origin is ModuleOrigin.LIBRARY
 
     def _is_a_patch(self, name: str, value: object) -> bool:
         """Whether `from module import name` met a changed value, as it will not in a worker."""
@@ -207,12 +207,12 @@ class Baseline:
         for key, value in list(record.attributes.items()):
             if not is_watched(record, key):
                 continue
-            if origin is Origin.PROJECT and not record.steps and self._is_a_patch(key, value):
+            if origin is ModuleOrigin.PROJECT and not record.steps and self._is_a_patch(key, value):
                 del record.attributes[key]  # so that it counts as changed
             elif type(value) not in PLAIN:
                 yield (Part.ATTRIBUTE, key), value
         held = record.items
-        if origin is Origin.LIBRARY or not held or len(held) > MAX_SEARCHED_ITEMS:
+        if origin is ModuleOrigin.LIBRARY or not held or len(held) > MAX_SEARCHED_ITEMS:
             return
         if isinstance(held, dict):
             for position, (key, value) in enumerate(held.items()):

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from types import CellType
 
 from dmabench.plugin.authors import TOP_LEVEL, uses_from
-from dmabench.plugin.baseline import Baseline, Origin, Source
+from dmabench.plugin.baseline import Baseline, ModuleOrigin, Source
 from dmabench.plugin.contents import Part
 from dmabench.plugin.pickling import dumps, require_picklable
-from dmabench.plugin.reach import Change, Reach
+from dmabench.plugin.reach import Reach, StateChange
 
 _SETUPS = {TOP_LEVEL, "setup_module", "setup_class", "setup_method", "setup_function"}
 
@@ -18,9 +18,9 @@ class _Writers:
     def __init__(
         self, reach: Reach, baseline: Baseline, test_names: Iterable[str], entry: str
     ) -> None:
-        tests = files_of(baseline, Origin.TEST)
+        tests = files_of(baseline, ModuleOrigin.TEST)
         reached = _python_files(one for one in reach.sources if not reach.is_library(one))
-        everything = tests | reached | files_of(baseline, Origin.PROJECT)
+        everything = tests | reached | files_of(baseline, ModuleOrigin.PROJECT)
         roots, but = frozenset(test_names) | _SETUPS, frozenset({entry})
 
         engine_roots = frozenset(reach.names | {entry, "__call__"})
@@ -39,7 +39,9 @@ class _Writers:
         self.known_to_tests = mentions | any_calls.mentions | any_test.quoted
 
 
-def choose(reach: Reach, baseline: Baseline, test_names: Iterable[str], entry: str) -> list[Change]:
+def choose(
+    reach: Reach, baseline: Baseline, test_names: Iterable[str], entry: str
+) -> list[StateChange]:
     """The changes to send. One that is needed but cannot be pickled is an error.
 
     `entry` is the engine's own name: what it writes when a test calls it is still the engine's.
@@ -48,7 +50,7 @@ def choose(reach: Reach, baseline: Baseline, test_names: Iterable[str], entry: s
     reach.look_up(writers.any_test | writers.any_tests_calls)
     chosen, caches = [], []
     for key, change in reach.changes.items():
-        name, in_test_file = change.names[-1], change.holder.source.origin is Origin.TEST
+        name, in_test_file = change.names[-1], change.holder.source.origin is ModuleOrigin.TEST
         is_item = change.step[0] is not Part.ATTRIBUTE or type(change.holder.subject) is CellType
         if name in writers.this_test or (
             not in_test_file and baseline.is_from_a_test(change.value)
@@ -77,7 +79,7 @@ def choose(reach: Reach, baseline: Baseline, test_names: Iterable[str], entry: s
     return chosen + known if known and _can_send(known, baseline) else chosen
 
 
-def files_of(baseline: Baseline, origin: Origin) -> frozenset[str]:
+def files_of(baseline: Baseline, origin: ModuleOrigin) -> frozenset[str]:
     sources = (record.source for record in list(baseline.modules.values()))
     return _python_files(one for one in sources if one.origin is origin)
 
@@ -86,7 +88,7 @@ def _python_files(sources: Iterable[Source]) -> frozenset[str]:
     return frozenset(one.file for one in sources if one.file and one.file.endswith(".py"))
 
 
-def _can_send(changes: list[Change], baseline: Baseline) -> bool:
+def _can_send(changes: list[StateChange], baseline: Baseline) -> bool:
     try:
         dumps([(change.step, change.value) for change in changes], baseline)
     except Exception:  # an object's __reduce__ may raise anything

@@ -11,7 +11,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from dmabench.plugin.authors import TOP_LEVEL, uses_from
-from dmabench.plugin.baseline import Baseline, Origin
+from dmabench.plugin.baseline import Baseline, ModuleOrigin
 from dmabench.plugin.choice import choose, files_of
 from dmabench.plugin.loading import Loader, Named
 from dmabench.plugin.pickling import dumps, require_picklable
@@ -43,7 +43,7 @@ def label_of(engine: Any) -> str:
 def pack(engine: object, baseline: Baseline, test_names: Iterable[str]) -> Parcel:
     """`test_names` are those of the running test and its fixtures."""
     baseline.catch_up()
-    label, tests = label_of(engine), files_of(baseline, Origin.TEST)
+    label, tests = label_of(engine), files_of(baseline, ModuleOrigin.TEST)
     reach = Reach(baseline, uses_from(tests, frozenset({TOP_LEVEL})).writes)
     subject = engine.__self__ if isinstance(engine, MethodType) else engine
     is_imported = isinstance(engine, str) or baseline.record_of(subject) is not None
@@ -68,7 +68,7 @@ def pack(engine: object, baseline: Baseline, test_names: Iterable[str]) -> Parce
     imports = tuple(
         (one.name, one.file)
         for one in sources
-        if one.origin is Origin.PROJECT and one in reach.sources
+        if one.origin is ModuleOrigin.PROJECT and one in reach.sources
     )
     payload = dumps((engine, edits, modules), baseline)
     return Parcel(

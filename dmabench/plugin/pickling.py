@@ -14,7 +14,7 @@ import cloudpickle
 
 from dmabench.errors import InputError, one_line
 from dmabench.plugin import loading
-from dmabench.plugin.baseline import Baseline, Origin, is_mock
+from dmabench.plugin.baseline import Baseline, ModuleOrigin, is_mock
 from dmabench.plugin.contents import attributes, is_a
 
 _PICKLING_MODULES = ("dmabench.plugin", "cloudpickle")  # addresses are made of these
@@ -59,7 +59,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         source = record.source
         if source.name.startswith(_PICKLING_MODULES):
             return None
-        file = None if source.origin is Origin.LIBRARY else source.file
+        file = None if source.origin is ModuleOrigin.LIBRARY else source.file
         return source.name, file, record.steps
 
     def reducer_override(self, value: Any) -> Any:

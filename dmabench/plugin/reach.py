@@ -13,7 +13,7 @@ from importlib.machinery import PathFinder
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from dmabench.plugin.baseline import Baseline, Origin, Record, Source, is_watched
+from dmabench.plugin.baseline import Baseline, ModuleOrigin, Record, Source, is_watched
 from dmabench.plugin.contents import (
     ABSENT,
     MAX_SEARCHED_ITEMS,
@@ -33,7 +33,7 @@ _IMPORTERS = {"import_module", "__import__", "resolve_name"}
 
 
 @dataclass(frozen=True)
-class Change:
+class StateChange:
     holder: Record
     step: Step
     value: Any
@@ -58,7 +58,7 @@ class Reach:
         self._set_by_test_files = set_by_test_files
         self.names: set[str] = set()
         self.sources: set[Source] = set()
-        self.changes: dict[tuple[int, Step], Change] = {}
+        self.changes: dict[tuple[int, Step], StateChange] = {}
         self.replaced_modules: dict[str, object] = {}  # in sys.modules
         self.is_blind = False  # it runs code that this process has not imported
         self._baseline = baseline
@@ -82,7 +82,7 @@ class Reach:
             for record in self._holders_and_heirs(name):
                 source = record.source
                 is_near = self.is_blind or source.package in packages
-                if is_near and source.origin is not Origin.TEST:
+                if is_near and source.origin is not ModuleOrigin.TEST:
                     value = self._compare(record, name, attributes(record.subject))
                     if not is_a(value, (FunctionType, type, ModuleType)):
                         self._add([value])
@@ -102,9 +102,9 @@ class Reach:
         modules = [
             record
             for record in list(self._baseline.modules.values())
-            if record.source.origin is not Origin.TEST and not self.is_library(record.source)
+            if record.source.origin is not ModuleOrigin.TEST and not self.is_library(record.source)
         ]
-        packages = {one.package for one in self.sources if one.origin is not Origin.TEST}
+        packages = {one.package for one in self.sources if one.origin is not ModuleOrigin.TEST}
         while found := [record for record in modules if record.source.package in packages]:
             modules = [record for record in modules if record.source.package not in packages]
             for record in found:
@@ -114,7 +114,7 @@ class Reach:
                         packages.add(imported.source.package)
 
     def is_library(self, source: Source) -> bool:
-        return source.origin is Origin.LIBRARY and source.package not in self._engine_packages
+        return source.origin is ModuleOrigin.LIBRARY and source.package not in self._engine_packages
 
     def _add(self, values: Iterable[object], by_a_test: bool = False) -> None:
         values = [value for value in values if type(value) not in PLAIN]
@@ -220,7 +220,7 @@ class Reach:
             if record is None or before is None:
                 self._add([now[key]])
             elif is_watched(record, key):
-                is_test = record.source.origin is Origin.TEST
+                is_test = record.source.origin is ModuleOrigin.TEST
                 self._add([self._compare(record, key, now)], by_a_test=is_test)
 
     def _compare(self, record: Record, key: str, now: Any) -> object:
@@ -245,7 +245,7 @@ class Reach:
         holder = record.subject
         is_inside_opaque = step[0] is Part.ATTRIBUTE and self._is_opaque(holder)
         in_library = is_inside_opaque or self.is_library(record.source)
-        self.changes[id(holder), step] = Change(record, step, value, in_library)
+        self.changes[id(holder), step] = StateChange(record, step, value, in_library)
         if not in_library or self._baseline.is_from_a_test(value):
             self._add([value])
 

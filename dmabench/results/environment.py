@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias, get_args
 
 import msgspec
 
-from dmabench.launcher import Rank
+from dmabench.ranks import Rank
 
 Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
 

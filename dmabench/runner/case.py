@@ -12,7 +12,7 @@ from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import Skip
 from dmabench.paths import make_path
 from dmabench.paths.base import Task
-from dmabench.paths.engine import Engine
+from dmabench.paths.engine import EnginePath
 from dmabench.results import Verdict
 from dmabench.runner.checked_path import CheckedPath
 from dmabench.runner.requests import Answer, Case, Phase, enter, result_of
@@ -110,7 +110,7 @@ class CaseRunner(Closable):
                 case.max_calls,
             )
             loader = case.engine_loader
-            path = Engine(task, loader()) if loader else make_path(case.path, task)
+            path = EnginePath(task, loader()) if loader else make_path(case.path, task)
             checked = CheckedPath(path, task, self._workspace)
             return Trial(case, checked, self._tracer, self._timed_runs if case.timed else None)
         except MemoryError as error:

@@ -4,7 +4,7 @@ from dmabench.faults import Fault
 from dmabench.results import Finding
 from dmabench.runner.checked_path import CheckedPath
 from dmabench.runner.requests import ConcurrencyCheck
-from dmabench.verify.neighbour import Neighbour
+from dmabench.verify.neighbour import NeighbourWriter
 from dmabench.verify.ordering import Ordering
 from dmabench.verify.runs import Run
 
@@ -29,5 +29,5 @@ def concurrent_findings(
         checked.bind()
         checked.run(run_path)
 
-    neighbour = Neighbour(workspace.checker, checked.oracle, workspace.dst, checked.owner)
+    neighbour = NeighbourWriter(workspace.checker, checked.oracle, workspace.dst, checked.owner)
     return neighbour.findings(run_again) or checked.memory_findings()

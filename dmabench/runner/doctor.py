@@ -10,7 +10,7 @@ from dmabench.results import SCHEMA, Environment, Report, Verdict
 from dmabench.runner.requests import Case, Limits, Setup
 from dmabench.runner.supervisor import StartError, Supervisor
 
-_TRIALS = (
+_CASES = (
     *(("unequal-pitches", path) for path in ("naive", "pitched", "fused", "batch", "graph")),
     *((name, "pitched") for name in ("odd-pitch-upload", "fill-rows-1b", "fill-rows-4b")),
     ("upload-pinned-rows", "fused"),
@@ -18,7 +18,7 @@ _TRIALS = (
     ("within-managed", "fused"),
     ("within-pool", "fused"),
 )
-_GPU_TRIALS = (("from-pool-flat", "pool-relay"),)
+_GPU_CASES = (("from-pool-flat", "pool-relay"),)
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,11 @@ def diagnose(backend: str, limits: Limits, setup: Setup) -> Diagnosis:
     try:
         with Supervisor(backend, [], limits, setup) as supervisor:
             report.environment = supervisor.environment
-            trials = _TRIALS + _GPU_TRIALS if is_gpu(backend) else _TRIALS
-            for name, path in trials:
+            cases = _CASES + _GPU_CASES if is_gpu(backend) else _CASES
+            for name, path in cases:
                 report.results.append(result := supervisor.run(Case(by_name[name], path)))
                 if result.verdict in (Verdict.STALLED, Verdict.TIMEOUT):
-                    break  # each further trial might wait as long
+                    break  # each further case might wait as long
             report.results += filter(None, [supervisor.finish()])
     except StartError as error:
         if report.environment.backend is None:

@@ -32,14 +32,14 @@ def works_behind_the_gate(
     """Runs the prepared path with its stream held, and looks at the destination from another."""
     wall_seconds = statistics.median(sample.wall_seconds or 0 for sample in included)
     workspace, omitted = checked.workspace, checked.path.omitted
-    with checked.stream.device.new_stream() as beside, Checker(beside) as onlooker:
+    with checked.stream.device.new_stream() as beside, Checker(beside) as observer:
         # Allocating, or loading a kernel, may wait for the whole device. So that happens now.
-        workspace.is_destination_written(omitted, onlooker)
+        workspace.is_destination_written(omitted, observer)
         with checked.running(), gate.holding(checked.stream):
             checked.path.run()
             waited = gate.timed_out
             time.sleep(min(2 * wall_seconds, _LONGEST_WATCH_SECONDS))
-            was_written = workspace.is_destination_written(omitted, onlooker)
+            was_written = workspace.is_destination_written(omitted, observer)
             was_held = not gate.timed_out
         checked.wait()
     if waited:

@@ -13,12 +13,12 @@ from dmabench.runner.output import MAX_CASE_BYTES, Forwarder
 from dmabench.runner.postmortem import death, unfinished
 from dmabench.runner.process import WorkerProcess
 from dmabench.runner.requests import Answer, Case, Crash, Limits, Phase, Setup, Starting, enter
-from dmabench.runner.watchdog import Alarm, Flight, Watchdog
+from dmabench.runner.watchdog import Alarm, RunningCases, Watchdog
 
 EXIT_CASE = "(worker exit)"
 _POLL_SECONDS = 0.02
 _EXIT_SECONDS = 10
-_LAST_WORDS_BYTES = 16 << 10
+_LAST_OUTPUT_BYTES = 16 << 10
 _HANGS_AND_CRASHES = (Verdict.CRASHED, Verdict.STALLED, Verdict.TIMEOUT)
 
 
@@ -31,7 +31,7 @@ class StartError(BackendError):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedCase:
     """A case that has ended, its answer, and the thread and stream that ran it."""
 
     thread: int
@@ -39,7 +39,7 @@ class Outcome:
     case: Case
     answer: Answer
     # The others that were in flight when the worker was lost, each with its thread and stream.
-    bystanders: dict[Case, tuple[int, int]] = field(default_factory=dict)
+    also_lost: dict[Case, tuple[int, int]] = field(default_factory=dict)
 
 
 class Supervisor:
@@ -59,7 +59,7 @@ class Supervisor:
         self._backend, self._paths, self.limits = backend, tuple(paths), limits
         self.setup = setup or Setup()
         self._forwarder = forwarder or Forwarder()
-        self.flights: dict[int, Flight] = {}  # by thread
+        self.in_flight: dict[int, RunningCases] = {}  # by thread
         self.before_loss: Callable[[], object] = lambda: None
         self._worker: WorkerProcess | None = None
         self._last_cases: Sequence[Case] = ()
@@ -86,13 +86,13 @@ class Supervisor:
         return self._worker.pid if self._worker else None
 
     def run(self, case: Case) -> Result:
-        return self.outcome_of(case).answer.result
+        return self.run_to_finish(case).answer.result
 
-    def outcome_of(self, case: Case) -> Outcome:
+    def run_to_finish(self, case: Case) -> FinishedCase:
         self.submit(0, [case])
-        while not (outcomes := self.collect()):
+        while not (finished := self.collect()):
             pass
-        return outcomes[0]
+        return finished[0]
 
     def submit(self, thread: int, cases: Sequence[Case]) -> None:
         """Starts cases on an idle thread: one for each of its streams, or fewer."""
@@ -101,23 +101,23 @@ class Supervisor:
             progress.clear_ledger()
             progress.turn = 0
             enter(progress, Phase.PREPARING)
-        self.flights[thread] = Flight(cases, worker.progress_slots[thread], self.limits)
+        self.in_flight[thread] = RunningCases(cases, worker.progress_slots[thread], self.limits)
         worker.send(thread, cases)
 
-    def collect(self) -> list[Outcome]:
+    def collect(self) -> list[FinishedCase]:
         """The cases that end within a short wait. A lost worker takes all running cases with it."""
-        worker, outcomes = self._worker, []
-        assert worker and self.flights
+        worker, finished = self._worker, []
+        assert worker and self.in_flight
         answers = worker.receive(_POLL_SECONDS)
         for thread, answer in answers.items():
             if isinstance(answer, list):
-                pairs = enumerate(zip(self.flights.pop(thread).cases, answer, strict=True))
-                outcomes += [Outcome(thread, stream, *pair) for stream, pair in pairs]
+                pairs = enumerate(zip(self.in_flight.pop(thread).cases, answer, strict=True))
+                finished += [FinishedCase(thread, stream, *pair) for stream, pair in pairs]
         if trouble := self._trouble(worker, answers):
-            return [*outcomes, self._loss(worker, *trouble)]
-        if outcomes:
+            return [*finished, self._loss(worker, *trouble)]
+        if finished:
             self._forwarder.forward(worker.take_output())
-        return outcomes
+        return finished
 
     def _trouble(
         self, worker: WorkerProcess, answers: dict[int, object]
@@ -126,32 +126,32 @@ class Supervisor:
         for thread, answer in answers.items():
             if isinstance(answer, Crash):
                 return thread, Alarm(Verdict.CRASHED, answer.reason), answer.stack
-        if self.flights and not answers and (status := worker.exit_status()) is not None:
+        if self.in_flight and not answers and (status := worker.exit_status()) is not None:
             thread = max(
-                self.flights, key=lambda k: self.flights[k].progress.phase == Phase.RUNNING
+                self.in_flight, key=lambda k: self.in_flight[k].progress.phase == Phase.RUNNING
             )
-            symptom = death(status, self._last_words(worker), self.flights[thread].progress)
+            symptom = death(status, self._last_output(worker), self.in_flight[thread].progress)
             return thread, Alarm(Verdict.CRASHED, symptom), worker.stack()
-        for thread, flight in self.flights.items():
-            if alarm := flight.look(time.monotonic()):
+        for thread, running in self.in_flight.items():
+            if alarm := running.look(time.monotonic()):
                 return thread, alarm, worker.stack()
         return None
 
-    def _loss(self, worker: WorkerProcess, thread: int, alarm: Alarm, stack: str) -> Outcome:
+    def _loss(self, worker: WorkerProcess, thread: int, alarm: Alarm, stack: str) -> FinishedCase:
         self.before_loss()
         worker.kill()
-        flight = self.flights[thread]
-        stream, case = flight.turn, flight.cases[flight.turn]
-        result = unfinished(case, flight.progress, alarm, flight.seconds_of_progress, stack)
+        running = self.in_flight[thread]
+        stream, case = running.turn, running.cases[running.turn]
+        result = unfinished(case, running.progress, alarm, running.seconds_of_progress, stack)
         others = {
             one: (number, place)
-            for number, own in self.flights.items()
+            for number, own in self.in_flight.items()
             for place, one in enumerate(own.cases)
             if one is not case
         }
         self.discard_worker()
         answer = Answer(self._without_tools(result, [case, *others]))
-        return Outcome(thread, stream, case, answer, others)
+        return FinishedCase(thread, stream, case, answer, others)
 
     def finish(self) -> Result | None:
         """Lets the worker exit. A crash or a hang on its way out is a result of its own."""
@@ -165,7 +165,7 @@ class Supervisor:
         if self.setup.wrap:
             wait_seconds = max(wait_seconds, limits.timeout_seconds)  # to write what it gathered
         status = worker.exit_status(wait_seconds)
-        output = self._last_words(worker, MAX_CASE_BYTES)  # a wrapper's report comes now
+        output = self._last_output(worker, MAX_CASE_BYTES)  # a wrapper's report comes now
         result, stack = None, worker.stack()
         if status != 0 or stack:
             verdict, reason = Verdict.TIMEOUT, f"the worker had not exited after {wait_seconds:g} s"
@@ -237,20 +237,20 @@ class Supervisor:
         watchdog = Watchdog(progress, self.limits, 0, time.monotonic())
         while (answer := worker.receive(_POLL_SECONDS).get(0)) is None:
             if (status := worker.exit_status()) is not None:
-                return Alarm(Verdict.CRASHED, death(status, self._last_words(worker), progress))
+                return Alarm(Verdict.CRASHED, death(status, self._last_output(worker), progress))
             if answer := watchdog.look(time.monotonic()):
                 break
         self._forwarder.forward(worker.take_output())
         return answer
 
     def discard_worker(self) -> None:
-        self.flights.clear()
+        self.in_flight.clear()
         if worker := self._worker:
             self._worker = None
             worker.close()
-            self._last_words(worker)
+            self._last_output(worker)
 
-    def _last_words(self, worker: WorkerProcess, shown_bytes: int = _LAST_WORDS_BYTES) -> str:
+    def _last_output(self, worker: WorkerProcess, shown_bytes: int = _LAST_OUTPUT_BYTES) -> str:
         """Forwards an ending worker's output, even past the run's limit, and returns its end."""
         printed = worker.take_output()
         self._forwarder.forward_last(printed, shown_bytes)

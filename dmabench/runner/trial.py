@@ -8,8 +8,8 @@ from dmabench.results import Finding, Result, Timing, Verdict
 from dmabench.runner import concurrency
 from dmabench.runner.checked_path import CheckedPath
 from dmabench.runner.profiling import Profiling
+from dmabench.runner.recheck import Recheck
 from dmabench.runner.requests import Answer, Case, result_of
-from dmabench.runner.second_looks import SecondLooks
 from dmabench.runner.timed_runs import TimedRuns, WrongSample, positions_to_time
 from dmabench.verify.ledger import has_stalled
 from dmabench.verify.runs import CIRCUMSTANCES, Run
@@ -37,7 +37,7 @@ class Trial:
         self._case, self._checked, self._path = case, checked, checked.path
         self._tracer, self._timed_runs = tracer, timed_runs
         self._positions = checked.path.positions
-        self._second_looks = SecondLooks(checked) if case.is_in_soak else None
+        self._recheck = Recheck(checked) if case.is_in_soak else None
 
     def steps(self) -> Generator[None, None, Answer]:
         """Pauses before it issues the first run's work, and again before it waits for that."""
@@ -61,14 +61,14 @@ class Trial:
             result = profiling.judged(result)
         if not result.findings:
             result = self._with_later_runs(result)
-        if result.verdict is Verdict.FAIL and (looks := self._second_looks):
-            again = looks.running_again(result.findings, self._findings_of_all_runs)
-            return Answer(result, looks.reading_again, again)
+        if result.verdict is Verdict.FAIL and (recheck := self._recheck):
+            again = recheck.running_again(result.findings, self._findings_of_all_runs)
+            return Answer(result, recheck.reading_again, again)
         return Answer(result)
 
     def _noted(self, findings: list[Finding]) -> list[Finding]:
-        if self._second_looks:
-            self._second_looks.read_again(findings)
+        if self._recheck:
+            self._recheck.read_again(findings)
         return findings
 
     def _first_result(self, findings: list[Finding]) -> Result:
@@ -97,7 +97,7 @@ class Trial:
     def _with_later_runs(self, first: Result) -> Result:
         later = self._later_runs()
         if not later.findings:
-            notes = (*self._checked.workspace.blind_spots(), *later.notes)
+            notes = (*self._checked.workspace.coverage_notes(), *later.notes)
             return replace(first, timing=later.timing, notes=notes)
         verdict = self._verdict(self._noted(later.findings))
         return replace(first, verdict=verdict, reason=later.reason, findings=tuple(later.findings))

@@ -64,7 +64,7 @@ class Watchdog:
         return None
 
 
-class Flight:
+class RunningCases:
     """The cases that one thread has been given. The one whose turn it is, is watched."""
 
     def __init__(

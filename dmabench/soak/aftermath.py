@@ -7,7 +7,7 @@ from dmabench.errors import BackendError
 from dmabench.results import Result, Verdict
 from dmabench.results.soak import Retry
 from dmabench.runner.requests import Case
-from dmabench.runner.supervisor import Outcome, Supervisor
+from dmabench.runner.supervisor import FinishedCase, Supervisor
 
 ALONE, SERIALISED = "alone", "serialised"
 _TRIES, _TRY_SECONDS = 20, 2
@@ -20,29 +20,31 @@ _SERIALISING = (
 )
 
 
-def retry(supervisor: Supervisor, how: str, cases: Sequence[Case]) -> tuple[Retry, Outcome | None]:
+def retry(
+    supervisor: Supervisor, how: str, cases: Sequence[Case]
+) -> tuple[Retry, FinishedCase | None]:
     """In a new worker with one thread and one stream. Also gives the failure, if there was one."""
     variables = _SERIALISING if how == SERIALISED else ()
     try:
         with supervisor.another(threads=1, streams=1, variables=variables) as quiet:
             verdicts = []
             for case in cases:
-                outcome = _worst_of_some_tries(quiet, case)
-                verdicts.append(outcome.answer.result.verdict)
-                if outcome.answer.result.failed:
-                    return Retry(how, verdicts[-1]), outcome
+                finished = _worst_of_some_tries(quiet, case)
+                verdicts.append(finished.answer.result.verdict)
+                if finished.answer.result.failed:
+                    return Retry(how, verdicts[-1]), finished
             return Retry(how, verdicts[0]), None
     except BackendError as error:
         return Retry(how, f"not tried: {error}"), None
 
 
-def _worst_of_some_tries(supervisor: Supervisor, case: Case) -> Outcome:
-    outcome, deadline = supervisor.outcome_of(case), time.monotonic() + _TRY_SECONDS
+def _worst_of_some_tries(supervisor: Supervisor, case: Case) -> FinishedCase:
+    finished, deadline = supervisor.run_to_finish(case), time.monotonic() + _TRY_SECONDS
     for _ in range(_TRIES - 1):
-        if outcome.answer.result.verdict is not Verdict.PASS or time.monotonic() > deadline:
+        if finished.answer.result.verdict is not Verdict.PASS or time.monotonic() > deadline:
             break
-        outcome = supervisor.outcome_of(case)
-    return outcome
+        finished = supervisor.run_to_finish(case)
+    return finished
 
 
 def flipped_bits(result: Result) -> str | None:

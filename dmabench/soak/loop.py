@@ -10,7 +10,7 @@ from itertools import islice
 from dmabench.results import Report, Verdict
 from dmabench.results.journal import Journal
 from dmabench.results.soak import Failure, Moment, Readings, SoakRecord
-from dmabench.runner.supervisor import Outcome, Supervisor
+from dmabench.runner.supervisor import FinishedCase, Supervisor
 from dmabench.soak import aftermath, trends
 from dmabench.soak.monitor import Monitor
 from dmabench.soak.rounds import Rounds
@@ -42,7 +42,7 @@ class Soak:
         self._record: SoakRecord = report.soak
         self._monitor = Monitor(supervisor, rounds.devices)
         self._upcoming = iter(numbers)
-        self._failed: Outcome | None = None
+        self._failed: FinishedCase | None = None
         self._start, self._newest_round = time.monotonic(), numbers.start
         self._at_the_loss: tuple[datetime, float, dict[int, Readings]] | None = None
         self.tally = Tally()
@@ -69,7 +69,7 @@ class Soak:
                     self._collect()
                     yield
                 readings = self._monitor.readings()  # under load
-                while self._supervisor.flights and not self._failed:
+                while self._supervisor.in_flight and not self._failed:
                     self._collect()
                 more = more and self.seconds < duration
                 self._take_moment(readings)
@@ -84,7 +84,7 @@ class Soak:
         if not self.tally.rounds and len(self.tally.results()) >= cases:
             return False  # every one was skipped
         for thread in range(self._record.threads):
-            if thread not in self._supervisor.flights:
+            if thread not in self._supervisor.in_flight:
                 numbers = list(islice(self._upcoming, self._record.streams))
                 if not numbers:
                     return False
@@ -93,20 +93,20 @@ class Soak:
         return True
 
     def _collect(self) -> None:
-        for outcome in self._supervisor.collect() if self._supervisor.flights else ():
-            self.tally.add_round(outcome.answer.result)
-            self._note_if_failed(outcome)
+        for finished in self._supervisor.collect() if self._supervisor.in_flight else ():
+            self.tally.add_round(finished.answer.result)
+            self._note_if_failed(finished)
 
     def _take_moment(self, readings: dict[int, Readings]) -> None:
         moments = []
         for device, own in readings.items():
             if self._failed:
                 return
-            outcome, moment = self._monitor.probe(device, own)
+            finished, moment = self._monitor.probe(device, own)
             moments.append(moment)
-            if outcome.answer.result.verdict is not Verdict.PASS:
-                self.tally.add(outcome.answer.result)
-                self._note_if_failed(outcome)
+            if finished.answer.result.verdict is not Verdict.PASS:
+                self.tally.add(finished.answer.result)
+                self._note_if_failed(finished)
         timeline, tally = self._record.timeline, self.tally
         seconds, host_bytes = (
             round(self.seconds, 3) if timeline else 0,
@@ -122,17 +122,17 @@ class Soak:
         """While the worker still lives: afterwards the readings would be of an idle device."""
         self._at_the_loss = datetime.now(UTC), self.seconds, self._monitor.readings()
 
-    def _note_if_failed(self, outcome: Outcome) -> None:
-        if self._failed or not outcome.answer.result.failed:
+    def _note_if_failed(self, finished: FinishedCase) -> None:
+        if self._failed or not finished.answer.result.failed:
             return
         if not self._at_the_loss:
             self._note_loss()
-        self._failed = outcome
-        self._record.failure = self._failure_of(outcome)
+        self._failed = finished
+        self._record.failure = self._failure_of(finished)
         self._save()
 
-    def _failure_of(self, outcome: Outcome) -> Failure:
-        case, answer = outcome.case, outcome.answer
+    def _failure_of(self, finished: FinishedCase) -> Failure:
+        case, answer = finished.case, finished.answer
         assert self._at_the_loss and case.round is not None and case.device is not None
         when, seconds, readings = self._at_the_loss
         return Failure(
@@ -142,8 +142,8 @@ class Soak:
             answer.result.pattern,
             answer.result.path,
             case.device,
-            outcome.thread,
-            outcome.stream,
+            finished.thread,
+            finished.stream,
             readings[case.device],
             aftermath.flipped_bits(answer.result),
             answer.reading_again,
@@ -151,15 +151,15 @@ class Soak:
             command=self._command(self._numbers.start, self._newest_round, False),
         )
 
-    def _investigate(self, failed: Outcome) -> None:
+    def _investigate(self, failed: FinishedCase) -> None:
         """A lost worker takes every case in flight with it, and any of them may be the cause."""
         self._supervisor.discard_worker()
-        suspects = {failed.case: (failed.thread, failed.stream), **failed.bystanders}
+        suspects = {failed.case: (failed.thread, failed.stream), **failed.also_lost}
         alone, again = aftermath.retry(self._supervisor, aftermath.ALONE, [*suspects])
         if again and again.case != failed.case:
             self.tally.remove(failed.answer.result)
             self.tally.add(again.answer.result)
-            failed = Outcome(*suspects[again.case], again.case, again.answer)
+            failed = FinishedCase(*suspects[again.case], again.case, again.answer)
         serialised, _ = aftermath.retry(self._supervisor, aftermath.SERIALISED, [failed.case])
         failure = replace(self._failure_of(failed), retries=(alone, serialised))
         if again and failure.round >= 0:

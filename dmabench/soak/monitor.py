@@ -10,7 +10,7 @@ from pathlib import Path
 from dmabench.diagnostics.sensors import Sensors
 from dmabench.results import Result, Timing
 from dmabench.results.soak import DeviceMoment, Readings
-from dmabench.runner.supervisor import Outcome, Supervisor
+from dmabench.runner.supervisor import FinishedCase, Supervisor
 from dmabench.soak.rounds import probe
 
 
@@ -40,15 +40,15 @@ class Monitor:
                 names.setdefault(reason, {})[name] = None
         return [f"{', '.join(own)}: {reason}" for reason, own in names.items()]
 
-    def probe(self, device: int, readings: Readings) -> tuple[Outcome, DeviceMoment]:
+    def probe(self, device: int, readings: Readings) -> tuple[FinishedCase, DeviceMoment]:
         """While no thread is at work, so that neither its time nor the memory is of other cases."""
-        outcome = self._supervisor.outcome_of(self._probes[device])
-        result, free_bytes = outcome.answer.result, outcome.answer.free_device_bytes
+        finished = self._supervisor.run_to_finish(self._probes[device])
+        result, free_bytes = finished.answer.result, finished.answer.free_device_bytes
         if result.timing:
             self._probed[device].append(result)
         rate = result.bytes / result.timing.seconds if result.timing else None
         used_bytes = None if free_bytes is None else self._gpus[device].memory_bytes - free_bytes
-        return outcome, DeviceMoment(device, readings, rate, used_bytes)
+        return finished, DeviceMoment(device, readings, rate, used_bytes)
 
     def probe_results(self) -> Iterator[Result]:
         """Each has a sample for every moment."""

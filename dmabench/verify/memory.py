@@ -90,9 +90,9 @@ class Workspace:
         step = "write_opposite" if self._contents.value_looks_like_gaps else "write_noise"
         self._run_step(step, self.dst, omitted)
 
-    def is_destination_written(self, omitted: Omitted, onlooker: Checker | None = None) -> bool:
-        """Whether it has changed at all since `reset`. `onlooker` looks from another stream."""
-        step, site = "compare_opposite", (onlooker or self.checker).site(self.dst.on_host)
+    def is_destination_written(self, omitted: Omitted, observer: Checker | None = None) -> bool:
+        """Whether it has changed at all since `reset`. `observer` looks from another stream."""
+        step, site = "compare_opposite", (observer or self.checker).site(self.dst.on_host)
         if not self._contents.value_looks_like_gaps:
             step, omitted = "compare_memory", Omitted(0, self.oracle.chunks)
         report = self._compare(step, self.dst, omitted, site)
@@ -124,7 +124,7 @@ class Workspace:
         """The destination and the source, as they lie in the first run."""
         return self._dst_memory.ordinary, self._src_memory.ordinary if self._src_memory else None
 
-    def blind_spots(self) -> tuple[str, ...]:
+    def coverage_notes(self) -> tuple[str, ...]:
         """What the later runs could not show, as notes for the result."""
         notes = [
             f"{side.ordinary.memory} memory was not fenced, so reads outside a buffer and writes "

@@ -42,7 +42,7 @@ def watched_offsets(oracle: Oracle) -> list[int]:
     return list(filter(is_gap, dict.fromkeys(beside))) or [-1]
 
 
-class Neighbour:
+class NeighbourWriter:
     """A writer of the bytes beside the chunks: a second stream, or for host memory a thread."""
 
     def __init__(self, checker: Checker, oracle: Oracle, dst: Buffer, owner: ExitStack) -> None:

@@ -9,7 +9,7 @@ from host_hip import environment
 from support import COMMAND, dmabench, document_of, entry, require_backend
 
 from dmabench.analysis.fleet import judge_fleet, result_files
-from dmabench.launcher import own_rank
+from dmabench.ranks import own_rank
 from dmabench.reporting.fleet import ranks_text, remarks
 
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 
-from dmabench.launcher import Rank
+from dmabench.ranks import Rank
 from dmabench.results import Finding, Report, Result, Timing, Verdict
 from dmabench.results.soak import DeviceMoment, Failure, Moment, Readings, Retry, SoakRecord
 from dmabench.verify.memory import _picture

@@ -8,7 +8,7 @@ from support import BUILT_IN, GPUS, document_of, kinds, pattern, require_backend
 
 from dmabench.faults import Fault
 from dmabench.runner.requests import Case, ConcurrencyCheck
-from dmabench.verify.neighbour import Neighbour, watched_offsets
+from dmabench.verify.neighbour import NeighbourWriter, watched_offsets
 from dmabench.verify.oracle import Oracle
 
 ENGINES = """
@@ -67,7 +67,7 @@ def test_a_few_short_runs_beside_a_neighbour_are_no_pass(monkeypatch, overlappin
         run()
         return next(overlaps, 0)
 
-    monkeypatch.setattr(Neighbour, "_seconds_side_by_side", side_by_side)
+    monkeypatch.setattr(NeighbourWriter, "_seconds_side_by_side", side_by_side)
     result = run_here(
         "cpu", Case(BUILT_IN["align-copy-3-5"], "fused", concurrency=ConcurrencyCheck.NEIGHBOURS)
     )
@@ -96,7 +96,7 @@ def test_a_neighbour_is_waited_for_while_runs_overlap_but_not_for_ever(
 
     clock = SimpleNamespace(monotonic=lambda: len(runs) * run_seconds)
     monkeypatch.setattr("dmabench.verify.neighbour.time", clock)
-    monkeypatch.setattr(Neighbour, "_seconds_side_by_side", side_by_side)
+    monkeypatch.setattr(NeighbourWriter, "_seconds_side_by_side", side_by_side)
     result = run_here(
         "cpu", Case(BUILT_IN["align-copy-3-5"], "fused", concurrency=ConcurrencyCheck.NEIGHBOURS)
     )

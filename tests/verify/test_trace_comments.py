@@ -64,21 +64,21 @@ def test_the_samples_pass(name):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_comment_on_any_line_changes_no_row(read, form):
     lines = FORMS[form]
-    expected = list(read(lines).rows())
+    expected = list(read(lines).entries())
     assert judge_trace(BOX, read(lines)).verdict == "pass"
     for comment in COMMENTS:
         for k in range(len(lines) + 1):
             trace = read([*lines[:k], comment, *lines[k:]])
-            assert (list(trace.rows()), trace.title_lines) == (expected, 0), (comment, k)
+            assert (list(trace.entries()), trace.title_lines) == (expected, 0), (comment, k)
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_comment_after_a_row_changes_no_row(read, form):
     header, *rows = FORMS[form]
-    expected = list(read(FORMS[form]).rows())
+    expected = list(read(FORMS[form]).entries())
     for comment in COMMENTS:
         lines = [f"{header} # first", *(f"{row} {comment}" for row in rows)]
-        assert list(read(lines).rows()) == expected, comment
+        assert list(read(lines).entries()) == expected, comment
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -39,9 +39,9 @@ def file(tmp_path):
 @pytest.mark.parametrize("name", SAVED)
 def test_traces_as_people_save_them(file, name):
     file.write_text(PLAIN)
-    expected = list(TraceFile(file).rows())
+    expected = list(TraceFile(file).entries())
     file.write_bytes(SAVED[name])
-    assert list(TraceFile(file).rows()) == expected
+    assert list(TraceFile(file).entries()) == expected
     assert judge_trace(COPY, TraceFile(file)).verdict == "pass"
 
 

@@ -8,7 +8,7 @@ from dmabench.results import Finding
 from dmabench.runner.checked_path import CheckedPath
 
 
-class SecondLooks:
+class Recheck:
     """Tells a fault in reading from one in writing, and a passing fault from a lasting one."""
 
     def __init__(self, checked: CheckedPath) -> None:
