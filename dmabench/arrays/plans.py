@@ -119,7 +119,9 @@ class ManyPlan(ArrayPlan):
     """`launches` is None where the copies must be made one by one."""
 
     def __init__(self, arrays: tuple[tuple[int, ArrayLayout], ...]) -> None:
-        super().__init__(arrays[0][1], arrays[1][1])
+        """`arrays` holds the address and layout of each destination, then of its source."""
+        (_, first_dst), (_, first_src) = arrays[:2]
+        super().__init__(first_dst, first_src)
         views = [view_of(*array) for array in arrays]
         dsts, srcs = views[::2], views[1::2]
         for (_, layout), dst, src in zip(arrays[::2], dsts, srcs, strict=True):

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from dmabench._native import Ledger, SharedProgress
 from dmabench.backends.device import Device, Stream
@@ -46,6 +47,13 @@ class AuditedLeg:
     run: Callable[[Audit], None]  # runs the whole path, with this leg in its audit build
 
 
+class Staged(NamedTuple):
+    """A run's copies and memsets that are no part of the transfer, which --profiler discounts."""
+
+    operations: int = 0
+    size_bytes: int = 0
+
+
 class Path(ABC):
     """One way to do a pattern's work. Making one prepares it, untimed, and may raise Skip.
 
@@ -60,11 +68,11 @@ class Path(ABC):
     omitted = Omitted()
     # For a path of separate calls, at how many places it issues some, within `max_calls`.
     positions = 0
-    # For --profiler: whether the driver sees fewer operations than the ledger has rows; the count
-    # and bytes of a run's copies that are no part of the transfer; and, for a path that is nothing
-    # but its kernels, their count.
+    # For --profiler: whether the driver sees fewer operations than the ledger has entries.
     merges_entries = False
-    staged = 0, 0
+    # For --profiler: the copies that a run makes for its own purposes.
+    staged = Staged()
+    # For --profiler: how many kernels a run launches, if they do the whole transfer.
     launches: int | None = None
 
     @abstractmethod

@@ -13,7 +13,7 @@ from dmabench.backends.features import Feature
 from dmabench.errors import Skip
 from dmabench.faults import Fault
 from dmabench.paths import planting
-from dmabench.paths.base import Path, Task
+from dmabench.paths.base import Path, Staged, Task
 from dmabench.paths.planted_reads import OVER_READ_BYTES, PlantedRead
 from dmabench.plan.calls import Program, plan_naive
 from dmabench.plan.pitched import Rules, plan_pitched
@@ -42,10 +42,10 @@ class Naive(Path):
                 task.owner.enter_context(task.device.allocate(size_bytes, memory)).address
                 for memory in ("device", "pinned")
             )
-            self.staged = 1, size_bytes
+            self.staged = Staged(operations=1, size_bytes=size_bytes)
         self._planted_read = PlantedRead(task)
         if task.fault is Fault.OVER_READ and task.src:
-            self.staged = 1, OVER_READ_BYTES
+            self.staged = Staged(operations=1, size_bytes=OVER_READ_BYTES)
         self.positions = self._positions_within(task.max_calls)
         self.limit(self.positions)
 

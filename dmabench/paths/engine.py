@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from dmabench._native import Ledger
 from dmabench.errors import InputError, Skip, one_line
-from dmabench.paths.base import Path, Task
+from dmabench.paths.base import Path, Staged, Task
 from dmabench.results import Submission
 from dmabench.verify.buffers import Buffer
 from dmabench.verify.cells import EntryReader
@@ -79,7 +79,7 @@ class EnginePath(Path):
             pass  # the ledger has recorded the stall
         finally:
             self._job._ledger = None
-        self.staged = len(self._job._staged), sum(self._job._staged)
+        self.staged = Staged(len(self._job._staged), sum(self._job._staged))
 
 
 @cache

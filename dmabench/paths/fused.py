@@ -9,7 +9,7 @@ from dmabench.faults import Fault
 from dmabench.fused.launcher import AuditedMove, Move
 from dmabench.fused.route import Leg, Request, joined, legs_of
 from dmabench.paths import planting
-from dmabench.paths.base import AuditedLeg, Path, Task
+from dmabench.paths.base import AuditedLeg, Path, Staged, Task
 from dmabench.paths.planted_reads import PlantedRead
 from dmabench.patterns.model import Pattern, payload_bytes
 from dmabench.plan.device.launch import Build
@@ -47,7 +47,7 @@ class Fused(Path):
             for on_host in (True, False):
                 require_free(task.device, on_host, self._payload_bytes)
             copies.append(self._payload_bytes)
-        self.staged = len(copies), sum(copies)
+        self.staged = Staged(len(copies), sum(copies))
         self.launches = sum(leg.device is not None for leg in legs)
         if self.launches and not copies:
             self.submission = Submission.HIDDEN
@@ -86,7 +86,8 @@ class _LegMove:
         dst, src = leg.request.dst, leg.request.src
         self.pattern, self.on_host = replace(task.pattern, dst=dst, src=src), leg.device is None
         self.window: Audit | None = None
-        self._task, self._offsets = task, (dst.offset, src.offset if src else 0)
+        self._task = task
+        self._dst_offset, self._src_offset = dst.offset, src.offset if src else 0
         transfer = planting.in_transfer(transfer_of(leg.request), fault)
         self._launcher = leg.launcher(H200, transfer)
         self._fault = StoreFault()
@@ -113,9 +114,6 @@ class _LegMove:
             return self._timed(dst, src, stream)
         assert self._audited
         audit = self.window or empty_window()
-        audit.dst, audit.src, audit.fault = (
-            dst - self._offsets[0],
-            src - self._offsets[1],
-            self._fault,
-        )
+        audit.dst, audit.src = dst - self._dst_offset, src - self._src_offset
+        audit.fault = self._fault
         return self._audited(dst, src, stream, audit)

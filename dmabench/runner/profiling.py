@@ -37,12 +37,19 @@ class Profiling:
         path, progress, payload_bytes = checked.path, checked.progress, checked.oracle.payload_bytes
         if not self._tracer.alone:
             return None
+        claim = Claim(
+            bytes=payload_bytes,
+            operations=None,
+            staged_operations=path.staged.operations,
+            staged_bytes=path.staged.size_bytes,
+            launches=path.launches,
+        )
         if path.launches is not None:
-            return Claim(payload_bytes, None, *path.staged, launches=path.launches)
+            return claim
         on_host = all(buffer.on_host for buffer in checked.workspace.buffers())
         if on_host and not (seen.copies or seen.memsets or seen.launches):
             return None  # the host may do such work itself
         if not checked.has_ledger:
-            return Claim(payload_bytes, None, *path.staged)
+            return claim
         operations = None if path.merges_entries else progress.operations
-        return Claim(progress.claimed_bytes, operations, *path.staged)
+        return replace(claim, bytes=progress.claimed_bytes, operations=operations)

@@ -50,9 +50,8 @@ class WorkerThread(Closable):
         answers: dict[int, Answer] = {}
         while waiting := [stream for stream in range(len(cases)) if stream not in answers]:
             for stream in waiting:
-                self._progress_slots[
-                    stream
-                ].step += 1  # the time spent on the others is not its own
+                # Restarts the watchdog's clock: time spent on other streams must not count.
+                self._progress_slots[stream].step += 1
                 self._progress_slots[0].turn = stream
                 runners[stream].stream.make_current()
                 try:
