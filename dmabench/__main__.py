@@ -1,3 +1,5 @@
+"""Runs the command line, for `python -m dmabench`."""
+
 from dmabench.cli import main
 
 main()

@@ -1,4 +1,4 @@
-"""Errors that are the user's to fix, and the reason for a skip."""
+"""The exceptions for problems that the user can fix, and for a case that must be skipped."""
 
 
 class InputError(ValueError):
@@ -14,5 +14,6 @@ class Skip(BaseException):
 
 
 def one_line(error: BaseException) -> str:
+    """An exception's type and message, on one line."""
     text = " ".join(str(error).split())
     return f"{type(error).__name__}: {text}" if text else type(error).__name__

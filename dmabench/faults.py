@@ -1,9 +1,14 @@
-"""The faults that `--inject` can plant. Paths act on them; the checker never hears of them."""
+"""The deliberate bugs that `--inject` and `selftest` plant in a path, to test the checks.
+
+Only the paths know which fault is planted. The checker must find it unaided.
+"""
 
 from enum import StrEnum
 
 
 class Fault(StrEnum):
+    """A bug that can be planted. Its value is the name that `--inject` takes."""
+
     STALLED_CURSOR = "stalled-cursor"
     STUCK_COUNTER = "stuck-counter"
     COUNTER_OFF_BY_CHUNK = "counter-off-by-chunk"
@@ -28,6 +33,7 @@ class Fault(StrEnum):
 
     @property
     def paths(self) -> tuple[str, ...]:
+        """The names of the paths in which it can be planted."""
         return _ONLY_IN.get(self, ("naive", "pitched", "fused"))
 
 

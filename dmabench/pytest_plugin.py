@@ -32,12 +32,14 @@ _MAX_NAMED_CHANGES = 10
 
 
 class Gate:
+    """The value of the `dmabench_case` fixture: one pattern, on which to check an engine."""
+
     def __init__(self, pattern: Pattern, workers: "Workers", test: pytest.Function) -> None:
         self.pattern = pattern
         self._workers, self._test = workers, test
 
     def __reduce__(self) -> tuple[object, ...]:
-        """For an engine whose closure holds the fixture: the pattern is all that it can use."""
+        """Pickles as the pattern alone, so that an engine's closure may hold the fixture."""
         return partial(SimpleNamespace, pattern=self.pattern), ()
 
     def check(self, engine: str | Callable[..., object], backend: str | None = None) -> None:

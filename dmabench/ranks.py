@@ -1,4 +1,4 @@
-"""This process's place in a job of srun, mpirun or their like, from the variables that they set."""
+"""This process's rank in a cluster job, from the variables that srun or mpirun sets."""
 
 import os
 import socket
@@ -37,6 +37,7 @@ class Rank:
 
 
 def own_rank(variables: Mapping[str, str] = os.environ) -> Rank | None:
+    """This process's rank, or None if no known job launcher started it."""
     jobs = (names for names in _JOB_VARIABLES if names[0] in variables)
     job = ".".join(filter(None, map(variables.get, next(jobs, ()))))
     for names in _VARIABLES:

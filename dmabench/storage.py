@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def is_special(path: Path) -> bool:
-    """A pipe or a device, which must be written to and never replaced."""
+    """Whether it is a pipe or a device, which must be written to and never replaced."""
     return path.exists() and not path.is_file() and not path.is_dir()
 
 

@@ -1,4 +1,4 @@
-"""Quantities as people read them."""
+"""Formats sizes, times and counts for people to read."""
 
 
 def size_text(size_bytes: float) -> str:

@@ -1,4 +1,4 @@
-"""The pattern that a user's real arrays make."""
+"""Describes a copy or fill of real arrays as a Pattern, for `Pattern.from_arrays`."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def pattern_of(name: str, dst: Any, src: Any, value: Any) -> Pattern:
 
 
 def _side(view: View, device: int) -> Side:
-    """It keeps the array's alignment. With no device involved, the memory is the default."""
+    """The view as a pattern's side, aligned alike. With no GPU, its memory kind is the default."""
     low = bounds(view)[0]
     memory = "device" if device == HOST else gpu(device).memory_kind(low)
     return placed(view.shape, view.strides, low % ALIGNMENT, memory)

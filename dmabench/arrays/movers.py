@@ -1,4 +1,4 @@
-"""Turns views of arrays into something to call: the fused path, on the host or on a GPU."""
+"""Turns views of arrays into a `Move`: a function that runs the fused copy or fill on them."""
 
 from dataclasses import replace
 
@@ -12,7 +12,10 @@ from dmabench.plan.tuning import H200
 
 
 def request_between(dst: View, source: View | bytes, host_memory: str = "pinned") -> Request:
-    """A copy, or the fill with a value. `host_memory` is the kind of any view on the host."""
+    """Describes a copy from a view, or a fill with a value.
+
+    `host_memory` is the memory kind to assume for a view on the host.
+    """
 
     def side(view: View) -> Side:
         memory = host_memory if view.device == HOST else "device"
@@ -24,12 +27,12 @@ def request_between(dst: View, source: View | bytes, host_memory: str = "pinned"
 
 
 def mover(dst: View, source: View | bytes, device: int, host_memory: str = "pinned") -> Move:
-    """For arrays that do not overlap."""
+    """The direct copy or fill. The arrays must not overlap."""
     return fused_move(request_between(dst, source, host_memory), gpu_or_host(device), H200)
 
 
 def detour_mover(dst: View, src: View, device: int) -> Move:
-    """Through a packed copy, for arrays that overlap."""
+    """A copy by way of a packed temporary buffer, for arrays that overlap."""
     request, place = request_between(dst, src), gpu_or_host(device)
     between = packed_like(request, request.dst, request.dst.memory)
     pack = fused_move(replace(request, dst=between), place, H200)

@@ -1,4 +1,4 @@
-"""The fused path on the caller's own arrays."""
+"""The public `copy`, `fill` and `copy_many`, which run the fused kernels on the caller's arrays."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -48,7 +48,7 @@ def fill(dst: Any, value: Any, *, stream: Any = None) -> None:
     dst = known_array(dst, stream)
     address, layout = read(dst)
     content = value_bytes(value, layout)
-    # A long row would fill the cache with copies of itself.
+    # A plan holds its value, so one with a long value is not cached.
     plan = (fill_plan if len(content) <= MAX_ITEMSIZE else FillPlan)(layout, address & 255, content)
     if plan.by_fields:
         _copy_fields(

@@ -31,7 +31,12 @@ _MAX_DISTANCES = 16
 
 
 class ArrayPlan:
-    """`move` does the work, on the stream that `current_stream(device)` gives."""
+    """What a call needs to know about arrays of given layouts, worked out once and cached.
+
+    `device` does the work, by default on the stream `current_stream(device)`. `crosses` is true for
+    a copy between host and device, and `by_fields` for a padded dtype, which is moved field by
+    field.
+    """
 
     def __init__(self, dst: ArrayLayout, src: ArrayLayout) -> None:
         check_destination(dst)
@@ -46,6 +51,12 @@ def _no_stream(device: int) -> int:
 
 
 class CopyPlan(ArrayPlan):
+    """The plan of a `copy`, which `move` runs. A lead is an array's address modulo 256.
+
+    Overlap, and whether host memory is pinned, depend on the addresses. So `move` tests those on
+    every call.
+    """
+
     def __init__(self, dst: ArrayLayout, src: ArrayLayout, dst_lead: int, src_lead: int) -> None:
         self._dst, self._src = (
             view_of(ALIGNMENT + dst_lead, dst),
@@ -88,7 +99,10 @@ class CopyPlan(ArrayPlan):
 
 
 class FillPlan(ArrayPlan):
-    """`value` is one element, or one for each place on the last axis."""
+    """The plan of a `fill`, which `move` runs.
+
+    `value` holds one element, or one for each index of the last axis.
+    """
 
     def __init__(self, dst: ArrayLayout, dst_lead: int, value: bytes) -> None:
         super().__init__(dst, dst)
@@ -116,7 +130,10 @@ fill_plan = lru_cache(MAX_PLANS)(FillPlan)
 
 
 class ManyPlan(ArrayPlan):
-    """`launches` is None where the copies must be made one by one."""
+    """The plan of a `copy_many`, for arrays at given addresses.
+
+    `launches` is None where the copies must be made one by one.
+    """
 
     def __init__(self, arrays: tuple[tuple[int, ArrayLayout], ...]) -> None:
         """`arrays` holds the address and layout of each destination, then of its source."""
@@ -147,7 +164,7 @@ class ManyPlan(ArrayPlan):
 
 
 def _transfer_between(dst: View, src: View) -> Transfer:
-    """With origins that are the addresses themselves, since one launch serves many arrays."""
+    """The copy with absolute addresses for origins, since one launch serves many arrays."""
     request = request_between(dst, src)
     assert request.src
     placed_dst, placed_src = (

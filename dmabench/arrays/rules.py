@@ -38,7 +38,10 @@ def _type_name(view: View) -> str:
 
 
 def has_padding(dtype: Any) -> bool:
-    """Bytes between fields may be other fields of a wider array, which NumPy leaves alone."""
+    """Whether a structured dtype has bytes that belong to none of its fields.
+
+    They may be other fields of a wider array, so NumPy leaves them alone, and so must we.
+    """
     if not getattr(dtype, "names", None):
         return False
     fields = [dtype[name] for name in dtype.names]
@@ -47,6 +50,7 @@ def has_padding(dtype: Any) -> bool:
 
 
 def bounds(view: View) -> tuple[int, int]:
+    """The addresses [low, high) that a view spans."""
     low, high = reach(view.shape, view.strides, view.itemsize)
     return view.address + low, view.address + high
 
@@ -63,7 +67,7 @@ def overlap(one: View, other: View) -> bool:
 
 
 def _outline(view: View) -> Any:
-    """For its addresses only: it may point at device memory."""
+    """A NumPy array with the view's addresses. Never read it: it may point at device memory."""
     interface = {
         "version": 3,
         "data": (view.address, True),

@@ -10,7 +10,7 @@ from dmabench.arrays.views import ArrayLayout
 
 
 def value_bytes(value: Any, dst: ArrayLayout) -> bytes:
-    """Of one element, or of one for each place on the last axis."""
+    """The bytes of one element, or of one element for each index of the last axis."""
     shape, _, dtype, _, _ = dst
     if hasattr(value, "__cuda_array_interface__"):
         raise TypeError("value must be a scalar, or an array in host memory")

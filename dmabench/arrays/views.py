@@ -1,4 +1,7 @@
-"""Reads where an array's elements are. It runs on every call, so it does very little."""
+"""Reads the address and layout of a NumPy, CuPy, PyTorch or DLPack array.
+
+This runs on every call of `copy`, so it does as little as it can.
+"""
 
 import sys
 from collections.abc import Callable
@@ -15,6 +18,8 @@ _DLPACK_HOST, _DLPACK_CUDA, _DLPACK_PINNED, _DLPACK_MANAGED = 1, 2, 3, 13
 
 
 class View(NamedTuple):
+    """Where an array's elements lie, in the same form for every library. `device` may be HOST."""
+
     address: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]  # in bytes
@@ -92,7 +97,7 @@ def _torch_stream_getter() -> Callable[[int], int]:
 
 
 class _Readers(dict[type, Reader | None]):
-    """By an array's type; None for one that must come through DLPack."""
+    """The reader for each type of array; None for a type that must come through DLPack."""
 
     def __missing__(self, kind: type) -> Reader | None:
         reader = None
@@ -147,7 +152,10 @@ def view_of(address: int, layout: ArrayLayout) -> View:
 
 
 def stream_getter(dst: ArrayLayout, src: ArrayLayout) -> Callable[[int], int]:
-    """The current stream of the destination's library, or of the source's for a download."""
+    """The function that gives a device's current stream in the arrays' library.
+
+    That is the destination's library, or the source's for a copy to the host.
+    """
     _, _, dtype, _, _ = dst if dst[DEVICE] != HOST else src
     return _cupy_stream if isinstance(dtype, np.dtype) else _torch_stream_getter()
 

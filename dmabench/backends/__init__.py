@@ -1,4 +1,7 @@
-"""The table of backends. Only `open_device` touches a driver."""
+"""The backends (cpu, cuda, hip and hip-on-cuda), each with a device, streams and events.
+
+This module holds the table of them. Only `open_device` touches a driver.
+"""
 
 import pkgutil
 from contextlib import suppress
@@ -22,9 +25,9 @@ class Backend:
     tracer: Literal["cupti"] | None = None
     device_files: tuple[str, ...] = ()  # globs that show its GPU, and so make it the default
     pci_vendor: str | None = None  # shows the GPU even where its driver is not loaded
-    compared_with: str | None = None  # the backend beside which a report draws it
-    caption: str = ""  # where its name alone could mislead
-    caveat: str = ""  # on its comparison with that backend
+    compared_with: str | None = None  # the backend that a report compares it with
+    caption: str = ""  # shown in reports, where its name alone could mislead
+    caveat: str = ""  # a warning shown with that comparison
 
 
 _TABLE = (
@@ -68,7 +71,7 @@ _PCI_DISPLAY_CLASS = "0x03"
 
 
 def backend_named(name: str) -> Backend:
-    """A name that is not in the table stands for a GPU, with its class given as module:Class."""
+    """The table's entry. Any other name is taken as the module:Class of a GPU's device."""
     return BACKENDS.get(name) or Backend(name, name)
 
 
@@ -77,18 +80,21 @@ def is_on_cpu(backend: str | None) -> bool:
 
 
 def is_gpu(backend: str | None) -> bool:
-    """A result file may name no backend at all."""
+    """Whether the backend runs on a GPU. False for None: a result file may name no backend."""
     return backend is not None and backend_named(backend).is_gpu
 
 
 def open_device(backend: str, number: int = 0, wraps: bool = False) -> Device:
-    """With `wraps`, a number past the last device starts again from the first."""
+    """Opens a device. With `wraps`, a number past the last one starts again from the first."""
     device: Device = pkgutil.resolve_name(backend_named(backend).device_class)(number, wraps)
     return device
 
 
 def default_backend(root: Path = Path("/")) -> str:
-    """The GPU's backend even where its driver is broken: a pass on the CPU would hide that."""
+    """The backend of the machine's GPU, or cpu if it has none.
+
+    A GPU counts even if its driver is broken, since a pass on the CPU would hide that.
+    """
     present = (backend for backend in _TABLE if _has_a_gpu(backend, root))
     return next(present, _TABLE[0]).name
 

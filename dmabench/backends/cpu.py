@@ -16,7 +16,7 @@ _MOST_CACHE_BYTES = 256 << 20
 
 
 class CpuEvent(Event):
-    """A reading of the wall clock."""
+    """An event of the cpu backend: a reading of the wall clock."""
 
     seconds = 0.0
 
@@ -31,7 +31,7 @@ class CpuEvent(Event):
 
 
 class CpuStream(Stream):
-    """The calling thread. Nothing is ever in flight, so there is nothing to wait for."""
+    """A stream of the cpu backend. Work is done as it is issued, so nothing is waited for."""
 
     def synchronize(self) -> None:
         pass
@@ -57,7 +57,7 @@ class CpuStream(Stream):
 
 
 class CpuDevice(Device):
-    """The host, with a driver's calls and its rules for pitches and alignment."""
+    """The host as a device. It imitates a driver's calls, and its pitch and alignment rules."""
 
     backend = "cpu"
     max_pitch_bytes = HOST_MAX_PITCH_BYTES
@@ -75,7 +75,7 @@ class CpuDevice(Device):
         return CpuEvent()
 
     def make_current(self) -> None:
-        """There is no other."""
+        """Does nothing: there is only one host."""
 
     def current(self) -> AbstractContextManager[object]:
         return nullcontext()

@@ -1,4 +1,8 @@
-"""NVIDIA GPUs: CuPy for memory, streams and compiling, and cuda-bindings for the driver's table."""
+"""The cuda backend, for NVIDIA GPUs.
+
+CuPy supplies memory, streams and NVRTC. cuda-bindings supplies the addresses of the driver's
+functions, which the native code calls directly.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -46,7 +50,7 @@ _REGISTER_MAPPED = 2
 
 
 class CudaEvent(Event):
-    """An event of the thread's device."""
+    """A CUDA event, created on the thread's current device."""
 
     def __init__(self) -> None:
         self.handle = int(runtime.eventCreate())
@@ -62,7 +66,7 @@ class CudaEvent(Event):
 
 
 class CudaStream(GpuStream):
-    """A CUDA stream. One of our own is a CuPy stream too, which a borrowed one is not."""
+    """A CUDA stream. `own` is the CuPy stream if we created it, and None if it is borrowed."""
 
     def __init__(self, device: "CudaDevice", handle: int, own: Any = None) -> None:
         super().__init__(device, handle)
@@ -151,7 +155,7 @@ class CudaDevice(GpuDevice):
         self.driver = Driver().with_addresses(addresses)
 
     def _attribute(self, name: str) -> int:
-        """`name` is as HIP spells it, such as MaxPitch."""
+        """Reads a device attribute. `name` is as HIP spells it, such as MaxPitch."""
         key = "CU_DEVICE_ATTRIBUTE" + re.sub("(?=[A-Z])", "_", name).upper()
         attribute = getattr(cu.CUdevice_attribute, key)
         return int(_checked(cu.cuDeviceGetAttribute(attribute, self.number)))

@@ -41,7 +41,7 @@ class Event(Closable):
 
     @abstractmethod
     def seconds_since(self, earlier: Self) -> float:
-        """Both must be done."""
+        """The time between the two events. Both must be done."""
 
 
 class Stream(Closable):
@@ -90,7 +90,7 @@ class Stream(Closable):
 
     def read(self, address: int, size_bytes: int) -> bytes:
         """Copies to the host, and waits."""
-        # Copies are what is under test, and a lost one must not read as a clean report.
+        # Copies are under test. Start from random bytes, so a lost one cannot look like no errors.
         unread = os.urandom(size_bytes)
         landing = np.frombuffer(bytearray(unread), np.uint8)
         self.copy(landing.ctypes.data, address, size_bytes)
@@ -116,7 +116,7 @@ class Device(Closable):
     cache_bytes: int  # how much must be written to leave nothing else in its caches
     max_pitch_bytes: int
     missing: dict[Feature, str]  # each with its reason and its remedy
-    max_graph_calls: int | None = None  # where each node of a graph is dear
+    max_graph_calls: int | None = None  # a limit, where each node of a graph is expensive
 
     def _choose(self, number: int, wraps: bool, count: int) -> None:
         if number >= count and not wraps:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Feature(StrEnum):
+    """An optional ability of a driver or device. Its value is what messages call it."""
+
     POOL = "pool memory"
     MANAGED = "managed memory"
     BATCH = "batched copies"
@@ -14,6 +16,8 @@ class Feature(StrEnum):
 
 
 class Release(NamedTuple):
+    """A version of CUDA or HIP, such as CUDA 12.8."""
+
     api: str
     major: int
     minor: int
@@ -48,7 +52,10 @@ _ATTRIBUTES = {
 
 
 def missing_features(driver: Release, attribute: Callable[[str], int]) -> dict[Feature, str]:
-    """The version comes first: an older driver fails the question about the attribute."""
+    """The features that a device lacks, each with the reason and a remedy.
+
+    The version is tested first, since an older driver fails the query for the attribute.
+    """
     missing = {}
     for feature in Feature:
         needed = Release(driver.api, *_FIRST_RELEASES[driver.api].get(feature, (0, 0)))
@@ -63,7 +70,10 @@ def missing_features(driver: Release, attribute: Callable[[str], int]) -> dict[F
 
 
 def version_mismatches(driver: Release, **others: Release) -> list[str]:
-    """Within one major release, a newer runtime or compiler works with an older driver."""
+    """A message for each component whose major release is newer than the driver's.
+
+    Within one major release, a newer runtime or compiler works with an older driver.
+    """
     return [
         f"the {name} is for {release}, but the driver only for {driver}; {_REMEDIES[driver.api]}"
         for name, release in others.items()

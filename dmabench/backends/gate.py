@@ -35,7 +35,7 @@ class GateArguments(CStruct):
 
 
 class Gate(Closable):
-    """A gate for one stream at a time."""
+    """A spinning kernel that blocks a stream until the host opens it. One stream at a time."""
 
     def __init__(self, device: GpuDevice) -> None:
         self._device = device
@@ -46,7 +46,7 @@ class Gate(Closable):
 
     @contextmanager
     def holding(self, stream: Stream) -> Iterator[None]:
-        """The stream's earlier gate must have ended."""
+        """Blocks the stream during a `with` block. The previous hold must have ended."""
         self._flags.open = self._flags.timed_out = False
         self._launch(stream, self._memory.address, _LONGEST_MILLISECONDS)
         try:

@@ -27,7 +27,7 @@ class GpuStream(Stream):
 
     @abstractmethod
     def malloc_in_order(self, size_bytes: int) -> int:
-        """Raises MemoryError."""
+        """Allocates in stream order, as cudaMallocAsync does. Raises MemoryError."""
 
     @abstractmethod
     def free_in_order(self, address: int) -> None: ...
@@ -53,7 +53,7 @@ class GpuDevice(Device):
 
     @abstractmethod
     def borrow_stream(self, handle: int) -> GpuStream:
-        """Somebody else's stream. Closing the object leaves the stream as it is."""
+        """Wraps somebody else's stream. Closing the wrapper leaves the stream as it is."""
 
     @abstractmethod
     def synchronize(self) -> None:
@@ -78,15 +78,16 @@ class GpuDevice(Device):
         """One of pageable, pinned, device and managed."""
 
     @abstractmethod
-    def can_reach(self, number: int) -> bool: ...
+    def can_reach(self, number: int) -> bool:
+        """Whether this device can have peer access to the memory of device `number`."""
 
     @abstractmethod
     def set_peer_access(self, number: int, enabled: bool) -> None:
-        """From the thread's device to that one's memory."""
+        """Turns peer access on or off, from the thread's device to device `number`."""
 
     @abstractmethod
     def load(self, binary: bytes) -> int:
-        """The handle of the function named `kernel`. It lasts until the device is closed."""
+        """Loads a binary, and gives its function `kernel`, valid until the device is closed."""
 
     def _use_compiler(self, compiler: Compiler) -> None:
         self.kernels = KernelCache(compiler, self.load)
@@ -115,7 +116,7 @@ class GpuDevice(Device):
             self.require(Feature.VIRTUAL_MEMORY)
             return self.virtual_memory().allocate_fenced(size_bytes, fence_bytes)
         if not self.is_on_host(memory):
-            raise Skip("the driver chooses where it lies")
+            raise Skip("the driver chooses its addresses")
         with ExitStack() as undo:
             pages = undo.enter_context(host.allocate_fenced(size_bytes, fence_bytes))
             if memory == "pinned" and undo.enter_context(self.registered(pages)) != pages.address:

@@ -1,4 +1,4 @@
-"""AMD GPUs through hip-python, or whatever else offers HIP's runtime. See docs/hip.md."""
+"""The hip backend, for AMD GPUs and any other HIP runtime, through hip-python. See docs/hip.md."""
 
 import ctypes
 import os
@@ -53,7 +53,7 @@ _INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
 
 
 class HipEvent(Event):
-    """An event of the thread's device."""
+    """A HIP event, created on the thread's current device."""
 
     def __init__(self) -> None:
         self.handle = int(_call(hip.hipEventCreate))
@@ -69,7 +69,7 @@ class HipEvent(Event):
 
 
 class HipStream(GpuStream):
-    """A HIP stream."""
+    """A HIP stream. Closing it destroys it, unless it is borrowed."""
 
     def __init__(self, device: "HipDevice", handle: int, is_own: bool) -> None:
         super().__init__(device, handle)
@@ -79,7 +79,7 @@ class HipStream(GpuStream):
         _call(hip.hipStreamSynchronize, self.handle)
 
     def flush(self) -> None:
-        hip.hipStreamQuery(self.handle)  # not being ready is no error, and a real one comes again
+        hip.hipStreamQuery(self.handle)  # a real error is reported again by the next call
 
     def record(self, event: Event) -> None:
         _call(hip.hipEventRecord, event.handle, self.handle)

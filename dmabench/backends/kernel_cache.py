@@ -58,7 +58,7 @@ class KernelCache:
 
 
 def kernel_source(name: str, defines: Mapping[str, int | str]) -> str:
-    """One text with no #include, which not every run-time compiler can follow."""
+    """A kernel's source with its includes expanded, as not every run-time compiler can."""
     return "".join(f"#define {key} {value}\n" for key, value in defines.items()) + _flattened(name)
 
 
@@ -86,7 +86,10 @@ def cache_folder() -> Path:
 
 
 def cached_binary(source: str, compiler: str, compile_source: Callable[[str], bytes]) -> bytes:
-    """A damaged entry is compiled again, and a folder that cannot be written only costs time."""
+    """The compiled source, from the disk cache if it is there.
+
+    A damaged entry is compiled again, and a folder that cannot be written only costs time.
+    """
     entry = cache_folder() / hashlib.sha256(f"{compiler}\n{source}".encode()).hexdigest()
     with suppress(OSError):
         content = entry.read_bytes()

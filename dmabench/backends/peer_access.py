@@ -10,7 +10,7 @@ from dmabench.errors import Skip
 
 @contextmanager
 def peer_access(first: Device, second: Device) -> Iterator[None]:
-    """Both ways, since a driver may have either device do the copying."""
+    """Enables peer access during a `with` block: both ways, as either device may do a copy."""
     assert isinstance(first, GpuDevice) and isinstance(second, GpuDevice)
     ways = (first, second), (second, first)
     if not all(device.can_reach(other.number) for device, other in ways):

@@ -19,7 +19,10 @@ class VirtualMemory:
     granule_bytes: int
 
     def allocate_fenced(self, size_bytes: int, fence_bytes: int) -> Allocation:
-        """The whole span is mapped: a driver refuses a 2-D copy that steps over a hole."""
+        """Allocates device memory with `fence_bytes` of unmapped addresses on either side.
+
+        The whole span is mapped, gaps too: a driver refuses a 2-D copy that steps over a hole.
+        """
         call = self.call
         size_bytes = round_up(size_bytes, self.granule_bytes)
         fence_bytes = round_up(fence_bytes, self.granule_bytes)

@@ -24,7 +24,7 @@ _LDCONFIG_SECONDS = 5
 
 
 def mapped_files(pid: int) -> set[Path]:
-    """Read from outside, so it works on a process that is stuck in a driver."""
+    """The files that a process has mapped. It works even on one that is stuck in a driver."""
     try:
         lines = Path(f"/proc/{pid}/maps").read_bytes().splitlines()
     except OSError:
@@ -34,6 +34,7 @@ def mapped_files(pid: int) -> set[Path]:
 
 
 def libraries_of(backend: str, mapped: Collection[Path]) -> dict[str, dict[str, Any]]:
+    """For each of the backend's libraries, the files loaded and the other copies found."""
     names = backend_named(backend).libraries
     folders = list(dict.fromkeys(_folders())) if names else []
     libraries = {}
@@ -64,7 +65,7 @@ def library_warnings(backend: str, libraries: dict[str, dict[str, Any]]) -> Iter
 
 
 def _mixed_releases(libraries: dict[str, dict[str, Any]]) -> Iterator[str]:
-    """hipRTC's own version does not name its release, so only its file's name can tell."""
+    """Warns if HIP and hipRTC differ in release, which only hipRTC's file name tells."""
     names = ("libamdhip64", "libhiprtc")
     files = [file for name in names for file in libraries.get(name, {}).get("loaded", ())]
     if len({version[0] for version in map(_version, files) if version}) > 1:
@@ -72,7 +73,7 @@ def _mixed_releases(libraries: dict[str, dict[str, Any]]) -> Iterator[str]:
 
 
 def _version(file: str) -> list[int]:
-    """As far as its name tells."""
+    """A library's version, as far as its file name tells."""
     return [int(part) for part in re.findall(r"\.(\d+)", file.rpartition(".so")[2])]
 
 

@@ -42,7 +42,7 @@ class Sensors:
         self._reader: threading.Thread | None = None
 
     def read(self, only: str | None = None) -> Readings:
-        """`only` names one field of Readings, which is quicker."""
+        """Reads every sensor, or, more quickly, just the field of Readings that `only` names."""
         values: dict[str, Any] = {}
         if not self._reader or not self._reader.is_alive():
             self._reader = threading.Thread(
@@ -112,7 +112,7 @@ def _nvml_gauges(bus_id: str, _: Path) -> Gauges:
 
 
 def _amd_gauges(bus_id: str, root: Path) -> Gauges:
-    """From the amdgpu driver's files."""
+    """The sensors that the amdgpu driver shows in sysfs."""
     card = root / "sys/bus/pci/devices" / bus_id
     monitor = next(card.glob("hwmon/hwmon*"), None)
     if not monitor:

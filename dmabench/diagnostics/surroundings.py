@@ -1,4 +1,4 @@
-"""What around a worker can change its results: libraries, variables and profilers."""
+"""What in a worker's environment can change its results: libraries, variables and profilers."""
 
 import os
 import platform
@@ -44,7 +44,7 @@ def surroundings(backend: str, pid: int) -> Environment:
 
 
 def _system() -> str:
-    """The kernel and its GPU modules. HIP reports its own version as the driver's; this is real."""
+    """The versions of the OS kernel and its GPU modules. HIP misreports the driver's."""
     parts = [f"{platform.system()} {platform.release()}"]
     for module in ("amdgpu", "nvidia"):
         with suppress(OSError):

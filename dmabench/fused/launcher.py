@@ -1,4 +1,8 @@
-"""One leg of a fused transfer, planned and ready to run: a kernel launch, or a pass on the host."""
+"""Plans and runs one leg of a fused transfer: a kernel launch, or a pass on the host.
+
+A leg has a timed build, which only moves the bytes, and an audit build, which also counts every
+store for the checker.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -37,7 +41,7 @@ def kernel_of(plan: KernelPlan, build: Build = Build.TIMED) -> Kernel:
 def launch_of(
     plan: KernelPlan, device: GpuDevice, build: Build = Build.TIMED, audit_address: int = 0
 ) -> Launch:
-    """Compiles the plan's kernel, unless that has been done."""
+    """A launch of the plan's kernel, which is compiled now unless it has been already."""
     blocks = plan.blocks if build is Build.TIMED else min(plan.blocks, AUDIT_BLOCKS)
     arguments = plan.arguments(audit_address)
     return device.launch(kernel_of(plan, build), blocks, plan.threads, plan.shared_bytes, arguments)
@@ -50,17 +54,20 @@ class Launcher(ABC):
 
     @abstractmethod
     def timed(self) -> Move:
-        """The build that `dmabench.copy` runs."""
+        """The move in the timed build, which is what `dmabench.copy` runs."""
 
     @abstractmethod
     def audited(self, build: Build, stream: Stream, owner: ExitStack) -> AuditedMove:
-        """`stream` is the one that it will run on. `owner` releases what it needs."""
+        """The move in an audit build, to run on `stream`. `owner` releases its memory."""
 
 
 def launcher_for(
     transfer: Transfer, device: GpuDevice | None, tuning: Tuning, dst_offset: int, src_offset: int
 ) -> Launcher:
-    """The offsets are those of element [0, 0, ...], as the transfer's origins count them."""
+    """Plans a transfer for the device, or for the host if that is None.
+
+    The offsets are those of element [0, 0, ...], measured as the transfer's origins are.
+    """
     if device is None:
         return _HostPass(transfer, dst_offset, src_offset)
     return _KernelLaunch(transfer, device, tuning, dst_offset, src_offset)

@@ -48,7 +48,10 @@ class Leg:
 
 
 def legs_of(request: Request, device: GpuDevice | None) -> list[Leg]:
-    """With no device, all memory is the host's. An empty request has no legs."""
+    """Splits a request into one or two legs; an empty one has none.
+
+    With no device, all memory is the host's.
+    """
     dst, src = request.dst, request.src
     memories = {side.memory for side in (dst, src) if side}
     if 0 in request.shape:
@@ -81,12 +84,12 @@ def payload_bytes_of(request: Request) -> int:
 
 
 def fused_move(request: Request, device: GpuDevice | None, tuning: Tuning) -> Move:
-    """What does the request, in the timed build."""
+    """A function that does the whole request, in the timed build."""
     return joined({leg: leg.launcher(tuning).timed() for leg in legs_of(request, device)})
 
 
 def joined(moves: Mapping[Leg, Move]) -> Move:
-    """What runs a request's legs in turn, with the driver's copy between two."""
+    """One function that runs a request's legs in turn, with the driver's copy between two."""
     legs = list(moves)
     if len(legs) < 2:
         return moves[legs[0]] if legs else do_nothing

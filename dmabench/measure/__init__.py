@@ -1,1 +1,1 @@
-"""The timer, how many samples to take, and what may have disturbed them."""
+"""Timing: the timer, how many samples to take, and what may have disturbed them."""

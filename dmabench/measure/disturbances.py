@@ -35,7 +35,7 @@ def cpu_use() -> CpuUse:
 
 
 class Disturbances:
-    """Watches one device and its host, from case to case."""
+    """Watches for a throttled GPU or a busy host while cases are timed."""
 
     def __init__(self, sensors: Sensors) -> None:
         self._sensors = sensors
@@ -43,16 +43,19 @@ class Disturbances:
         self._earlier = self._latest = cpu_use()
 
     def begin(self) -> None:
-        """Before a case's samples."""
+        """Starts watching. Call it before a case's samples."""
         self._throttling.clear()
         self._advance()
 
     def look(self) -> None:
-        """Just after a sample, while the device is still as that found it."""
+        """Reads the GPU's throttling. Call it right after a sample, before the GPU recovers."""
         self._throttling.update(self._sensors.read("throttling").throttling or ())
 
     def notes(self) -> list[str]:
-        """After the samples. A case too short to measure the host's load takes in earlier ones."""
+        """What disturbed the samples since `begin`, as notes for the result.
+
+        If the case was too short to measure the host's load, that of earlier cases counts too.
+        """
         notes = []
         if self._throttling:
             causes = "; ".join(sorted(self._throttling))

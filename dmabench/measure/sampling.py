@@ -26,9 +26,10 @@ def take_samples(sample: Callable[[], Sample]) -> list[Sample]:
 
 
 def timing_of(hidden: Sequence[Sample], included: Sequence[Sample], scale: float = 1) -> Timing:
-    """The time of the samples with submission hidden, if there are any, and else of the others.
+    """Sums samples up: the `hidden` ones if there are any, or else the `included` ones.
 
-    Only the others have a wall time. `scale` extrapolates a partial run to the whole.
+    Wall time always comes from the `included` ones. `scale` extrapolates a partial run to the
+    whole.
     """
     seconds = tuple(taken.seconds * scale for taken in hidden or included)
     return Timing(
@@ -41,7 +42,7 @@ def timing_of(hidden: Sequence[Sample], included: Sequence[Sample], scale: float
 
 
 def pooled(so_far: Timing, new: Timing) -> Timing:
-    """With one more round. If any round had to include submission, all of them do."""
+    """Adds a round's timing to the earlier ones. If any included submission, they all do."""
     if so_far.submission != new.submission:
         so_far, new = _with_submission(so_far), _with_submission(new)
     whole = _pooled_samples(so_far, new)

@@ -40,8 +40,9 @@ class _Timed(NamedTuple):
 class Timer(Closable):
     """A device's timer. On a GPU it reads events, and on the host the wall clock.
 
-    To hide submission, a gate holds the first stream until all the work is queued. The other
-    streams wait for the start event behind that gate.
+    Submission is the host's time to issue the work. To keep that out of a sample ("hide" it), a
+    gate holds the first stream until all the work is queued. The other streams wait for the start
+    event behind that gate.
     """
 
     def __init__(self, device: Device) -> None:
@@ -54,7 +55,7 @@ class Timer(Closable):
         self._ends: list[Event] = []
 
     def time(self, jobs: Sequence[tuple[Stream, Work]], submission: Submission) -> Sample:
-        """Runs each work to its end. The host has no gate, so there submission always counts."""
+        """Takes one sample of each (stream, work). On the host, submission always counts."""
         while len(self._ends) < len(jobs):
             self._ends.append(self._owner.enter_context(self._device.new_event()))
         timed = [_Timed(*job, end) for job, end in zip(jobs, self._ends, strict=False)]
@@ -86,7 +87,7 @@ class Timer(Closable):
             stream.record(end)
 
     def _run_in_threads(self, timed: Sequence[_Timed]) -> None:
-        """The host does its work as it is issued, so each stream needs a thread."""
+        """Runs each work in a thread, since the host does work as it is issued."""
         together = threading.Barrier(len(timed), lambda: timed[0].stream.record(self._start))
 
         def run(one: _Timed) -> None:

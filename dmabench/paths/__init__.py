@@ -1,4 +1,8 @@
-"""The paths by name."""
+"""The paths, by the names that `--path` takes. A path is one way to do a pattern's copy or fill.
+
+It may be driver calls (`calls`), our own kernel (`fused`), another library (`libraries`), or a
+user's function, which is called an engine (`engine`).
+"""
 
 import difflib
 from collections.abc import Callable
@@ -42,6 +46,7 @@ def make_path(name: str, task: Task) -> Path:
 
 
 def check_path(name: str, fault: Fault | None) -> None:
+    """Raises InputError for an unknown path, or for a fault that cannot be planted in it."""
     if name not in BUILT_IN and ":" not in name:
         names = [*BUILT_IN, ALL_PATHS]
         nearest = difflib.get_close_matches(name, names, 1)

@@ -1,4 +1,4 @@
-"""What every path is given, and what the runner asks of it."""
+"""The interface of a path: what it is given, and what the runner asks of it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,7 +18,10 @@ from dmabench.verify.structs import Audit
 
 @dataclass(frozen=True)
 class Task:
-    """What a path is made for. The buffers are the first run's; `Path.bind` gives each run's."""
+    """What a path is built from: a pattern, a stream and buffers.
+
+    The buffers are those of the first run. `Path.bind` gives each run's.
+    """
 
     pattern: Pattern
     stream: Stream
@@ -40,7 +43,7 @@ class Task:
 
 @dataclass(frozen=True)
 class AuditedLeg:
-    """A kernel, or a pass on the host, whose audit build tallies its stores."""
+    """One kernel or host pass of a path, with an audit build that counts its stores."""
 
     pattern: Pattern  # what this leg must do, which may be only to pack or to unpack
     on_host: bool
@@ -60,13 +63,13 @@ class Path(ABC):
     The attributes tell the checker and the timer what to expect of it.
     """
 
-    # Whether it records each call in the ledger. True even where an empty pattern leaves no rows.
+    # Whether it records each call in the ledger. True even if an empty pattern makes no calls.
     keeps_ledger = False
     # How it is timed. HIDDEN suits a few calls that never wait; None has the timer find out.
     submission: Submission | None = Submission.INCLUDED
     # The chunks that a partial run leaves alone.
     omitted = Omitted()
-    # For a path of separate calls, at how many places it issues some, within `max_calls`.
+    # For a loop of driver calls, its number of iterations, as far as `max_calls` allows.
     positions = 0
     # For --profiler: whether the driver sees fewer operations than the ledger has entries.
     merges_entries = False
@@ -84,12 +87,12 @@ class Path(ABC):
         """Does the work, or orders it on the task's stream. This is what is timed."""
 
     def run_recorded(self, ledger: Ledger) -> None:
-        """As `run`, and adds a row to the ledger for each call, if it keeps any."""
+        """As `run`, and records each call in the ledger, if the path keeps one."""
         self.run()
 
     def limit(self, max_positions: int) -> None:  # noqa: B027
-        """Has a path of separate calls issue only the first and last of them."""
+        """Makes later runs partial: only this many `positions`, from the start and the end."""
 
     def audited_legs(self) -> list[AuditedLeg] | None:
-        """Compiles and gives its audit builds; None for a path that is not judged in this way."""
+        """Compiles and gives the path's audit builds; None if it has no such thing."""
         return None

@@ -1,4 +1,4 @@
-"""Somebody else's engine: a function that takes a job."""
+"""Runs a user's engine as a path. An engine is a function that takes a `Job` and does its work."""
 
 import importlib
 import importlib.util
@@ -19,7 +19,7 @@ from dmabench.verify.cells import EntryReader
 
 
 class Stalled(BaseException):
-    """Stops an engine whose ledger makes no progress, even one that catches Exception."""
+    """Raised in an engine whose ledger makes no progress. `except Exception` cannot catch it."""
 
 
 class Job:
@@ -35,12 +35,12 @@ class Job:
         self.src_ptr = src.address if src else 0
         self._ledger: Ledger | None = None
         self._reader = EntryReader()
-        self._recording = threading.Lock()  # the reader remembers the last row's columns
+        self._recording = threading.Lock()  # the reader remembers the last entry's columns
         self._stalled = False
         self._staged: list[int] = []
 
     def record(self, **cells: Any) -> None:
-        """Adds one row to the ledger, from any thread. It does nothing in a timed run."""
+        """Adds one entry to the ledger, from any thread. It does nothing in a timed run."""
         if (ledger := self._ledger) is None:
             return
         with self._recording:
@@ -54,11 +54,12 @@ class Job:
             self._staged.append(operator.index(bytes))
 
     def skip(self, reason: str) -> NoReturn:
+        """Ends the run, and reports the case as skipped for this reason."""
         raise Skip(str(reason).strip() or "the engine gave no reason")
 
 
 class EnginePath(Path):
-    """A user's function as a path."""
+    """The path that calls a user's engine."""
 
     def __init__(self, task: Task, function: Callable[[Job], object]) -> None:
         self._task, self._function = task, function
@@ -84,7 +85,7 @@ class EnginePath(Path):
 
 @cache
 def load_engine(spec: str) -> Callable[[Job], object]:
-    """`file.py:function` or `package.module:function`."""
+    """Imports the engine that `file.py:function` or `package.module:function` names."""
     where, _, name = spec.rpartition(":")
     try:
         module = _load_file(pathlib.Path(where)) if where.endswith(".py") else _load_module(where)

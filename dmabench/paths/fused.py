@@ -80,7 +80,7 @@ class Fused(Path):
 
 
 class _LegMove:
-    """A leg's `Move`. It runs the timed build, unless it has a window or a planted fault."""
+    """One leg's `Move`: the timed build, or the audit build if it has a window or a fault."""
 
     def __init__(self, task: Task, leg: Leg, fault: Fault | None) -> None:
         dst, src = leg.request.dst, leg.request.src

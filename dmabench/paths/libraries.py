@@ -1,4 +1,4 @@
-"""The libraries that users would reach for instead, each used as its own users would use it."""
+"""The library paths: NumPy, CuPy and PyTorch, each called as its own users would call it."""
 
 import importlib
 import math
@@ -58,7 +58,7 @@ def _library(name: str) -> Any:
 
 
 class _Assignment(Path):
-    """A library's assignment to a strided view of the destination: of the source's, or a value."""
+    """A library's `dst[...] = src`, or `dst[...] = value`, on strided views of the buffers."""
 
     _typed: _Typed
     _value: Any = None  # of a fill, in the library's own form
@@ -159,7 +159,7 @@ class Torch(_Assignment):
 
 
 class TorchCompile(Torch):
-    """The same under `torch.compile`, which makes a kernel for the one shape."""
+    """PyTorch's assignment under `torch.compile`, which makes a kernel for the one shape."""
 
     widest_copy_bytes = 8  # its compiler has no complex numbers
 

@@ -15,14 +15,17 @@ _NEGATIVE_ZERO = 0x8000_0000
 
 
 class PlantedRead:
-    """A path's over-read, stale data or lost value. It does nothing for any other fault."""
+    """Plants over-read, stale-data or lost-value in a path. Other faults leave it idle."""
 
     def __init__(self, task: Task) -> None:
         self._task = task
         self._staging: Allocation | None = None
 
     def source_in_place_of(self, src: Buffer | None) -> Buffer | None:
-        """A staging copy that is made only once, or that has been through arithmetic on floats."""
+        """The buffer that the path is to read: `src` itself, or a faulty copy of it.
+
+        For stale-data the copy is made only once. For lost-value its -0.0 floats become +0.0.
+        """
         fault = self._task.fault
         if src is None or fault not in (Fault.STALE_DATA, Fault.LOST_VALUE):
             return src

@@ -15,9 +15,10 @@ from dmabench.verify.buffers import Buffer
 
 
 class PoolRelay(Path):
-    """A test of the stream-ordered allocator.
+    """A path that tests the stream-ordered allocator (cudaMallocAsync).
 
-    Each block is handed on or freed while its stream is held, so broken order loses data.
+    Each block is passed to the other stream, or freed, while a gate still delays the work on it. So
+    an allocator or driver that breaks stream order loses data.
     """
 
     def __init__(self, task: Task) -> None:
@@ -52,7 +53,7 @@ class PoolRelay(Path):
             return address
 
         first = zeroed(home)
-        self._gate.delay(home, milliseconds=2)  # outlasts the other, should that one not wait
+        self._gate.delay(home, milliseconds=2)  # longer than `away`'s, so a missed wait shows
         home.copy(first, source.address, size_bytes)
         away.order_after(home)
         self._gate.delay(away, milliseconds=0.5)

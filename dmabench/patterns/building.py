@@ -1,4 +1,4 @@
-"""Short ways to write the built-in patterns."""
+"""Helpers with which the built-in patterns are written."""
 
 from collections.abc import Sequence
 from dataclasses import replace

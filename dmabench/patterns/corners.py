@@ -1,4 +1,4 @@
-"""The catalogue's corners: small patterns that engines send down a branch of their own."""
+"""The catalogue's corner cases: small patterns for which engines often have a special branch."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -36,7 +36,11 @@ def corners() -> list[Pattern]:
 
 
 def special_value(kind: str, itemsize: int) -> bytes:
-    """One of SPECIAL_VALUES, which engines turn into a memset, compare as numbers or extend."""
+    """A fill value of one of SPECIAL_VALUES.
+
+    Engines mishandle these by turning them into a memset, comparing them as numbers, or
+    sign-extending them.
+    """
     return {
         "zero": bytes(itemsize),
         "ones": b"\xff" * itemsize,

@@ -71,7 +71,7 @@ def limits() -> list[Pattern]:
 def laid_out(
     name: str, layout: str, role: str, shape: Sequence[int], size: int, lead: int = 0
 ) -> Pattern:
-    """A shape in one of the layouts of SHAPES."""
+    """A pattern of this shape, in one of the layouts that SHAPES names."""
     if layout == "contiguous":
         strides = packed_strides(shape, size)
     elif layout == "transposed":
@@ -124,7 +124,10 @@ def _staged() -> Iterator[Pattern]:
 
 
 def _staged_boxes() -> Iterator[Pattern]:
-    """The layout is on both sides, but for a transpose, which has it on the source."""
+    """Large 3-D and transposed copies between host and device.
+
+    The layout is on both sides, except that a transpose has it only on the source.
+    """
     for layout, widths in _STAGED_BOX_WIDTHS.items():
         for direction, memory, size in product(DIRECTIONS, HOST_MEMORIES, widths):
             name = f"past-16m-{layout}-{direction}-{memory}-{size}b"

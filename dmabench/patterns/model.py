@@ -19,7 +19,7 @@ MAX_NAME_LENGTH = 200
 
 @dataclass(frozen=True)
 class Side:
-    """Where the elements lie in one buffer, in bytes."""
+    """A pattern's source or destination: where its elements lie in their buffer, in bytes."""
 
     strides: tuple[int, ...]
     offset: int = 0
@@ -96,7 +96,10 @@ def buffer_bytes(pattern: Pattern, side: Side) -> int:
 def packed_strides(
     shape: Sequence[int], itemsize: int, order: Sequence[int] | None = None
 ) -> tuple[int, ...]:
-    """`order` lists the axes from the outermost in memory; left out, it is C order."""
+    """The strides of an array with no gaps.
+
+    `order` lists the axes from the outermost in memory. The default is C order.
+    """
     strides = [0] * len(shape)
     for axis in reversed(range(len(shape)) if order is None else order):
         strides[axis] = itemsize
@@ -112,6 +115,7 @@ def placed(
 
 
 def nests(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> bool:
+    """Whether each stride steps over all that the smaller ones span, so no elements overlap."""
     if 0 in shape:
         return True
     span = itemsize
@@ -123,7 +127,10 @@ def nests(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> bool:
 
 
 def default_value(itemsize: int) -> bytes:
-    """No byte is zero, and the first comes only once, so there is no shorter period."""
+    """The value of a fill that gives none.
+
+    No byte is zero, and the first occurs only once, so the value has no shorter period.
+    """
     rng = random.Random(itemsize)
     return b"\x01" + bytes(2 + int(rng.random() * 222) for _ in range(itemsize - 1))
 

@@ -1,4 +1,4 @@
-"""Random patterns in the corners that the catalogue has, for `fuzz`."""
+"""Random patterns for `fuzz`, in the same corner cases as the catalogue has."""
 
 from collections.abc import Callable
 from functools import partial
@@ -30,7 +30,10 @@ _FOLDED_LENGTHS = {
 
 
 def random_corner(name: str, rng: Random, turn: int) -> Pattern:
-    """The corners take turns, and each goes on to the next width when its turn comes again."""
+    """A random pattern of the corner case that `turn` selects.
+
+    Successive turns cycle through the corner cases, with the next element size on each lap.
+    """
     lap, place = divmod(turn, len(_CORNERS))
     return _CORNERS[place](name, rng, WIDTHS[(lap + place) % len(WIDTHS)])
 

@@ -13,7 +13,7 @@ from dmabench.patterns.limits import (
 )
 from dmabench.patterns.model import HOST_MEMORIES, Pattern
 
-# The dearer a threshold is to check, the more rarely it is drawn.
+# The longer a threshold takes to check, the more rarely it is drawn.
 _THRESHOLD_WEIGHTS = {"rows": 12, "planes": 12, "tall": 2, "wide": 3, "elements": 1}
 _STAGING_MIB_WEIGHTS = {1: 12, 2: 8, 4: 8, 8: 6, 16: 6, 32: 3, 64: 2, 128: 1, 256: 1}
 

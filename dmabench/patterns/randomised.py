@@ -1,4 +1,4 @@
-"""Seeded random patterns, biased to the edges. Each depends only on its seed and its number."""
+"""Random patterns for `fuzz`, biased to edge cases. Each depends only on its seed and number."""
 
 import math
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ def random_pattern(seed: int, number: int) -> Pattern:
     root = math.isqrt(number // 50)
     if number and number == 50 * root * root:
         return _far_apart(name, rng, in_source=root % 2 == 0)
-    # What no run should miss has its turn, and is not left to chance.
+    # Corner cases come at fixed intervals, so that every run has them.
     if number % 4 == 1:
         return random_corner(name, rng, number // 4)
     if number % 100 == 70:

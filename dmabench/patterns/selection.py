@@ -18,7 +18,7 @@ def select(
     built_in: Callable[[], list[Pattern]],
     sets: Sequence[str] = (),
 ) -> list[Pattern]:
-    """Those of the files, then those of the sets; with neither, those of `built_in`."""
+    """The patterns of the files and then the sets, or else of `built_in`, that match `only`."""
     if files or sets:
         patterns = [pattern for file in files for pattern in load(file)] + patterns_of(sets)
     else:
@@ -39,7 +39,10 @@ def select_random(
 
 
 def matching(names: Sequence[str], only: Sequence[str], noun: str) -> set[str]:
-    """A glob that matches nothing is an error: a mistyped name must not shrink a gate unnoticed."""
+    """The names that match any glob of `only`, or all of them if it is empty.
+
+    A glob that matches nothing is an error, so that a typing mistake cannot drop cases unnoticed.
+    """
     wanted = set() if only else set(names)
     for glob in only:
         matches = {name for name in names if name == glob or fnmatchcase(name, glob)}
@@ -52,7 +55,7 @@ def matching(names: Sequence[str], only: Sequence[str], noun: str) -> set[str]:
 
 
 def _named_apart(patterns: list[Pattern]) -> list[Pattern]:
-    """Two files may use one name; the later pattern becomes `name#2`."""
+    """Makes names unique. If two files use one name, the later pattern becomes `name#2`."""
     named: dict[str, Pattern] = {}
     for pattern in patterns:
         name, count = pattern.name, 1

@@ -13,8 +13,10 @@ from dmabench.patterns.randomised import random_pattern
 
 @dataclass(frozen=True)
 class PatternSet:
+    """A built-in set: its fixed patterns, and how to make random ones like them."""
+
     patterns: Callable[[], list[Pattern]]
-    random: Callable[[int, int], Pattern] | None = None  # one of its kind, by seed and number
+    random: Callable[[int, int], Pattern] | None = None  # takes a seed and a number
     for_timing: bool = False  # which keeps it out of `all`
 
 

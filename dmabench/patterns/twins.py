@@ -1,7 +1,7 @@
-"""The catalogue's near twins, for an engine that caches plans under too short a key.
+"""The catalogue's near-identical patterns, which catch a plan cache whose key omits something.
 
 Each pattern of a chain differs from the one before it in exactly one thing. Numbers only grow, so
-that the earlier plan stays inside the later buffers and shows as wrong bytes; and most grow by a
+that the earlier plan stays inside the later buffers and shows as wrong bytes. Most grow by a
 multiple of 256, so that a key which holds only their alignment does not change.
 """
 

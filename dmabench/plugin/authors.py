@@ -18,6 +18,8 @@ _PATCHERS = {"setattr", "delattr", "setitem", "delitem", "patch", "__dict__", "v
 
 @dataclass
 class Uses:
+    """The names that some source code mentions, assigns or mutates, and quotes."""
+
     mentions: set[str] = field(default_factory=set)
     writes: set[str] = field(default_factory=set)
     quoted: set[str] = field(default_factory=set)  # in strings and keywords, as patchers take them
@@ -29,7 +31,7 @@ class Uses:
 
     @property
     def targets(self) -> set[str]:
-        """What it writes, itself or through a patcher."""
+        """The names that it writes, directly or through a patching function such as setattr."""
         return self.writes | self.quoted if self.mentions & _PATCHERS else self.writes
 
 
@@ -37,7 +39,11 @@ class Uses:
 def uses_from(
     files: frozenset[str], roots: frozenset[str] | None, but: frozenset[str] = frozenset()
 ) -> Uses:
-    """Of the definitions named in `roots`, or all, and those that they mention, except `but`."""
+    """The uses of some definitions in `files`, and of all that those mention in turn.
+
+    It starts from the names in `roots`, or from every definition if that is None. It never enters
+    those in `but`.
+    """
     tables = [_definitions(file) for file in files]
     waiting = {name for table in tables for name in table} if roots is None else set(roots)
     total, done = Uses(), set(but)
@@ -52,7 +58,7 @@ def uses_from(
 
 @cache
 def _definitions(file: str) -> dict[str, Uses]:
-    """By the bare name of each function, method and class."""
+    """The uses of each function, method and class in a file, by its bare name."""
     table: defaultdict[str, Uses] = defaultdict(Uses)
     try:
         _gather(ast.parse(Path(file).read_bytes()).body, TOP_LEVEL, table)

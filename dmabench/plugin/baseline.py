@@ -40,6 +40,8 @@ _BOOKKEEPING = {"__builtins__", "__spec__", "__loader__", "__annotations__", "__
 
 
 class ModuleOrigin(Enum):
+    """Whose code a module is: the tests', the project's, or a library's."""
+
     TEST = 0  # a test file or a conftest.py
     PROJECT = 1
     LIBRARY = 2  # installed, or Python's own
@@ -47,7 +49,7 @@ class ModuleOrigin(Enum):
 
 @dataclass(frozen=True)
 class Source:
-    """A module, as another process can find it."""
+    """A module's name, file and origin, with which another process can import it."""
 
     name: str
     file: str | None
@@ -71,6 +73,8 @@ class Record:
 
 
 class Baseline:
+    """A snapshot of every module as its import left it, against which a test's changes show."""
+
     def __init__(self, test_globs: Sequence[str]) -> None:
         self._test_globs = [*test_globs, "conftest.py"]
         self._records: dict[int, Record] = {}
@@ -116,7 +120,7 @@ class Baseline:
         return record.source if record else None
 
     def holders_of(self, name: str) -> list[Record]:
-        """All that had an attribute of this name."""
+        """The records of all objects that had an attribute of this name."""
         while self._not_indexed:
             record = self._not_indexed.pop()
             if self.record_of(record.subject) is record:
@@ -179,7 +183,7 @@ class Baseline:
         return not self.is_library_object(parent.subject) or callable(record.subject)
 
     def is_library_object(self, value: object) -> bool:
-        """Whether it is like a thread pool or a logger, whose inside is its own affair."""
+        """Whether it is a library's object, such as a logger, whose insides we leave alone."""
         if is_a(value, _HOLDERS):
             return False
         source = self.source_of(type(value))

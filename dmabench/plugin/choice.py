@@ -1,4 +1,4 @@
-"""Tells the test's changes, which a worker needs, from the caches that it fills for itself."""
+"""Chooses which changes of state to send to a worker: the test's, but not the engine's caches."""
 
 from collections.abc import Iterable
 from types import CellType
@@ -73,8 +73,8 @@ def choose(
             )
         if is_needed or _can_send([change], baseline):
             chosen.append(change)
-    # A test may have had a hand in the caches that it knows of. They go all or none, because a flag
-    # that says "loaded" is wrong without the handle that it speaks of.
+    # A test may have changed any cache that it names. Those are sent all or none, because a flag
+    # that says "loaded" is wrong without the handle that was loaded.
     known = [one for one in caches if writers.known_to_tests.intersection(one.names)]
     return chosen + known if known and _can_send(known, baseline) else chosen
 

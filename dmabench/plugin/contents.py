@@ -44,6 +44,8 @@ class Absent(Enum):
 
 
 class Part(Enum):
+    """How a step leads from an object to something that it holds."""
+
     ATTRIBUTE = 0
     ITEM = 1
     POSITION = 2  # of a dictionary's value, where the key would mean nothing to another process
@@ -64,7 +66,7 @@ def same(one: object, other: object) -> bool:
 
 
 def attributes(holder: Any) -> Mapping[str, Any]:
-    """The object's own, without those that it inherits."""
+    """An object's own attributes, without those that it inherits."""
     kind = type(holder)
     if issubclass(kind, type):
         return type.__dict__["__dict__"].__get__(holder)  # type: ignore[no-any-return]
@@ -113,7 +115,7 @@ def items(holder: Any) -> dict[Any, Any] | list[Any] | bytes | None:
 
 
 def same_items(one: Any, other: Any) -> bool:
-    """Of two results of `items`."""
+    """Whether two results of `items` are the same."""
     if isinstance(one, dict):
         return same_items([*one, *one.values()], [*other, *other.values()])
     if isinstance(one, list):
@@ -133,7 +135,7 @@ def read(holder: Any, step: Step) -> Any:
 
 
 def write(holder: Any, step: Step, value: Any) -> None:
-    """In place, so that every other name for the holder sees it too."""
+    """Sets or deletes what `step` leads to. It works in place, so all references see it."""
     part, key = step
     if part is Part.WHOLE:
         if is_a(holder, (set, deque)):

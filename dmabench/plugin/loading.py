@@ -28,7 +28,11 @@ class CannotRebuild(Exception):
 
 @dataclass(frozen=True)
 class Loader:
-    """A case's `engine_loader`. An equal one gives the same objects, with what they have cached."""
+    """A pickled engine with the test's changes. Calling it in a worker gives the engine.
+
+    It is a case's `engine_loader`. Equal loaders give the same objects, with whatever those have
+    cached.
+    """
 
     payload: bytes
     imports: tuple[tuple[str, str | None], ...]  # the engine's modules, each with its file
@@ -40,7 +44,7 @@ class Loader:
 
 @dataclass(frozen=True)
 class Named:
-    """An engine given as a string. It is looked up as it is called, so in the changed state."""
+    """An engine given by name. It is looked up at each call, so a test's patch of it applies."""
 
     module: object
     name: str
@@ -65,7 +69,10 @@ def _load(loader: Loader) -> Callable[[Any], object]:
 
 
 def _unpickle(loader: Loader) -> Any:
-    """A test file's top level runs again here. What it sets must not undo what the test set."""
+    """Unpickles the payload, and then restores the environment and working directory.
+
+    Importing a test file runs its top level again, which must not undo what the test set.
+    """
     variables, folder = dict(os.environ), Path.cwd()
     for name, file in loader.imports:
         with suppress(Exception):  # it may need a test file's top level; if not, it fails again
@@ -114,7 +121,7 @@ def _find(name: str, file: str | None, steps: tuple[Step, ...]) -> object:
 
 @functools.cache
 def _import(name: str, file: str | None) -> ModuleType:
-    """By name if that gives this file. pytest also imports files that no name leads to."""
+    """Imports a module by name, or by file: pytest also imports files that no name leads to."""
     if file is None or _is_found_by_name(name, file):
         return importlib.import_module(name)
     spec = importlib.util.spec_from_file_location(name, file)

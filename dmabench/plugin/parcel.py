@@ -24,14 +24,16 @@ _MAX_RECENT = 8
 
 @dataclass(frozen=True)
 class Parcel:
+    """An engine packed for a worker, with the changes that the test has made to its state."""
+
     loader: Loader
     state: bytes  # the changes alone: parcels that differ in them may not share a worker
     changed: list[str]
-    is_imported: bool  # the engine is one that an import makes, not the test
+    is_imported: bool  # whether an import made the engine, and not the test
 
 
 def label_of(engine: Any) -> str:
-    """What results call it."""
+    """The name by which results call an engine."""
     if isinstance(engine, str):
         return engine
     if isinstance(engine, partial):
@@ -41,7 +43,7 @@ def label_of(engine: Any) -> str:
 
 
 def pack(engine: object, baseline: Baseline, test_names: Iterable[str]) -> Parcel:
-    """`test_names` are those of the running test and its fixtures."""
+    """Packs an engine. `test_names` are the names of the running test and its fixtures."""
     baseline.catch_up()
     label, tests = label_of(engine), files_of(baseline, ModuleOrigin.TEST)
     reach = Reach(baseline, uses_from(tests, frozenset({TOP_LEVEL})).writes)

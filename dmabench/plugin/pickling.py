@@ -31,7 +31,7 @@ _CALL_HISTORY = {
 
 
 def dumps(value: object, baseline: Baseline) -> bytes:
-    """Equal states give equal bytes as a rule, which lets them share a worker."""
+    """Pickles a value. Equal states usually give equal bytes, which lets them share a worker."""
     _Pickler(stream := io.BytesIO(), baseline).dump(value)
     return stream.getvalue()
 

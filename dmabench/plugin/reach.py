@@ -34,6 +34,8 @@ _IMPORTERS = {"import_module", "__import__", "resolve_name"}
 
 @dataclass(frozen=True)
 class StateChange:
+    """An attribute or item whose value is no longer the one that the import gave it."""
+
     holder: Record
     step: Step
     value: Any
@@ -41,7 +43,7 @@ class StateChange:
 
     @property
     def names(self) -> list[str]:
-        """Those on the way from the module to the value, the nearest last."""
+        """The attribute names on the way from the module to the value, in that order."""
         return [key for part, key in (*self.holder.steps, self.step) if part is Part.ATTRIBUTE]
 
     def __str__(self) -> str:
@@ -53,14 +55,16 @@ class StateChange:
 
 
 class Reach:
+    """A search through all that an engine can read, which collects the changes that it meets."""
+
     def __init__(self, baseline: Baseline, set_by_test_files: set[str]) -> None:
-        """Importing a test file sets those names in a worker too, so they count as changed."""
+        """`set_by_test_files` names what importing a test file sets. Those count as changed."""
         self._set_by_test_files = set_by_test_files
         self.names: set[str] = set()
         self.sources: set[Source] = set()
         self.changes: dict[tuple[int, Step], StateChange] = {}
         self.replaced_modules: dict[str, object] = {}  # in sys.modules
-        self.is_blind = False  # it runs code that this process has not imported
+        self.is_blind = False  # the engine runs code that this process has not imported
         self._baseline = baseline
         self._engine_packages: set[str] = set()  # installed, but treated as the project's
         self._seen: dict[int, object] = {}
@@ -89,7 +93,7 @@ class Reach:
         self._explore()
 
     def _holders_and_heirs(self, name: str) -> Iterator[Record]:
-        """A patch of an inherited method lands on the subclass, which had no such name."""
+        """What had this attribute, and its subclasses, where a patch may land instead."""
         waiting = self._baseline.holders_of(name)
         while waiting:
             yield (record := waiting.pop())
@@ -162,7 +166,7 @@ class Reach:
         self._add(parts, by_a_test=record is None and not self._namespaces_have_been_read())
 
     def _namespaces_have_been_read(self) -> bool:
-        """Until then, all that is met is a part of the callable that the test gave."""
+        """Whether the search has gone beyond the callable that the test gave."""
         return any(done for _, done in self._namespaces)
 
     def _is_opaque(self, value: object) -> bool:

@@ -14,6 +14,8 @@ OUTCOMES = pytest.StashKey[list[str]]()
 
 
 class Summary:
+    """The pytest hooks that print how many cases were verified, skipped and failed."""
+
     def __init__(self) -> None:
         self._cases: Counter[str] = Counter()
         self._tests = self._idle_tests = 0

@@ -1,4 +1,4 @@
-"""One worker for each state that tests check an engine in.
+"""The pytest plugin's workers: one process for each state in which tests check an engine.
 
 A worker never changes state, because an engine may have cached what it worked out in the last one.
 """
@@ -20,6 +20,8 @@ _MOST_ROOM = 16
 
 
 class Workers:
+    """A test module's workers. When there are too many, the least recently used is ended."""
+
     def __init__(self) -> None:
         self._running: dict[Hashable, Supervisor] = {}  # the least recently used first
         self._refusals: dict[Hashable, Exception] = {}
@@ -44,7 +46,7 @@ class Workers:
 
     def _supervisor(self, key: Hashable, backend: str | None, paths: Sequence[str]) -> Supervisor:
         if key not in self._running:
-            if hash(key) in self._retired:  # tests take turns with more states than fit
+            if hash(key) in self._retired:  # a state came back, so keep more workers alive
                 self._room = min(self._room + 1, _MOST_ROOM)
             if len(self._running) >= self._room:
                 self._retire(next(iter(self._running)))

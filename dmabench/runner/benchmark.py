@@ -1,4 +1,4 @@
-"""Times cases, each beside the contiguous ceiling for its size."""
+"""Times cases, each beside its ceiling: one contiguous driver call that moves as many bytes."""
 
 import statistics
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class Benchmark:
         self._results: dict[Case | None, Result] = {}  # None is for a worker's exit
 
     def results(self) -> list[Result]:
-        """Before a case's own comes its ceiling's, if that went wrong."""
+        """The results so far. A ceiling that failed comes just before its case."""
         return list(self._results.values())
 
     def begin_round(self) -> None:
@@ -83,7 +83,7 @@ def _with_ceiling(timing: Timing, ceilings: Sequence[Timing]) -> Timing:
 
 
 def _notes(earlier: Result | None, result: Result, ceiling: Result | None) -> tuple[str, ...]:
-    """Whatever disturbed an earlier round, or the ceiling, is in this case's figures too."""
+    """A case's notes, with those of earlier rounds and of its ceiling, which affect it too."""
     notes = [*(earlier.notes if earlier else ()), *result.notes]
     if ceiling and ceiling.timing:
         notes += [f"in its ceiling: {note}" for note in ceiling.notes if note not in notes]

@@ -51,7 +51,11 @@ class CaseRunner(Closable):
         self._workspace: Workspace | None = None
 
     def steps(self, case: Case) -> Generator[None, None, Answer]:
-        """Pauses before it issues the path's work, and again before it waits for that."""
+        """Runs a case, as a generator that returns its answer.
+
+        It yields before it issues the path's work, and again before it waits for that, so that one
+        thread can keep several streams busy.
+        """
         keeps_buffers = not case.is_in_soak and case.link is None
         held = self._workspace
         if held and (held.oracle.pattern != case.pattern or not keeps_buffers):
@@ -63,7 +67,7 @@ class CaseRunner(Closable):
         except Skip as skip:
             skipped = result_of(case, oracle, Verdict.SKIPPED, str(skip))
             answer = Answer(replace(skipped, notes=tuple(getattr(skip, "__notes__", ()))))
-        # Not on the way out of an exception: a poisoned device would hide it behind another.
+        # No cleanup after an exception: a sticky device error would raise again, and hide it.
         enter(self._progress, Phase.CHECKING)
         self.stream.synchronize()
         owner.close()

@@ -19,7 +19,10 @@ from dmabench.verify.structs import Audit
 
 
 class CheckedPath:
-    """A path with its workspace. It tells the watchdog of each phase that it enters."""
+    """A path together with its buffers, and the means to judge each of its runs.
+
+    It tells the watchdog of each phase that it enters.
+    """
 
     def __init__(self, path: Path, task: Task, workspace: Workspace) -> None:
         """Making one compiles the path's audit builds, and allocates their tallies."""
@@ -33,7 +36,7 @@ class CheckedPath:
 
     @property
     def has_ledger(self) -> bool:
-        """Whether the last recorded run left more evidence than memory."""
+        """Whether the last recorded run left a ledger or an audit, besides its memory."""
         return bool(self.is_audited or self.path.keeps_ledger or self.progress.entries)
 
     def prepare(self, run: Run, repeat: int = 0) -> None:
@@ -49,7 +52,7 @@ class CheckedPath:
         self.bind()
 
     def bind(self) -> None:
-        """For another run on the buffers as they are."""
+        """Readies the path for another run, and leaves the buffers as they are."""
         self.path.bind(self.workspace.dst, self.workspace.src)
 
     def open_ledger(self) -> Ledger:
@@ -57,7 +60,10 @@ class CheckedPath:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """The time in which the path is at work. A skip in it gets a note of what came before."""
+        """Marks a block in which the path is at work.
+
+        If the path skips, the skip gets notes on any earlier run and on what it had written.
+        """
         enter(self.progress, Phase.RUNNING)
         try:
             yield
@@ -85,7 +91,7 @@ class CheckedPath:
         return self.findings(ledger)
 
     def findings(self, ledger: Ledger) -> list[Finding]:
-        """Of the ledger and the memory, once a recorded run has ended."""
+        """What is wrong in the ledger and in memory, once a recorded run has ended."""
         progress, oracle = self.progress, self.oracle
         if has_stalled(progress):
             return [idle_entries_finding(progress, oracle), *ledger_findings(progress, oracle)]

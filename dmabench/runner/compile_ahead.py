@@ -29,7 +29,10 @@ _NICENESS = 10
 
 
 class CompileAhead(Closable):
-    """The worker's handle on that process. If it fails, the worker just compiles for itself."""
+    """The worker's handle on the background compiler.
+
+    If that process fails, the worker just compiles for itself.
+    """
 
     def __init__(self, compiler: Compiler, patterns: Sequence[Pattern]) -> None:
         self._compiler, self._patterns = compiler, patterns
@@ -64,7 +67,10 @@ def kernels_for(pattern: Pattern) -> list[Kernel]:
 
 
 def compile_all(compiler: Compiler, patterns: Sequence[Pattern]) -> None:
-    """In the order of their first use. No device is open here, so forking is safe."""
+    """Compiles the patterns' kernels into the disk cache, in the order of their first use.
+
+    No device is open in this process, so forking is safe.
+    """
     context, started = get_context("fork"), set[Kernel]()
     with context.Pool(_spare_cores()) as planners, context.Pool(_spare_cores()) as compilers:
         for kernels in planners.imap(kernels_for, patterns, _PATTERNS_PER_TASK):

@@ -1,4 +1,4 @@
-"""The further run of a case under --ordering or --neighbours."""
+"""The extra run of a case beside other streams or writers, for --ordering and --neighbours."""
 
 from dmabench.faults import Fault
 from dmabench.results import Finding
@@ -17,7 +17,10 @@ REASONS = {
 def concurrent_findings(
     checked: CheckedPath, check: ConcurrencyCheck, fault: Fault | None
 ) -> list[Finding]:
-    """May raise Skip. So it comes last, where that cannot hide a failure of the other runs."""
+    """Does that run, and gives its findings.
+
+    It may raise Skip. So it must come last, where a skip cannot hide another run's failure.
+    """
     workspace, run_path = checked.workspace, checked.path.run
     checked.prepare(Run.FIRST_ADDRESSES, 1)
     if check is ConcurrencyCheck.ORDERING:

@@ -1,4 +1,4 @@
-"""Gives a worker its descriptors over a socket. A tool that wraps it may close inherited ones."""
+"""Passes file descriptors to a worker over a socket, since a wrapper may close inherited ones."""
 
 import os
 import secrets
@@ -13,7 +13,10 @@ _CREDENTIALS = struct.Struct("3i")
 
 
 class Handover:
-    """Owns the descriptors. The socket has no file, so a killed parent leaves nothing behind."""
+    """The parent's end: it owns the descriptors until the worker connects and takes them.
+
+    The socket has no file, so a killed parent leaves nothing behind.
+    """
 
     def __init__(self, descriptors: list[int]) -> None:
         self.name, self.pid = f"dmabench-{secrets.token_hex(16)}", 0
@@ -23,7 +26,7 @@ class Handover:
         self._listener.listen()
 
     def complete(self, seconds: float) -> bool:
-        """Waits that long for the worker to ask, unless it has."""
+        """Whether the worker has the descriptors, after waiting up to `seconds` for it."""
         if self._descriptors and select.select([self._listener], [], [], seconds)[0]:
             with suppress(OSError), self._listener.accept()[0] as caller:
                 self._serve(caller)

@@ -22,7 +22,7 @@ def link_patterns() -> list[Pattern]:
 
 
 def link_cases(case: Case, devices: Sequence[int], involving: int | None) -> Iterator[Case]:
-    """A device to itself comes too, as the measure of the others."""
+    """The case for each ordered pair of devices, and within each device for comparison."""
     for src, dst in product(devices, repeat=2):
         if involving not in (None, src, dst):
             continue

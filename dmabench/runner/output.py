@@ -13,7 +13,7 @@ _END_BYTES = 64 << 10
 
 
 class Printed:
-    """A stretch of output. Of a long one, only the start and the end are held."""
+    """Some of a worker's output. If it is long, only its start and its end are kept."""
 
     def __init__(self) -> None:
         self.size_bytes = 0

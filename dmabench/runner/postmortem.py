@@ -21,6 +21,7 @@ _DEVICE_FAULT = re.compile("illegal.?(address|memory access)", re.IGNORECASE)
 
 
 def death(status: int, output: str, progress: SharedProgress) -> str:
+    """Says how a worker died and, for a memory fault, where in the buffers."""
     if status >= 0:
         reason = f"the worker exited with status {status}"
     else:
@@ -52,6 +53,7 @@ def _place(address: int, progress: SharedProgress) -> str:
 def unfinished(
     case: Case, progress: SharedProgress, alarm: Alarm, progress_seconds: float, stack: str
 ) -> Result:
+    """The result of a case whose worker crashed or was killed, from its shared progress."""
     oracle = Oracle(case.pattern)
     verdict, reason = alarm.verdict, alarm.symptom
     findings = ledger_findings(progress, oracle)

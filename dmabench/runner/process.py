@@ -24,13 +24,15 @@ _MAX_STACK_BYTES = 1 << 20
 
 
 class WorkerProcess:
+    """A worker process, with its connections, output, stack dumps and shared progress."""
+
     def __init__(self, setup: Setup) -> None:
         with ExitStack() as owner:
             progress_file, self._stacks = (
                 owner.enter_context(tempfile.TemporaryFile(buffering=0)) for _ in range(2)
             )
-            # Or the worker would write at its old offset once the file is emptied, after a hole
-            # of NUL bytes. TemporaryFile does not pass on the "a" of a mode.
+            # Without O_APPEND, the worker would write at its old offset once the file is emptied,
+            # after a hole of NUL bytes. TemporaryFile does not pass on the "a" of a mode.
             fcntl.fcntl(self._stacks, fcntl.F_SETFL, os.O_APPEND)
             self._output = owner.enter_context(closing(OutputPipe()))
             progress_file.write(bytes(setup.threads * setup.streams * PROGRESS_BYTES))
@@ -48,7 +50,7 @@ class WorkerProcess:
 
     @property
     def pid(self) -> int:
-        """The worker's own, once it is known: under a wrapper, that is not our child's."""
+        """The worker's process id, once known. Under --wrap it is not our direct child."""
         return self._handover.pid or self._process.pid
 
     def send(self, thread: int, message: object) -> None:
@@ -78,7 +80,7 @@ class WorkerProcess:
         return self._output.take()
 
     def stack(self) -> str:
-        """A signal handler writes it, so it comes even from a worker that is blocked."""
+        """The worker's stack traces. A signal handler writes them, even if it is blocked."""
         if self.exit_status() is None and self._handover.complete(0):
             with suppress(OSError):
                 os.kill(self.pid, STACK_SIGNAL)

@@ -1,4 +1,4 @@
-"""Holds a case's first run against what the profiler saw the driver do."""
+"""Compares a case's first run with what the profiler saw the driver do."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from dmabench.verify.profiler import Claim, can_judge, dropped, profiler_finding
 
 
 class Profiling:
-    """The driver's activity from the moment that this is made until `stop`."""
+    """Records the driver's activity from its creation until `stop`, and then judges it."""
 
     def __init__(self, tracer: Tracer, checked: CheckedPath) -> None:
         self._tracer, self._checked = tracer, checked

@@ -1,4 +1,4 @@
-"""What a soak does at once about a failure: it reads the memory again, and runs the case again."""
+"""A soak's first response to a failure: it reads the memory again, and runs the case again."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,14 +9,14 @@ from dmabench.runner.checked_path import CheckedPath
 
 
 class Recheck:
-    """Tells a fault in reading from one in writing, and a passing fault from a lasting one."""
+    """Repeats a failed check, to tell a bad read from a bad write, and whether it recurs."""
 
     def __init__(self, checked: CheckedPath) -> None:
         self._checked = checked
         self.reading_again: str | None = None
 
     def read_again(self, findings: Sequence[Finding]) -> None:
-        """Must come before the buffers are prepared for another run."""
+        """Compares the memory a second time. Call it before the next run is prepared."""
         pictured = [finding for finding in findings if finding.picture]
         if pictured and not self.reading_again:
             self.reading_again = _likeness(self._checked.memory_findings(), pictured)
@@ -24,7 +24,10 @@ class Recheck:
     def running_again(
         self, findings: Sequence[Finding], run_case: Callable[[], list[Finding]]
     ) -> str | None:
-        """In the same buffers, with the same data. The profiler is not asked again."""
+        """Runs the case again, and says how that compares with the first findings.
+
+        The buffers and the data are the same. The profiler is not asked again.
+        """
         first = [finding for finding in findings if finding.evidence != "profiler"]
         with suppress(Skip):  # which must not take the place of the failure
             if first:

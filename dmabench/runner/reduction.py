@@ -32,7 +32,7 @@ def smallest_failure(supervisor: Supervisor, case: Case, failure: Result) -> tup
 
 
 def save_failure(pattern: Pattern, folder: Path) -> Path:
-    """Named by its content too, so that it never replaces another."""
+    """Saves the pattern in the folder. A checksum in the file's name keeps it unique."""
     stem = re.sub(r"[^A-Za-z0-9_-]+", "_", pattern.name)[:80]
     file = folder / f"{stem}-{zlib.crc32(as_toml(pattern).encode()):08x}.toml"
     save(file, [pattern])

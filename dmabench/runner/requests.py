@@ -20,9 +20,11 @@ STACK_SIGNAL = signal.SIGUSR1
 
 @dataclass(frozen=True)
 class Limits:
+    """How long a worker may take, and go without progress, before the watchdog ends it."""
+
     timeout_seconds: float = 60
     stall_seconds: float = 3
-    own_work_seconds: float = 120  # starting, compiling and checking must end too
+    own_work_seconds: float = 120  # for dmabench's own starting, compiling and checking
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,11 @@ class Setup:
     threads: int = 1
     streams: int = 1  # of each thread
     more_devices: tuple[int, ...] | None = ()  # opened at the start; None is all there are
-    compile_ahead: tuple[Pattern, ...] = ()  # those that fused will run, if none is to be timed
+    compile_ahead: tuple[Pattern, ...] = ()  # whose fused kernels to compile in the background
 
 
 class ConcurrencyCheck(StrEnum):
-    """What else goes on in a further run of the case."""
+    """A check that runs the case once more, beside other streams or another writer."""
 
     ORDERING = "ordering"
     NEIGHBOURS = "neighbours"
@@ -49,7 +51,7 @@ class ConcurrencyCheck(StrEnum):
 
 @dataclass(frozen=True)
 class Link:
-    """Of a copy whose source is on another device."""
+    """The source's end of a copy between two devices."""
 
     src_device: int
     peer_access: bool
@@ -57,15 +59,17 @@ class Link:
 
 @dataclass(frozen=True)
 class Case:
+    """One pattern on one path, and how to run it: the unit of work that a worker is sent."""
+
     pattern: Pattern
     path: str
     fault: Fault | None = None
-    max_calls: int | None = DEFAULT_MAX_CHUNKS  # None also makes a timed run whole
+    max_calls: int | None = DEFAULT_MAX_CHUNKS  # with None, even a timed run is not partial
     timed: bool = False
     concurrency: ConcurrencyCheck | None = None
     device: int | None = None  # by default the worker's own
     link: Link | None = None
-    round: int | None = None  # of a soak: it gets new buffers, and a failure is looked at twice
+    round: int | None = None  # in a soak, which uses new buffers and rechecks a failure
     seed: int = 0  # of the data
     repeats: int = 0  # further runs, each checked on memory
     # Called in the worker, to give the engine's function; `path` is then only its label.
@@ -88,6 +92,11 @@ def result_of(case: Case, oracle: Oracle, verdict: Verdict, reason: str | None =
 
 @dataclass(frozen=True)
 class Answer:
+    """A worker's reply to a case: the result, and what a soak wants to know besides.
+
+    `reading_again` and `running_again` say how a failure looked when it was rechecked.
+    """
+
     result: Result
     reading_again: str | None = None
     running_again: str | None = None
@@ -104,19 +113,25 @@ class Crash:
 
 @dataclass(frozen=True)
 class Starting:
-    """What a starting worker knows, and will do once the parent has answered. That may kill it."""
+    """A starting worker's message: what it knows so far, and the step that it takes next.
+
+    It waits for the parent's reply first, since that step may kill it.
+    """
 
     environment: Environment
     next_step: str
 
 
 class Phase(IntEnum):
+    """What a worker is doing in a case. Only RUNNING counts as the path's own time."""
+
     PREPARING = 0
     RUNNING = 1
     CHECKING = 2
 
 
 def enter(progress: SharedProgress, phase: Phase) -> None:
+    """Tells the watchdog that a phase begins, which restarts its clock."""
     progress.announcements = 0
     progress.allowance_seconds = 0
     progress.phase = phase
@@ -124,7 +139,7 @@ def enter(progress: SharedProgress, phase: Phase) -> None:
 
 
 def map_progress(descriptor: int, setup: Setup) -> tuple[mmap.mmap, list[list[SharedProgress]]]:
-    """By thread, then by stream. They are valid for as long as the mapping is open."""
+    """Maps the shared progress slots, by thread and stream. They last as the mapping does."""
     mapping = mmap.mmap(descriptor, setup.threads * setup.streams * PROGRESS_BYTES)
     start = ctypes.addressof(ctypes.c_char.from_buffer(mapping))
     progress_slots = [

@@ -51,13 +51,13 @@ def selftest_cases(paths: list[str]) -> list[Case]:
 
 
 def can_exist(fault: Fault, backend: str, profiler: bool) -> bool:
-    """missing-wait needs a GPU; phantom-row needs --profiler."""
+    """Whether the fault can show: missing-wait needs a GPU, and phantom-row needs --profiler."""
     needs = {Fault.MISSING_WAIT: is_gpu(backend), Fault.PHANTOM_ROW: profiler}
     return needs.get(fault, True)
 
 
 def try_fault(supervisor: Supervisor, case: Case) -> Result:
-    """A pass means that the fault got its right verdict, on a case that passes without it."""
+    """Runs the case without its fault and with it. A pass means that the fault was caught."""
     assert case.fault
     control = supervisor.run(replace(case, fault=None))
     if control.verdict is not Verdict.PASS:

@@ -1,7 +1,9 @@
-"""Finds out whether an engine's submission can be hidden, as that of a built-in path is.
+"""Finds out whether an engine can be timed without its submission, as built-in paths are.
 
-Hiding it is fair only if the engine does nothing but queue work on `job.stream`. Each function here
-gives the reason why it is not, or None. Nothing can deadlock, since the gate gives up by itself.
+Submission is the host's time to issue the work; the timer hides it by holding the stream with a
+gate. That is fair only if the engine does nothing but queue work on `job.stream`. Each function
+here gives a reason why it is not fair, or None. Nothing can deadlock, since the gate gives up by
+itself.
 """
 
 import statistics
@@ -21,6 +23,7 @@ _LATENCY_SECONDS, _NOISE = 20e-6, 0.1
 
 
 def slow_to_return(included: Sequence[Sample]) -> str | None:
+    """Objects if the engine takes long enough to be doing some of the work on the host."""
     if statistics.median(sample.submit_seconds for sample in included) > PROMPT_SECONDS:
         return f"the engine takes over {PROMPT_SECONDS * 1e3:g} ms to return"
     return None
@@ -45,14 +48,17 @@ def works_behind_the_gate(
     if waited:
         return _WAITS
     if not was_held:
-        return "the gate timed out before the destination could be seen to be unwritten"
+        return "the stream could not be held long enough to see whether the engine writes early"
     if was_written:
         return "the engine writes from the host, or on a stream of its own"
     return None
 
 
 def escaped_the_timer(hidden: Sequence[Sample], included: Sequence[Sample]) -> str | None:
-    """Work such as packing may start early on another stream, and leave the destination alone."""
+    """Objects if the hidden samples missed some of the engine's work, or it waited.
+
+    Work such as packing may start early on another stream, and leave the destination alone.
+    """
     if any(sample.gate_timed_out for sample in hidden):
         return f"{_WAITS} at times"
     after_return = statistics.median(sample.seconds - sample.submit_seconds for sample in included)

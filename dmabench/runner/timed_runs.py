@@ -24,14 +24,14 @@ _WALL_SAMPLES = 5
 
 
 class WrongSample(Exception):
-    """A timed run that left the wrong memory."""
+    """Raised when a timed run leaves wrong bytes in memory."""
 
     def __init__(self, findings: list[Finding]) -> None:
         self.findings = findings
 
 
 def positions_to_time(checked: CheckedPath) -> int:
-    """How much of a long run of separate calls takes about 50 ms."""
+    """How many of the path's `positions` take about 50 ms: the part that is timed."""
     path, positions = checked.path, 2
     if path.positions <= positions:
         return path.positions
@@ -134,7 +134,10 @@ class _Sampler:
 
 
 def _evict_from_cpu_caches(workspace: Workspace) -> None:
-    """Over lines that the checker has just written, a download takes up to four times as long."""
+    """Flushes the host buffers from the CPU's caches.
+
+    A download into cache lines that the checker has just written takes up to four times as long.
+    """
     for buffer in workspace.buffers():
         if buffer.on_host:
             for part in workspace.checked_offsets(buffer):

@@ -14,13 +14,13 @@ from dmabench.runner.timed_runs import TimedRuns, WrongSample, positions_to_time
 from dmabench.verify.ledger import has_stalled
 from dmabench.verify.runs import CIRCUMSTANCES, Run
 
-# A path of separate calls issues only the first and last half of so many in its later runs.
+# In later runs, a loop of driver calls does at most this many iterations: its first and last.
 _LATER_POSITIONS = 20_000
 
 
 @dataclass(frozen=True)
 class _LaterRuns:
-    """What the runs after the first came to."""
+    """The findings, timing and notes of the runs after the first."""
 
     findings: list[Finding]
     reason: str | None = None  # counts only with findings
@@ -29,7 +29,10 @@ class _LaterRuns:
 
 
 class Trial:
-    """One case, ready to run. `timed_runs` is given if the case is timed."""
+    """The sequence of one case's runs: the first, its audit, the later ones, and any timing.
+
+    `timed_runs` is given if the case is timed.
+    """
 
     def __init__(
         self, case: Case, checked: CheckedPath, tracer: Tracer | None, timed_runs: TimedRuns | None
@@ -40,7 +43,10 @@ class Trial:
         self._recheck = Recheck(checked) if case.is_in_soak else None
 
     def steps(self) -> Generator[None, None, Answer]:
-        """Pauses before it issues the first run's work, and again before it waits for that."""
+        """Does the runs, as a generator that returns the answer.
+
+        It yields before it issues the first run's work, and again before it waits for that.
+        """
         checked = self._checked
         if self._timed_runs and self._case.max_calls:
             self._positions = positions_to_time(checked)

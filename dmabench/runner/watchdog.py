@@ -1,4 +1,4 @@
-"""Tells slow from stuck, by the worker's progress in shared memory."""
+"""Tells a slow case from a stuck one, by the progress that the worker writes to shared memory."""
 
 import time
 from collections.abc import Sequence
@@ -14,11 +14,15 @@ _CHECKED_BYTES_PER_SECOND = 50e6
 
 @dataclass(frozen=True)
 class Alarm:
+    """Why a worker must be given up: the verdict for its case, and what was seen."""
+
     verdict: Verdict
     symptom: str
 
 
 class Watchdog:
+    """Watches one stream's progress from the parent, for a stall or a timeout."""
+
     def __init__(
         self, progress: SharedProgress, limits: Limits, buffer_bytes: int, now: float
     ) -> None:
@@ -65,7 +69,10 @@ class Watchdog:
 
 
 class RunningCases:
-    """The cases that one thread has been given. The one whose turn it is, is watched."""
+    """The cases that one worker thread is running, one on each stream.
+
+    The thread attends to them in turn, and only the current one is watched.
+    """
 
     def __init__(
         self, cases: Sequence[Case], progress_slots: Sequence[SharedProgress], limits: Limits

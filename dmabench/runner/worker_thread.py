@@ -36,7 +36,7 @@ class WorkerThread(Closable):
             except BaseException as error:  # an engine may even call sys.exit
                 connection.send(Crash(one_line(error), traceback.format_exc()))
                 while True:
-                    signal.pause()  # the parent ends this process: its device may be poisoned
+                    signal.pause()  # the parent ends this process: a device error may be sticky
             connection.send(answers)
         self.close()
 

@@ -1,4 +1,4 @@
-"""The ledger evidence of the fused path. The rules are in kernels/check/tally.h.
+"""Checks every store of a fused kernel, in place of a ledger. See kernels/check/tally.h.
 
 An audit build tallies each store by the chunk that it hit. There is room for WINDOW_CHUNKS tallies,
 so a longer transfer is run once for each window of that many chunks.
@@ -39,7 +39,7 @@ class Auditor:
         self._report = owner.enter_context(site.allocate(sizeof(AuditReport))).address
 
     def findings(self, run: Callable[[Audit], None]) -> list[Finding]:
-        """`run` does the whole transfer, and waits for it, once for each window."""
+        """Audits the transfer. `run` must do all of it and wait; it is called per window."""
         found: dict[str, Finding] = {}
         total_bytes = 0
         for window in self._windows():
@@ -76,7 +76,7 @@ class Auditor:
             )
 
     def _judged(self, window: Audit) -> AuditReport:
-        window.src = self._oracle.pattern.src is not None  # the step asks only whether it is null
+        window.src = self._oracle.pattern.src is not None  # the step only tests it for null
         self._site.run("judge_tallies", window, ceil_div(window.chunks, window.item_chunks))
         return AuditReport.from_buffer_copy(self._site.read(self._report, sizeof(AuditReport)))
 

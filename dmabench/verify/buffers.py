@@ -1,4 +1,8 @@
-"""Where a pattern's buffers lie in each run: between guard zones, or against unmapped memory."""
+"""Allocates a pattern's buffers, and places them for each run.
+
+A guard zone is checked memory beside a buffer, in which a stray write shows. A fence is unmapped
+memory, in which a stray read or write faults.
+"""
 
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -80,7 +84,7 @@ class SideMemory:
 
     @cached_property
     def fenced(self) -> Allocation | None:
-        """None where there can be none; `why_unfenced` then has the reason."""
+        """The allocation between fences, or None, with the reason in `why_unfenced`."""
         if self.is_always_fenced:
             return self.ordinary.allocation
         try:
@@ -110,7 +114,10 @@ class SideMemory:
 
 
 def require_room(device: Device, pattern: Pattern, checker_bytes: int) -> None:
-    """Asking first keeps the host from swapping, and managed memory from being overcommitted."""
+    """Raises Skip unless the pattern's buffers and the checker's memory fit.
+
+    Asking first keeps the host from swapping, and managed memory from being overcommitted.
+    """
     needed = {device.is_on_host("device"): checker_bytes}
     for side in sides(pattern).values():
         on_host = device.is_on_host(side.memory)

@@ -1,4 +1,4 @@
-"""Runs the checker's steps where the memory is. kernels/check is built for the host and the GPU."""
+"""Runs the checker's native steps, from kernels/check, on the host or the GPU that has the data."""
 
 import ctypes
 from abc import ABC, abstractmethod
@@ -31,7 +31,7 @@ class Site(ABC):
 
     @abstractmethod
     def zero(self, address: int, size_bytes: int) -> None:
-        """On a GPU this is only queued, ahead of the next step."""
+        """Clears memory. On a GPU this is only queued, ahead of the next step."""
 
     @abstractmethod
     def read(self, address: int, size_bytes: int) -> bytes: ...
@@ -64,7 +64,10 @@ class _Host(Site):
 
 
 class GpuSite(Site):
-    """A GPU, through one stream. It runs on the driver that it tests, so it trusts no launch."""
+    """Runs the checker's steps on a GPU, through one stream.
+
+    The driver is itself under test, so each kernel must confirm in pinned memory that it ran.
+    """
 
     on_host = False
 
@@ -116,7 +119,7 @@ def step_kernel(step: str, arguments: type[CStruct]) -> Kernel:
 
 
 class Checker(Closable):
-    """The sites at which the work of one stream is checked."""
+    """The places at which one stream's work can be checked: the host, and its GPU if any."""
 
     def __init__(self, stream: Stream) -> None:
         self.stream, self._owner = stream, ExitStack()

@@ -32,15 +32,17 @@ SPECIAL_WORDS = struct.pack("<64Q", *_special_words())
 
 @dataclass(frozen=True)
 class Contents:
+    """The choices from which one run's source bytes and gap bytes are generated."""
+
     seed: int
     gap_nibble: int
     special_values: bool = False  # the source is drawn from SPECIAL_WORDS
     has_zero_blocks: bool = False
-    value_looks_like_gaps: bool = False  # so that noise will not do for the unwritten payload
+    value_looks_like_gaps: bool = False  # then noise cannot mark the payload as unwritten
 
 
 def contents_of(run: Run, key: str, fill_period: bytes) -> Contents:
-    """The same `key` gives the same data. `fill_period` is empty for a copy."""
+    """Chooses a run's data; the same `key` gives the same. A copy has no `fill_period`."""
     seed = Random(f"{key}/{run:d}").getrandbits(63)
     if not fill_period:
         return Contents(

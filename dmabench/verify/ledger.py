@@ -1,4 +1,8 @@
-"""Turns what native/ledger.cpp found into findings. Messages call a ledger entry a row."""
+"""Turns what native/ledger.cpp found into findings.
+
+A ledger is a path's own record of a run, with one entry for each call. Users know an entry as a row
+of their trace, so messages call it a row.
+"""
 
 from dmabench._native import ABSENT, IDLE_ENTRIES_LIMIT, Ledger, Rule, SharedProgress
 from dmabench.results import Finding
@@ -94,6 +98,7 @@ def no_progress(progress: SharedProgress, oracle: Oracle, symptom: str) -> Findi
 
 
 def idle_entries_finding(progress: SharedProgress, oracle: Oracle) -> Finding:
+    """The finding for a path that kept making calls which wrote nothing new."""
     return no_progress(
         progress, oracle, f"{IDLE_ENTRIES_LIMIT:,} consecutive calls wrote no new bytes"
     )

@@ -1,4 +1,8 @@
-"""Runs a path while the bytes beside its chunks are written. See kernels/check/neighbour.h."""
+"""The --neighbours check: writes the gap bytes beside a path's chunks while the path runs.
+
+A path that reads such a byte and stores it back undoes that write, which then shows. See
+kernels/check/neighbour.h.
+"""
 
 import os
 import resource
@@ -47,7 +51,7 @@ class NeighbourWriter:
 
     def __init__(self, checker: Checker, oracle: Oracle, dst: Buffer, owner: ExitStack) -> None:
         if dst.on_host and len(os.sched_getaffinity(0)) < 2:
-            raise Skip("a neighbour in host memory needs a second core")
+            raise Skip("--neighbours needs a second core to write to host memory")
         self._oracle, self._host, stream = oracle, checker.site(on_host=True), checker.stream
         offsets = watched_offsets(oracle)
         content = b"".join(bytes(Watched(offset=offset)) for offset in offsets)
@@ -70,7 +74,7 @@ class NeighbourWriter:
             self._launch = checker.gpu.launch("be_neighbour", self._arguments, threads)
 
     def findings(self, run: Work) -> list[Finding]:
-        """`run` does the whole transfer, and waits for it."""
+        """Repeats `run` beside the writer. `run` must do the whole transfer, and wait."""
         signals, overlaps = self._signals, list[float]()
         start = last_overlap = time.monotonic()
 
@@ -93,11 +97,11 @@ class NeighbourWriter:
             if signals.undone:
                 return [self._finding(signals.undone_offset)]
         if not is_enough():
-            raise Skip("the path and its neighbour could not be run side by side for long enough")
+            raise Skip("the path and the other writer did not run at the same time for long enough")
         return []
 
     def _seconds_side_by_side(self, run: Work) -> float:
-        """0, unless the neighbour worked throughout. Turns on one core do not count."""
+        """How long one run took; or 0, unless the writer ran in parallel throughout."""
         polls, preemptions, start = self._signals.polls, _preemptions(), time.monotonic()
         run()
         seconds = time.monotonic() - start
@@ -125,7 +129,7 @@ class NeighbourWriter:
     def _finding(self, offset: int) -> Finding:
         chunk = self._oracle.chunk_near(offset)
         place = "" if chunk is None else f", next to {self._oracle.name(chunk)},"
-        message = f"the gap's byte at offset {offset}{place} was written back over a neighbour's"
+        message = f"the gap byte at offset {offset}{place} was rewritten, undoing another write"
         index = None if chunk is None else self._oracle.index(chunk)
         return Finding("stray-write", message, "memory", chunk, index, offset=offset)
 

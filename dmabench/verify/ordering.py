@@ -1,4 +1,4 @@
-"""Runs a path between two other streams, joined to it only by events."""
+"""The --ordering check: runs a path between two other streams, joined to it only by events."""
 
 from contextlib import ExitStack
 
@@ -10,14 +10,18 @@ from dmabench.verify.buffers import Buffer, require_free
 
 
 class Ordering:
-    """One stream fills the buffers late, the path runs on the next, and a third reads it back."""
+    """A producer and a consumer stream around the path's, to test that it keeps stream order.
+
+    The producer fills the buffers late, and the consumer reads the destination as early as it may.
+    Work that is not ordered on the path's stream then leaves wrong bytes.
+    """
 
     def __init__(self, stream: Stream, buffers: list[Buffer], owner: ExitStack) -> None:
         """`stream` is the path's. The destination is the first of the buffers."""
         if not isinstance(device := stream.device, GpuDevice):
-            raise Skip("only a GPU has streams to put in order")
+            raise Skip("--ordering needs a GPU's streams")
         if any(buffer.memory == "pageable" for buffer in buffers):
-            raise Skip("a copy of pageable memory waits on the host, so it has no order to test")
+            raise Skip("a copy of pageable memory blocks the host, so --ordering cannot test it")
         self._stream, self._live = stream, [buffer.allocation for buffer in buffers]
         sizes = [one.size_bytes for one in (self._live[0], *self._live)]
         require_free(device, False, sum(sizes))
@@ -26,7 +30,7 @@ class Ordering:
         self._filler, self._reader = (owner.enter_context(device.new_stream()) for _ in range(2))
 
     def run(self, work: Work, omit_wait: bool) -> None:
-        """Takes buffers that are ready for a run. The destination is left as it was read back."""
+        """Runs `work` on prepared buffers, and leaves in `dst` what the consumer read."""
         stream, filler, reader, dst = self._stream, self._filler, self._reader, self._live[0]
         self._empty_buffers()
         with self._gate.holding(filler):

@@ -1,4 +1,4 @@
-"""The profiler's evidence: holds what the driver saw against what a path claims."""
+"""The profiler's evidence: compares what the driver saw with what a path claims."""
 
 from dataclasses import dataclass
 
@@ -11,17 +11,19 @@ class Claim:
     """What a path says that it did in one run."""
 
     bytes: int
-    operations: int | None  # the ledger's rows that are not empty; None where they cannot be seen
+    operations: int | None  # ledger entries that are not empty; None if they cannot be seen
     staged_operations: int = 0  # copies and memsets that are no part of the transfer
     staged_bytes: int = 0
-    launches: int | None = None  # for a path that is nothing but its kernels
+    launches: int | None = None  # for a path whose kernels do the whole transfer
 
 
 def dropped(seen: Activity) -> list[Finding]:
     """The finding for records that the profiler lost, if it lost any."""
     if not seen.dropped:
         return []
-    message = f"the profiler dropped {counted(seen.dropped, 'record')}, so it proves nothing"
+    message = (
+        f"the profiler dropped {counted(seen.dropped, 'record')}, so its counts cannot be trusted"
+    )
     return [Finding("dropped-records", message, "profiler", actual=seen.dropped)]
 
 
@@ -42,7 +44,7 @@ def profiler_findings(seen: Activity, claim: Claim) -> list[Finding]:
 
     findings = []
     if claim.operations is not None:
-        # A launch may be one of the rows, or only help with them.
+        # A launch may be one of the entries, or only help with them.
         issued = max(calls, min(calls + seen.launches, claim.operations))
         findings += _counts("operations", claim.operations, issued)
     if moved_bytes > claim.bytes or (moved_bytes < claim.bytes and not seen.launches):

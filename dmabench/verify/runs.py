@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class Run(IntEnum):
+    """One of a case's runs. They differ in their data, and in where the buffers lie."""
+
     FIRST = 0
     AUDIT = 1  # of the fused path's audit build
     SAME_ADDRESSES = 2
@@ -13,7 +15,7 @@ class Run(IntEnum):
     FIRST_ADDRESSES = 6  # again, for timing and for the checks with other streams
 
 
-# What set a later run apart, for the message of a failure in it.
+# How a later run differs from the first, for the message of a failure in it.
 CIRCUMSTANCES = {
     Run.SAME_ADDRESSES: "with new data at the same addresses",
     Run.NEW_ADDRESSES: "with new data at new addresses",

@@ -1,4 +1,4 @@
-"""The parts of a buffer that later runs check, where it is nearly all gaps of many MiB."""
+"""Chooses the parts of a huge, nearly empty buffer that the runs after the first check."""
 
 import math
 from itertools import product

@@ -1,4 +1,4 @@
-"""Streams the rows of a trace: CSV as people save it, or JSON Lines."""
+"""Reads a trace, an engine's log in CSV or JSON Lines, as a stream of ledger entries."""
 
 import csv
 import io
@@ -88,7 +88,7 @@ class _Header:
         return self._without_comment(cells) if line.startswith('"#') else cells
 
     def cells_of_line(self, line: str) -> list[str]:
-        """The same for a line that may be no row at all."""
+        """As `cells`, for a single line that may be no row at all."""
         return self._without_comment(_split(line, self.delimiter))
 
     def _without_comment(self, cells: list[str]) -> list[str]:
