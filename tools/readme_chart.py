@@ -1,14 +1,11 @@
-"""Draws a bench result file's fused path and best peer against the ceiling, as one SVG."""
+"""Draws the README's chart for figures.py: fused and its best peer against the ceiling."""
 
-import argparse
 import json
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from browser import find_chromium, open_tab
-from scores import PEERS
 
 from dmabench.errors import InputError
 from dmabench.reporting.page.blocks import DotChart, Section
@@ -19,6 +16,7 @@ from dmabench.reporting.speed import by_path
 from dmabench.results import Report, Result
 from dmabench.results.files import read_report
 
+PEERS = ("pitched", "cupy", "torch", "torch-compile", "numpy")
 _WINDOW_WIDTH = 820
 # The picture has a background of its own, so it can be read where the reader's system is light
 # and the site is dark, or the reverse.
@@ -63,20 +61,9 @@ def chart_of(report: Report) -> DotChart:
 def main(result: Path, output: Path) -> None:
     html = page_html([Section("Throughput", [chart_of(read_report(result))])])
     if not (chromium := find_chromium()):
-        raise InputError("chromium is not on PATH")
+        raise InputError("chromium is not on PATH, so the chart was not drawn")
     with tempfile.TemporaryDirectory() as folder, open_tab(chromium) as tab:
         (page := Path(folder, "chart.html")).write_bytes(html)
         tab.open(page, _WINDOW_WIDTH)
         colours = json.dumps((ASSETS / "colours.css").read_text())
         output.write_text(tab.evaluate(f"({_FIGURE_AS_SVG})({colours})") + "\n", encoding="utf-8")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("result", type=Path, help="of bench, with fused and its peers")
-    parser.add_argument("output", type=Path, help="the SVG file to write")
-    given = parser.parse_args()
-    try:
-        main(given.result, given.output)
-    except (InputError, OSError) as error:
-        sys.exit(str(error))
