@@ -1,6 +1,7 @@
 """What several test files need."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,11 @@ def run_here(backend, case):
 def pattern(**keys):
     table = {"name": "case", "op": "copy", "itemsize": 1, **keys}
     return parse(json.dumps({"pattern": [table]}).encode())[0]
+
+
+def python_path(folder):
+    """The variable, with a folder ahead of any through which dmabench itself is found."""
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.getenv("PYTHONPATH")]))}
 
 
 def kinds(result):

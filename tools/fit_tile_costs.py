@@ -93,7 +93,7 @@ class Timer:
         launches = [launch_of(plan, self.device) for plan in plans]
         queue = launches[:1] + launches * 2  # the first is to warm up
         with ExitStack() as owner:
-            events = [owner.enter_context(self.device.new_event()) for _ in queue]
+            events = [owner.enter_context(self.device.new_event(for_timing=True)) for _ in queue]
             for launch, event in zip(queue, events, strict=True):
                 launch.on_buffers(*(buffer.address for buffer in self.buffers), self.stream.handle)
                 self.stream.record(event)

@@ -5,9 +5,10 @@ from dataclasses import replace
 from dmabench.arrays.gpus import gpu_or_host
 from dmabench.arrays.views import HOST, View
 from dmabench.fused.launcher import Move
-from dmabench.fused.route import Request, fused_move, packed_like, payload_bytes_of
+from dmabench.fused.route import fused_move
 from dmabench.fused.scratch import ALIGNMENT, scratch
 from dmabench.patterns.model import Side
+from dmabench.plan.legs import Request, packed_like, payload_bytes_of
 from dmabench.plan.tuning import H200
 
 

@@ -71,7 +71,7 @@ class CpuDevice(Device):
     def new_stream(self) -> CpuStream:
         return CpuStream(self, 0)
 
-    def new_event(self) -> CpuEvent:
+    def new_event(self, for_timing: bool = False) -> CpuEvent:
         return CpuEvent()
 
     def make_current(self) -> None:

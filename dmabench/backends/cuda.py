@@ -52,8 +52,9 @@ _REGISTER_MAPPED = 2
 class CudaEvent(Event):
     """A CUDA event, created on the thread's current device."""
 
-    def __init__(self) -> None:
-        self.handle = int(runtime.eventCreate())
+    def __init__(self, for_timing: bool) -> None:
+        flags = runtime.eventDefault if for_timing else runtime.eventDisableTiming
+        self.handle = int(runtime.eventCreateWithFlags(flags))
 
     def is_done(self) -> bool:
         return bool(runtime.eventQuery(self.handle) == 0)
@@ -138,7 +139,6 @@ class CudaDevice(GpuDevice):
     def _start(self) -> None:
         driver_version = runtime.driverGetVersion()
         self._driver_release = cuda_release(driver_version)
-        runtime.free(0)  # which creates the device's context
         self._modules: list[Any] = []
         architecture = f"sm_{self.current().compute_capability}"
         name = "nvrtc {}.{} {}".format(*nvrtc.getVersion(), architecture)
@@ -151,7 +151,7 @@ class CudaDevice(GpuDevice):
         for key, version in _BATCH_VERSIONS.items():
             if driver_version >= version:
                 addresses[key] = _address("cuMemcpyBatchAsync", version)
-        addresses["context"] = int(_checked(cu.cuCtxGetCurrent()))
+        addresses["context"] = int(_checked(cu.cuDevicePrimaryCtxRetain(self.number)))
         self.driver = Driver().with_addresses(addresses)
 
     def _attribute(self, name: str) -> int:
@@ -174,9 +174,9 @@ class CudaDevice(GpuDevice):
     def borrow_stream(self, handle: int) -> CudaStream:
         return CudaStream(self, handle)
 
-    def new_event(self) -> CudaEvent:
+    def new_event(self, for_timing: bool = False) -> CudaEvent:
         with self.current():
-            return CudaEvent()
+            return CudaEvent(for_timing)
 
     def synchronize(self) -> None:
         self.current().synchronize()
@@ -256,6 +256,7 @@ class CudaDevice(GpuDevice):
 
     def close(self) -> None:
         self._modules.clear()
+        _checked(cu.cuDevicePrimaryCtxRelease(self.number))
 
 
 def compile_for(source: str, architecture: str) -> bytes:

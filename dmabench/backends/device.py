@@ -128,7 +128,8 @@ class Device(Closable):
     def new_stream(self) -> Stream: ...
 
     @abstractmethod
-    def new_event(self) -> Event: ...
+    def new_event(self, for_timing: bool = False) -> Event:
+        """One that is not for timing may be cheaper to record and to wait for."""
 
     @abstractmethod
     def make_current(self) -> None:

@@ -220,7 +220,7 @@ class HipDevice(GpuDevice):
     def borrow_stream(self, handle: int) -> HipStream:
         return HipStream(self, handle, is_own=False)
 
-    def new_event(self) -> HipEvent:
+    def new_event(self, for_timing: bool = False) -> HipEvent:
         with self.current():
             return HipEvent()
 

@@ -49,7 +49,9 @@ def compare(
     path: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="PATH", help="Only the cases of this path. Repeatable. By default all."
+            "--path",
+            metavar="PATH",
+            help="Only the cases of this path. Repeatable. By default all.",
         ),
     ] = None,
     only: opt.Only = None,

@@ -150,6 +150,7 @@ class SelftestOptions(RunOptions):
     path: Annotated[
         list[str] | None,
         typer.Option(
+            "--path",
             metavar="PATH",
             help="Where to plant faults. Repeatable. By default all of "
             f"{', '.join(Fault.CRASH.paths)}.",

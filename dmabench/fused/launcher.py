@@ -19,6 +19,7 @@ from dmabench.fused.scratch import uploaded
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import MAX_SHARED_BYTES, Build, KernelPlan
 from dmabench.plan.host import plan_host
+from dmabench.plan.legs import Leg
 from dmabench.plan.transfer import Transfer
 from dmabench.plan.tuning import Tuning
 from dmabench.verify.structs import Audit
@@ -62,15 +63,15 @@ class Launcher(ABC):
 
 
 def launcher_for(
-    transfer: Transfer, device: GpuDevice | None, tuning: Tuning, dst_offset: int, src_offset: int
+    leg: Leg, transfer: Transfer, device: GpuDevice | None, tuning: Tuning
 ) -> Launcher:
-    """Plans a transfer for the device, or for the host if that is None.
-
-    The offsets are those of element [0, 0, ...], measured as the transfer's origins are.
-    """
-    if device is None:
-        return _HostPass(transfer, dst_offset, src_offset)
-    return _KernelLaunch(transfer, device, tuning, dst_offset, src_offset)
+    """Plans a leg. `transfer` is its request's own, unless a fault has been planted in that."""
+    dst, src = leg.request.dst, leg.request.src
+    offsets = dst.offset, src.offset if src else 0
+    if leg.on_host:
+        return _HostPass(transfer, *offsets)
+    assert device
+    return _KernelLaunch(transfer, device, tuning, *offsets)
 
 
 class _HostPass(Launcher):

@@ -45,6 +45,9 @@ def pooled(so_far: Timing, new: Timing) -> Timing:
     """Adds a round's timing to the earlier ones. If any included submission, they all do."""
     if so_far.submission != new.submission:
         so_far, new = _with_submission(so_far), _with_submission(new)
+    if so_far.submission != new.submission:
+        # A built-in path has no samples of the other kind, so its hidden rounds are left out.
+        return so_far if so_far.submission is Submission.INCLUDED else new
     whole = _pooled_samples(so_far, new)
     share = 1 / len(whole.round_seconds)
     return replace(

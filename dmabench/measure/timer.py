@@ -50,14 +50,14 @@ class Timer(Closable):
         with ExitStack() as owner:
             self._filler = owner.enter_context(device.allocate(device.cache_bytes))
             self.gate = owner.enter_context(Gate(device)) if isinstance(device, GpuDevice) else None
-            self._start = owner.enter_context(device.new_event())
+            self._start = owner.enter_context(device.new_event(for_timing=True))
             self._owner = owner.pop_all()
         self._ends: list[Event] = []
 
     def time(self, jobs: Sequence[tuple[Stream, Work]], submission: Submission) -> Sample:
         """Takes one sample of each (stream, work). On the host, submission always counts."""
         while len(self._ends) < len(jobs):
-            self._ends.append(self._owner.enter_context(self._device.new_event()))
+            self._ends.append(self._owner.enter_context(self._device.new_event(for_timing=True)))
         timed = [_Timed(*job, end) for job, end in zip(jobs, self._ends, strict=False)]
         first = timed[0].stream
         gate = self.gate if submission is Submission.HIDDEN else None

@@ -6,13 +6,14 @@ from functools import partial
 
 from dmabench.backends.gpu import GpuDevice
 from dmabench.faults import Fault
-from dmabench.fused.launcher import AuditedMove, Move
-from dmabench.fused.route import Leg, Request, joined, legs_of
+from dmabench.fused.launcher import AuditedMove, Move, launcher_for
+from dmabench.fused.route import joined
 from dmabench.paths import planting
 from dmabench.paths.base import AuditedLeg, Path, Staged, Task
 from dmabench.paths.planted_reads import PlantedRead
-from dmabench.patterns.model import Pattern, payload_bytes
+from dmabench.patterns.model import payload_bytes
 from dmabench.plan.device.launch import Build
+from dmabench.plan.legs import Leg, legs_of, request_of
 from dmabench.plan.transfer import transfer_of
 from dmabench.plan.tuning import H200
 from dmabench.results import Submission
@@ -24,10 +25,6 @@ from dmabench.verify.structs import Audit, StoreFault
 _SOURCE_FAULTS = (Fault.WRONG_SRC_PITCH, Fault.MODIFIED_SOURCE, Fault.OVER_READ)
 
 
-def request_of(pattern: Pattern) -> Request:
-    return Request(pattern.shape, pattern.itemsize, pattern.dst, pattern.src, pattern.value)
-
-
 class Fused(Path):
     """One kernel launch, or one pass on the host; for pageable memory on a GPU, one of each."""
 
@@ -35,12 +32,12 @@ class Fused(Path):
         self._task, self._planted_read = task, PlantedRead(task)
         self._payload_bytes = payload_bytes(task.pattern)
         device = task.device if isinstance(task.device, GpuDevice) else None
-        legs = legs_of(request_of(task.pattern), device)
+        legs = legs_of(request_of(task.pattern), has_gpu=device is not None)
         faulty = legs[:1] if task.fault in _SOURCE_FAULTS else legs[-1:]
         self._legs = {
-            leg: _LegMove(task, leg, task.fault if leg in faulty else None) for leg in legs
+            leg: _LegMove(task, device, leg, task.fault if leg in faulty else None) for leg in legs
         }
-        self._move = joined(self._legs)
+        self._move = joined(self._legs, device)
 
         copies = [size for leg in self._legs.values() for size in leg.uploads]
         if len(legs) > 1:
@@ -48,7 +45,7 @@ class Fused(Path):
                 require_free(task.device, on_host, self._payload_bytes)
             copies.append(self._payload_bytes)
         self.staged = Staged(len(copies), sum(copies))
-        self.launches = sum(leg.device is not None for leg in legs)
+        self.launches = sum(not leg.on_host for leg in legs)
         if self.launches and not copies:
             self.submission = Submission.HIDDEN
 
@@ -82,14 +79,14 @@ class Fused(Path):
 class _LegMove:
     """One leg's `Move`: the timed build, or the audit build if it has a window or a fault."""
 
-    def __init__(self, task: Task, leg: Leg, fault: Fault | None) -> None:
+    def __init__(self, task: Task, device: GpuDevice | None, leg: Leg, fault: Fault | None) -> None:
         dst, src = leg.request.dst, leg.request.src
-        self.pattern, self.on_host = replace(task.pattern, dst=dst, src=src), leg.device is None
+        self.pattern, self.on_host = replace(task.pattern, dst=dst, src=src), leg.on_host
         self.window: Audit | None = None
         self._task = task
         self._dst_offset, self._src_offset = dst.offset, src.offset if src else 0
         transfer = planting.in_transfer(transfer_of(leg.request), fault)
-        self._launcher = leg.launcher(H200, transfer)
+        self._launcher = launcher_for(leg, transfer, device, H200)
         self._fault = StoreFault()
         if planted := planting.in_stores(transfer, fault):
             unmapped = task.dst.allocation.unmapped_address

@@ -8,7 +8,7 @@ from dmabench.backends.gpu import GpuStream
 from dmabench.errors import Skip
 from dmabench.fused.route import fused_move
 from dmabench.paths.base import Path, Task
-from dmabench.paths.fused import request_of
+from dmabench.plan.legs import request_of
 from dmabench.plan.tuning import H200
 from dmabench.units import size_text
 from dmabench.verify.buffers import Buffer

@@ -9,9 +9,10 @@ from dmabench.plan.calls import Program, plan_naive
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import SECTOR_BYTES
 from dmabench.plan.host import plan_host
+from dmabench.plan.legs import legs_of, request_of
 from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.sectors import touched_bytes
-from dmabench.plan.transfer import transfer_of
+from dmabench.plan.transfer import Transfer, transfer_of
 from dmabench.plan.tuning import H200
 from dmabench.units import counted, size_text
 
@@ -26,15 +27,31 @@ def explain(pattern: Pattern) -> Iterator[str]:
     memsets = pattern.dst.memory != "pageable"
     yield f"  naive       {_calls(plan_naive(transfer, memsets))}"
     yield f"  pitched     {_calls(plan_pitched(transfer, Rules(memsets, HOST_MAX_PITCH_BYTES)))}"
-    kernel, host = plan_kernel(transfer, H200), plan_host(transfer)
-    yield f"  fused, GPU  {kernel.family}: {kernel.summary}"
-    yield f"              {counted(kernel.blocks, 'block')} of {kernel.threads} threads"
-    kind = " ".join(f"{name}={value}" for name, value in kernel.defines.items())
-    yield f"              {kernel.source} with {kind}"
-    task = f"{host.across.step} by {host.along.step}"
-    yield f"  fused, CPU  {host.family.name.lower()}, in tasks of {task}"
+    for number, line in enumerate(_fused_on_a_gpu(pattern)):
+        yield f"  {'' if number else 'fused, GPU':10}  {line}"
+    yield f"  fused, CPU  {_host_pass(transfer)}"
     read, written = (size_text(size) for size in touched_bytes(transfer))
     yield f"  sectors     of {SECTOR_BYTES} bytes: about {read} read and {written} written"
+
+
+def _fused_on_a_gpu(pattern: Pattern) -> Iterator[str]:
+    for number, leg in enumerate(legs_of(request_of(pattern), has_gpu=True)):
+        transfer = transfer_of(leg.request)
+        if number:
+            yield "then one driver copy of the packed bytes, and"
+        if leg.on_host:
+            yield f"on the host, {_host_pass(transfer)}"
+            continue
+        kernel = plan_kernel(transfer, H200)
+        kind = " ".join(f"{name}={value}" for name, value in kernel.defines.items())
+        yield f"{kernel.family}: {kernel.summary}"
+        yield f"{counted(kernel.blocks, 'block')} of {kernel.threads} threads"
+        yield f"{kernel.source} with {kind}"
+
+
+def _host_pass(transfer: Transfer) -> str:
+    plan = plan_host(transfer)
+    return f"{plan.family.name.lower()}, in tasks of {plan.across.step} by {plan.along.step}"
 
 
 def _calls(program: Program) -> str:

@@ -14,7 +14,7 @@ from dmabench.verify.audit import Auditor
 from dmabench.verify.ledger import has_stalled, idle_entries_finding, ledger_findings, open_ledger
 from dmabench.verify.memory import Workspace
 from dmabench.verify.oracle import Oracle
-from dmabench.verify.runs import CIRCUMSTANCES, Run
+from dmabench.verify.runs import RUNS, Run
 from dmabench.verify.structs import Audit
 
 
@@ -69,7 +69,7 @@ class CheckedPath:
             yield
         except Skip as skip:
             self.wait()
-            if self.progress.run in CIRCUMSTANCES:
+            if RUNS[Run(self.progress.run)].circumstances:
                 skip.add_note("the engine did the first run right, and skipped a later one")
             for side in self.workspace.written_sides(self.path.omitted):
                 skip.add_note(f"the engine wrote to the {side} before it skipped")
@@ -109,7 +109,8 @@ class CheckedPath:
         for number, (leg, auditor) in enumerate(self._auditors):
             self.prepare(Run.AUDIT, number)
             in_tallies += auditor.findings(partial(self._run_audited, leg))
-            first = first or self.memory_findings()
+            if not first and (in_memory := self.memory_findings()):
+                return in_tallies + in_memory  # at once, so that a soak can read it again
         return in_tallies + first
 
     def _run_audited(self, leg: AuditedLeg, window: Audit) -> None:

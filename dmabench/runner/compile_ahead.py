@@ -19,6 +19,7 @@ from dmabench.fused.launcher import kernel_of
 from dmabench.patterns.model import Pattern
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import Build
+from dmabench.plan.legs import legs_of, request_of
 from dmabench.plan.transfer import transfer_of
 from dmabench.plan.tuning import H200
 
@@ -59,11 +60,9 @@ def _spare_cores() -> int:
 
 
 def kernels_for(pattern: Pattern) -> list[Kernel]:
-    transfer = transfer_of(pattern)
-    if not transfer.chunks:
-        return []
-    plan = plan_kernel(transfer, H200)
-    return [kernel_of(plan, build) for build in (Build.TIMED, Build.AUDIT)]
+    legs = legs_of(request_of(pattern), has_gpu=True)
+    plans = [plan_kernel(transfer_of(leg.request), H200) for leg in legs if not leg.on_host]
+    return [kernel_of(plan, build) for plan in plans for build in (Build.TIMED, Build.AUDIT)]
 
 
 def compile_all(compiler: Compiler, patterns: Sequence[Pattern]) -> None:

@@ -12,7 +12,7 @@ from dmabench.runner.watchdog import Alarm
 from dmabench.units import size_text
 from dmabench.verify.ledger import has_stalled, ledger_findings, no_progress
 from dmabench.verify.oracle import Oracle
-from dmabench.verify.runs import CIRCUMSTANCES, FENCED_SOURCE_RUNS, Run
+from dmabench.verify.runs import RUNS, Fence, Run
 
 _NEARBY_BYTES = 1 << 30
 _FRAMES_IN_REASON = 5
@@ -63,10 +63,11 @@ def unfinished(
         findings.insert(0, no_progress(progress, oracle, alarm.symptom))
     elif verdict is Verdict.TIMEOUT and findings:
         verdict = Verdict.FAIL
-    if progress.phase == Phase.RUNNING and (run := Run(progress.run)) in CIRCUMSTANCES:
-        reason += f"; the first run was right, but not this later one, {CIRCUMSTANCES[run]}"
-        if verdict is Verdict.CRASHED and run in FENCED_SOURCE_RUNS:
-            findings[:0] = _stray_reads(alarm.symptom, progress, run)
+    run = RUNS[Run(progress.run)]
+    if progress.phase == Phase.RUNNING and run.circumstances:
+        reason += f"; the first run was right, but not this later one, {run.circumstances}"
+        if verdict is Verdict.CRASHED and run.fence:
+            findings[:0] = _stray_reads(alarm.symptom, progress, run.fence)
     if progress.last_chunk != ABSENT:
         reason += f"; it had reached {oracle.name(progress.last_chunk)}, of {oracle.chunks:,}"
         if progress_seconds:
@@ -84,7 +85,7 @@ def unfinished(
     )
 
 
-def _stray_reads(symptom: str, progress: SharedProgress, run: Run) -> list[Finding]:
+def _stray_reads(symptom: str, progress: SharedProgress, fence: Fence) -> list[Finding]:
     """The finding for a memory fault that came only once the source lay against a fence."""
     if placed := _OUTSIDE_SOURCE.search(symptom):
         offset = int(placed[1])
@@ -92,7 +93,7 @@ def _stray_reads(symptom: str, progress: SharedProgress, run: Run) -> list[Findi
         return [Finding("stray-read", message, "memory", offset=offset)]
     if not _DEVICE_FAULT.search(symptom):
         return []
-    where = "before the start" if run is Run.FENCE_BEFORE_SOURCE else "past the end"
+    where = "before the start" if fence is Fence.BEFORE else "past the end"
     message = (
         f"the device read {where} of the source's {progress.src_bytes} bytes, at offsets that the "
         "driver does not report"

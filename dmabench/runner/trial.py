@@ -12,10 +12,12 @@ from dmabench.runner.recheck import Recheck
 from dmabench.runner.requests import Answer, Case, result_of
 from dmabench.runner.timed_runs import TimedRuns, WrongSample, positions_to_time
 from dmabench.verify.ledger import has_stalled
-from dmabench.verify.runs import CIRCUMSTANCES, Run
+from dmabench.verify.runs import RUNS, Run
 
 # In later runs, a loop of driver calls does at most this many iterations: its first and last.
 _LATER_POSITIONS = 20_000
+# Past so many it has the fewest later runs. On a GPU each call takes some microseconds.
+_MANY_POSITIONS = 1000
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Trial:
     def _later_runs(self) -> _LaterRuns:
         case, checked = self._case, self._checked
         self._path.limit(min(self._positions, _LATER_POSITIONS))
-        for run in checked.workspace.later_runs():
+        for run in checked.workspace.later_runs(fewest=self._positions > _MANY_POSITIONS):
             if findings := checked.findings_of_recorded_run(run):
                 return _LaterRuns(findings, _wrong_only_in(run))
         if not (self._timed_runs or case.concurrency or case.repeats):
@@ -148,4 +150,4 @@ class Trial:
 
 
 def _wrong_only_in(run: Run) -> str:
-    return f"the first run was right, but not a later one, {CIRCUMSTANCES[run]}"
+    return f"the first run was right, but not a later one, {RUNS[run].circumstances}"

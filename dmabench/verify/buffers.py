@@ -16,7 +16,7 @@ from dmabench.backends.host import FENCE_BYTES
 from dmabench.errors import Skip
 from dmabench.patterns.model import Pattern, Side, buffer_bytes, sides
 from dmabench.units import size_text
-from dmabench.verify.runs import MOVED_RUNS, Run
+from dmabench.verify.runs import RUNS, Fence, Run
 
 ALIGNMENT_BYTES = 256
 GUARD_BYTES = 64 << 10
@@ -101,15 +101,16 @@ class SideMemory:
         return self._owner.enter_context(self._device.allocate_fenced(*sizes))
 
     def place(self, run: Run, is_source: bool) -> Buffer:
-        if run not in MOVED_RUNS:
+        setup = RUNS[run]
+        if not setup.moves:
             return self.ordinary
         allocation = self.fenced or self.ordinary.allocation
-        if is_source and run is Run.FENCE_BEFORE_SOURCE:
+        if is_source and setup.fence is Fence.BEFORE:
             lead_bytes = 0
-        elif is_source and run is Run.FENCE_AFTER_SOURCE:
+        elif is_source and setup.fence is Fence.AFTER:
             lead_bytes = allocation.size_bytes - round_up(self.ordinary.size_bytes, ALIGNMENT_BYTES)
         else:
-            lead_bytes = GUARD_BYTES + _MOVE_BYTES * (1 + MOVED_RUNS.index(run))
+            lead_bytes = GUARD_BYTES + _MOVE_BYTES * setup.moves
         return replace(self.ordinary, allocation=allocation, lead_bytes=lead_bytes)
 
 

@@ -6,12 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
-from dmabench.verify.runs import Run
+from dmabench.verify.runs import RUNS, Data, Run
 
-# A source lacks the 16 bytes whose high nibble marks the gaps, so that nibble changes from run to
-# run. None of these occurs in SPECIAL_WORDS.
-_GAP_NIBBLES = {Run.SAME_ADDRESSES: 0x5, Run.NEW_ADDRESSES: 0xA, Run.FENCE_AFTER_SOURCE: 0x3}
-_USUAL_GAP_NIBBLE = 0xE
 # The bits of a number, and of its mantissa: half, bfloat16, float and double.
 _FLOAT_FORMATS = ((16, 10), (16, 7), (32, 23), (64, 52))
 
@@ -45,11 +41,12 @@ def contents_of(run: Run, key: str, fill_period: bytes) -> Contents:
     """Chooses a run's data; the same `key` gives the same. A copy has no `fill_period`."""
     seed = Random(f"{key}/{run:d}").getrandbits(63)
     if not fill_period:
+        setup = RUNS[run]
         return Contents(
             seed,
-            _GAP_NIBBLES.get(run, _USUAL_GAP_NIBBLE),
-            special_values=run is Run.SAME_ADDRESSES,
-            has_zero_blocks=run is Run.FENCE_BEFORE_SOURCE,  # the others meet every byte value
+            setup.gap_nibble,
+            special_values=setup.data is Data.SPECIAL_VALUES,
+            has_zero_blocks=setup.data is Data.NOISE_AND_ZERO_BLOCKS,
         )
     # Zeros and all-ones are what stray writes usually hold, so no gap may look like them.
     in_value = Counter(byte >> 4 for byte in fill_period)

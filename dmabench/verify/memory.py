@@ -16,7 +16,7 @@ from dmabench.verify.buffers import Buffer, SideMemory
 from dmabench.verify.checker import Checker, Site
 from dmabench.verify.contents import SPECIAL_WORDS, contents_of
 from dmabench.verify.oracle import Omitted, Oracle
-from dmabench.verify.runs import FENCED_SOURCE_RUNS, Run
+from dmabench.verify.runs import Run
 from dmabench.verify.sampled_gaps import MARGIN_BYTES, ranges_near_payload
 from dmabench.verify.structs import ErrorCount, MemoryCheck, MemoryReport, Noise
 
@@ -62,16 +62,23 @@ class Workspace:
                 site.write(address, tables)
                 self._device_tables[buffer.device] = address
 
-    def later_runs(self) -> Iterator[Run]:
-        """The runs that follow the first in every case."""
-        yield Run.SAME_ADDRESSES
+    def later_runs(self, fewest: bool = False) -> Iterator[Run]:
+        """The runs that follow the first.
+
+        The `fewest` still have new addresses, both fences, every byte value and the special values.
+        """
         source_is_fenced = self._src_memory is not None and self._src_memory.fenced is not None
+        if fewest and source_is_fenced:
+            yield from (Run.FENCE_AFTER_SOURCE, Run.SPECIAL_VALUES_AT_FENCE)
+            return
+        if self._src_memory or not fewest:
+            yield Run.SAME_ADDRESSES
         # A GPU does not say where it faulted. So the destination's fences get a run of their own,
         # and a fault in one of the last two is then known to be a read.
         if not (source_is_fenced and self._dst_memory.is_always_fenced):
             yield Run.NEW_ADDRESSES
         if source_is_fenced:
-            yield from FENCED_SOURCE_RUNS
+            yield from (Run.FENCE_AFTER_SOURCE, Run.FENCE_BEFORE_SOURCE)
 
     def prepare(self, run: Run, repeat: int = 0) -> None:
         """Places the buffers, and writes the source. Each run and repeat has data of its own."""

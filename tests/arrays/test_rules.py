@@ -131,3 +131,8 @@ def test_importing_touches_no_driver():
     loaded = subprocess.check_output([sys.executable, "-P", "-c", code], text=True)
     assert "dmabench._native" in loaded
     assert not {"cupy", "cuda", "torch"} & set(loaded.split()) and "libcuda" not in loaded
+
+
+def test_elements_of_no_bytes_are_no_work():
+    array = np.zeros(4, "V0")
+    assert dmabench.copy(array, array.copy()) is None

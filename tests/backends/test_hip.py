@@ -6,7 +6,7 @@ import os
 
 import pytest
 from host_hip import environment
-from support import BUILT_IN, device_of, dmabench, require_backend, run_here
+from support import BUILT_IN, device_of, dmabench, python_path, require_backend, run_here
 
 from dmabench.backends import default_backend, gpu
 from dmabench.backends.gate import GATE_KERNEL
@@ -43,7 +43,7 @@ def test_with_no_rocm_it_says_what_to_install(tmp_path):
 
 def test_with_no_hip_python_it_names_the_extra(tmp_path):
     (tmp_path / "rocm.py").write_text("raise ImportError('not here')")
-    finished = dmabench("check", "--backend=hip", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    finished = dmabench("check", "--backend=hip", env=os.environ | python_path(tmp_path))
     assert finished.returncode == 2 and "its hip extra" in finished.stderr
 
 

@@ -136,6 +136,13 @@ def test_neither_a_closed_pipe_nor_an_ascii_terminal_changes_the_status(tmp_path
     assert closed.returncode == 0
 
 
+def test_explain_shows_both_legs_of_a_pageable_copy():
+    shown = dmabench("explain", "--only", "upload-pageable-transpose").stdout
+    assert (
+        shown.index("on the host, rows") < shown.index("one driver copy") < shown.index("tiles.cu")
+    )
+
+
 def test_explain_names_the_family():
     assert "tiles: 1-byte elements" in dmabench("explain", "--only", "transpose-u8").stdout
 

@@ -1,4 +1,7 @@
-"""The timer, the gate, and the notes on what disturbed a time."""
+"""The timer, the gate, and the notes on what disturbed a time.
+
+These open devices in this process, which can hold only one HIP runtime: the tests' own.
+"""
 
 import os
 import subprocess
@@ -9,7 +12,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
-from support import BUILT_IN, GPUS, device_of, run_here
+from support import BUILT_IN, device_of, run_here
 
 from dmabench.backends.allocation import host_bytes
 from dmabench.measure import disturbances
@@ -38,7 +41,7 @@ def opened():
         yield open_on
 
 
-@pytest.mark.parametrize("backend", ["cpu", *GPUS])
+@pytest.mark.parametrize("backend", ["cpu", "cuda"])
 def test_included_submission_counts_the_hosts_time(opened, backend):
     timer, stream = opened(backend)
     samples = take_samples(lambda: timer.time([(stream, lambda: time.sleep(0.02))], INCLUDED))
@@ -47,7 +50,7 @@ def test_included_submission_counts_the_hosts_time(opened, backend):
     assert timing.seconds >= 0.03 and timing.wall_seconds >= 0.04
 
 
-@pytest.mark.parametrize("backend", ["emulated", *GPUS])
+@pytest.mark.parametrize("backend", ["emulated", "cuda"])
 def test_work_that_waits_for_a_held_stream_ends_and_is_reported(opened, backend):
     timer, stream = opened(backend)
     sample = timer.time([(stream, stream.synchronize)], HIDDEN)
@@ -55,7 +58,7 @@ def test_work_that_waits_for_a_held_stream_ends_and_is_reported(opened, backend)
     assert not timer.time([(stream, lambda: None)], HIDDEN).gate_timed_out
 
 
-@pytest.mark.parametrize("backend", ["emulated", *GPUS])
+@pytest.mark.parametrize("backend", ["emulated", "cuda"])
 def test_no_stream_starts_before_all_the_work_is_queued(opened, backend):
     timer, first, second = opened(backend, streams=2)
     with first.device.allocate(8, "pinned") as block:
@@ -123,6 +126,11 @@ def test_rounds_that_were_timed_in_different_ways_are_not_mixed():
     for rounds in [(timing(1, included=5), timing(7)), (timing(5), timing(1, included=7))]:
         whole = pooled(*rounds)
         assert (whole.submission, whole.samples, whole.included) == (INCLUDED, (5, 7), None)
+
+
+def test_a_built_in_paths_hidden_round_is_left_out_beside_an_included_one():
+    hidden = Timing(1, (1,), 9, False, submission=HIDDEN)
+    assert pooled(hidden, timing(7)) == pooled(timing(7), hidden) == timing(7)
 
 
 def watched(monkeypatch, uses, throttling=()):

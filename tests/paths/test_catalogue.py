@@ -39,9 +39,16 @@ def test_catalogue_on_the_hip_backend_with_no_gpu(supervisors, backend):
         assert_passes(supervisors(backend), one, EVERYWHERE)
 
 
-@pytest.mark.parametrize("backend", ["cpu", "emulated", *GPUS])
-def test_random_patterns(supervisors, backend):
-    count = 500 if backend == "emulated" else 1500
+@pytest.mark.parametrize(
+    ("backend", "count"),
+    [
+        *((backend, 500) for backend in ("cpu", *GPUS)),
+        ("emulated", 100),
+        pytest.param("cpu", 1500, marks=pytest.mark.slow),
+        pytest.param("emulated", 500, marks=pytest.mark.slow),
+    ],
+)
+def test_random_patterns(supervisors, backend, count):
     for one in filter(is_small, (random_pattern(2, number) for number in range(count))):
         assert_passes(supervisors(backend), one, EVERYWHERE)
 
@@ -58,10 +65,13 @@ def test_random_patterns(supervisors, backend):
         ("cuda", "cupy", ("pageable",)),
     ],
 )
-def test_the_other_paths_pass_whatever_they_can_express(supervisors, backend, path, excuses):
+@pytest.mark.parametrize("one_in", [5, pytest.param(1, marks=pytest.mark.slow)])
+def test_the_other_paths_pass_whatever_they_can_express(
+    supervisors, backend, path, excuses, one_in
+):
     if path == "torch":
         pytest.importorskip("torch")
-    for one in filter(is_small, catalogue()):
+    for one in filter(is_small, catalogue()[::one_in]):
         result = supervisors(backend).run(Case(one, path))
         if result.verdict == "skipped":
             assert any(excuse in result.reason for excuse in excuses), (one.name, result.reason)

@@ -1,6 +1,6 @@
 import pytest
 from host_hip import root
-from support import BUILT_IN, ROOT, device_of, run_here
+from support import BUILT_IN, ROOT, device_of, python_path, run_here
 
 from dmabench.backends.kernel_cache import KernelCache
 from dmabench.runner import compile_ahead
@@ -13,7 +13,7 @@ def test_it_leaves_a_run_nothing_to_compile(tmp_path, monkeypatch):
     one, compiler = BUILT_IN["size-copy-4096"], device_of("emulated").kernels.compiler
     (tmp_path / root().name).symlink_to(root())
     monkeypatch.setenv("DMABENCH_CACHE", str(tmp_path))
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
+    monkeypatch.setenv("PYTHONPATH", python_path(ROOT / "tests")["PYTHONPATH"])
     with compile_ahead.CompileAhead(compiler, [one] * 50) as ahead:
         ahead.start()
         assert ahead._process.wait(120) == 0

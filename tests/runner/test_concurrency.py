@@ -36,7 +36,7 @@ def engines(tmp_path):
 @pytest.mark.parametrize("concurrency", ConcurrencyCheck)
 @pytest.mark.parametrize("path", ["naive", "pitched", "fused"])
 @pytest.mark.parametrize("name", ["align-copy-3-5", "fill-rows-3b", "download-pinned-rows"])
-def test_right_paths_pass_in_company(supervisors, backend, concurrency, path, name):
+def test_right_paths_pass_beside_other_streams(supervisors, backend, concurrency, path, name):
     result = supervisors(backend).run(Case(BUILT_IN[name], path, concurrency=concurrency))
     assert result.path == f"{path}+{concurrency}"
     if (backend, concurrency) == ("cpu", "ordering"):
@@ -105,7 +105,7 @@ def test_a_neighbour_is_waited_for_while_runs_overlap_but_not_for_ever(
     assert (result.verdict, clock.monotonic()) == (verdict, pytest.approx(seconds, abs=0.02))
 
 
-def test_company_that_cannot_be_had_hides_no_failure(cpu):
+def test_a_concurrency_check_that_cannot_be_had_hides_no_failure(cpu):
     case = Case(
         BUILT_IN["align-copy-3-5"], "naive", Fault.OVERRUN, concurrency=ConcurrencyCheck.ORDERING
     )

@@ -256,3 +256,12 @@ def test_a_kernel_that_writes_one_plane_too_far_is_not_taken_for_a_reader(run):
 def test_separate_calls_are_all_issued_once_and_the_result_is_of_that_run(cpu):
     result = cpu.run(Case(BUILT_IN["tall-transpose"], "naive"))
     assert not result.partial and result.rows == result.chunks_checked == result.chunks > 20_000
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict"),
+    [(Fault.LOST_VALUE, "fail"), (Fault.STALE_DATA, "fail"), (Fault.OVER_READ, "crashed")],
+)
+def test_the_fewest_later_runs_still_find_each_kind_of_fault(cpu, fault, verdict):
+    many_calls = pattern(shape=[4096], itemsize=4, src={"strides": [8], "offset": 4})
+    assert cpu.run(Case(many_calls, "naive", fault)).verdict == verdict

@@ -120,10 +120,11 @@ def test_no_run_has_a_source_byte_that_could_pass_for_a_gap(owner, run):
 
 
 @pytest.mark.parametrize("stride", [1, 2, 3, 8, 64, 512, 513, 1024])
-def test_any_16_kib_of_the_source_meet_every_byte_value(owner, stride):
+@pytest.mark.parametrize("fewest", [False, True])
+def test_any_16_kib_of_the_source_meet_every_byte_value(owner, stride, fewest):
     one = pattern(shape=[16 << 10], src={"strides": [stride]})
     workspace, met = prepared(one, owner), set()
-    for run in (Run.FIRST, *workspace.later_runs()):
+    for run in (Run.FIRST, *workspace.later_runs(fewest)):
         workspace.prepare(run)
         met |= set(workspace.src.array()[::stride].tolist())
     assert len(met) == 256
