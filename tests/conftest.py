@@ -7,6 +7,8 @@ from dmabench.runner.requests import Limits
 from dmabench.runner.supervisor import Supervisor
 
 pytest_plugins = ["pytester"]
+# The tests start hundreds of processes, and in each NumPy's threads would spin for a while.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.hookimpl(optionalhook=True)

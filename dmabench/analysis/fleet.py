@@ -206,7 +206,7 @@ def _oddities(digests: Sequence[Digest], expected: int) -> Iterator[str]:
         if is_counted(one) and passes[one.outcomes] != usual:
             yield f"{who} passed {passes[one.outcomes]:,} cases, and most ranks {usual:,}"
         if one.member.rank is None or one.member.rank >= expected:
-            yield f"{who} is not one of the {expected:,} ranks expected"
+            yield f"{who} is not among the {counted(expected, 'rank')} expected"
 
 
 def _differing_versions(digests: Sequence[Digest]) -> dict[str, dict[str, list[int | None]]]:

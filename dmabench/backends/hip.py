@@ -140,11 +140,6 @@ class HipDevice(GpuDevice):
         """Loads the runtime and the compiler, and gives the runtime's file."""
         return _load_libraries(cls.root)
 
-    @classmethod
-    def compile(cls, source: str, architecture: str) -> bytes:
-        cls.load_libraries()  # a process that only compiles has opened no device
-        return compile_for(source, architecture)
-
     def _start(self) -> None:
         self._device = _describe_device(self.number)
         # Each with its binary, which a module may still read at its first launch.
@@ -155,7 +150,7 @@ class HipDevice(GpuDevice):
         name = "hiprtc {}.{} of HIP {} {}".format(
             *self.compiler_version, self._runtime_version, architecture
         )
-        self._use_compiler(Compiler(name, partial(self.compile, architecture=architecture)))
+        self._use_compiler(Compiler(name, partial(compile_for, architecture=architecture)))
         self.cache_bytes = self._attribute("L2CacheSize")
         if self._device.architecture.startswith("gfx"):
             self.cache_bytes += _INFINITY_CACHE_BYTES
@@ -294,6 +289,7 @@ class HipDevice(GpuDevice):
             return int(_call(hip.hipModuleGetFunction, module, b"kernel"))
 
     def close(self) -> None:
+        self.kernels.close()
         while self._modules:
             _call(hip.hipModuleUnload, self._modules.pop()[0])
 

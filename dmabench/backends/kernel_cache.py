@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from dmabench.storage import write_atomically
 
+_MOST_THREADS = 16
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -29,7 +31,7 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Compiler:
-    """A run-time compiler for one architecture. It can be pickled, and needs no open device."""
+    """A run-time compiler for one architecture."""
 
     name: str  # its version and target: all that a binary depends on besides its source
     compile: Callable[[str], bytes]
@@ -43,18 +45,25 @@ class KernelCache:
 
     def __init__(self, compiler: Compiler, load: Callable[[bytes], int]) -> None:
         self.compiler, self._load = compiler, load
-        self.before_compiling: Callable[[], object] = lambda: None
         self._functions: dict[Kernel, int] = {}
+        self._background: dict[Kernel, Future[bytes]] = {}
+        spare_cores = max(len(os.sched_getaffinity(0)) - 1, 1)
+        self._threads = ThreadPoolExecutor(min(spare_cores, _MOST_THREADS))
 
     def function(self, kernel: Kernel) -> int:
         if kernel not in self._functions:
-            binary = cached_binary(kernel.source(), self.compiler.name, self._compile)
+            started = self._background.get(kernel)
+            binary = started.result() if started else self.compiler.binary(kernel)
             self._functions[kernel] = self._load(binary)
         return self._functions[kernel]
 
-    def _compile(self, source: str) -> bytes:
-        self.before_compiling()
-        return self.compiler.compile(source)
+    def compile_in_background(self, kernel: Kernel) -> None:
+        """For a kernel that will be used later. Run-time compilers do not hold the GIL."""
+        if kernel not in self._background:
+            self._background[kernel] = self._threads.submit(self.compiler.binary, kernel)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
 
 
 def kernel_source(name: str, defines: Mapping[str, int | str]) -> str:

@@ -208,6 +208,7 @@ class Supervisor:
     def _start(self) -> WorkerProcess:
         self._worker = worker = WorkerProcess(self.setup)
         worker.send(0, (self._backend, self._paths, self.setup))
+        self.setup = replace(self.setup, compile_ahead=())  # not again after each lost worker
         is_first = self.environment.backend is None
         around = reported = Environment()
         step = "starting the driver under --wrap" if self.setup.wrap else "starting the driver"

@@ -27,7 +27,7 @@ from dmabench.errors import BackendError, InputError, one_line
 from dmabench.paths import BUILT_IN
 from dmabench.paths.engine import load_engine
 from dmabench.results import Environment, FeatureState
-from dmabench.runner.compile_ahead import CompileAhead
+from dmabench.runner.compile_ahead import compile_ahead
 from dmabench.runner.handover import receive_descriptors
 from dmabench.runner.requests import STACK_SIGNAL, Setup, Starting, map_progress
 from dmabench.runner.worker_thread import WorkerThread
@@ -98,10 +98,11 @@ def _start(
         tracer = Tracer(device.backend, alone=setup.threads == setup.streams == 1)
     if isinstance(device, GpuDevice):
         compiler = device.kernels.compiler
-        ahead = owner.enter_context(CompileAhead(compiler, setup.compile_ahead))
-        device.kernels.before_compiling = ahead.start
         announce(f"building a kernel with {compiler.name}, which may be too old for the device")
         _prove_compiler(device)
+        if setup.compile_ahead:
+            announce("planning kernels")
+            compile_ahead(device.kernels, setup.compile_ahead)
     threads = [WorkerThread(devices, own, tracer) for own in progress_slots]
     threads[0].runner(0, None).stream.make_current()  # an engine may use it as it is loaded
     if setup.threads * setup.streams > 1 or setup.more_devices != ():

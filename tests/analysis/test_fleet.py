@@ -182,6 +182,7 @@ def run(job):
 
 
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")
+@pytest.mark.slow
 def test_under_mpirun_the_wrong_the_slow_and_the_killed_are_named(tmp_path):
     (tmp_path / "engine.py").write_text(ENGINE)
     (tmp_path / "flat.toml").write_text('[[pattern]]\nname="a"\nop="copy"\nshape=[64]\nitemsize=1')

@@ -140,6 +140,7 @@ def test_bad_input_is_one_line_and_writes_nothing(tmp_path, arguments, words):
     assert [file.name for file in tmp_path.iterdir()] == ["p.toml"]
 
 
+@pytest.mark.slow
 def test_export_refuses_more_than_a_file_holds(tmp_path):
     save(file := tmp_path / "p.toml", [pattern(name=str(k), shape=[4]) for k in range(9000)])
     finished = dmabench("export", file, "--set=all", "-o", "-")

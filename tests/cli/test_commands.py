@@ -30,6 +30,7 @@ def test_check_reports_the_contracts_fields():
         assert "seconds" not in entry
 
 
+@pytest.mark.slow
 def test_bench_times_only_what_passed(tmp_path):
     save(file := tmp_path / "p.toml", [pattern(shape=[4_000_000, 4], src={"strides": [8, 1]})])
     naive, fused = results_of("bench", file, "--max-chunks", 100_000)

@@ -102,7 +102,7 @@ def test_wide_indices(monkeypatch, backend, name):
     ],
     ids=["merge", "rank-4", "overlapping", "batched", "misaligned-1b", "short-rows-2b"],
 )
-@pytest.mark.parametrize("backend", ["emulated", "cuda"])
+@pytest.mark.parametrize("backend", [pytest.param("emulated", marks=pytest.mark.slow), "cuda"])
 @pytest.mark.parametrize("order", ["planned", "shuffled"])
 def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, backend, one, order):
     if order == "shuffled":

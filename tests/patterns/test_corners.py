@@ -193,6 +193,7 @@ def test_the_twins_find_a_plan_cache_with_a_short_key(cpu, part):
         *("zeroes_from_the_start", "takes_minus_zero_for_zero", "passes_on_any_pitch", "right"),
     ],
 )
+@pytest.mark.slow
 def test_faults_in_corners_are_found(cpu, engine, source):
     # Backwards, since the corners come late.
     patterns = reversed(CATALOGUE) if source == "catalogue" else fuzzed(1)

@@ -123,6 +123,7 @@ def test_the_set_stays_within_its_budget():
 
 
 @pytest.mark.parametrize("path", ["naive", "pitched", "fused"])
+@pytest.mark.slow
 def test_a_sample_passes(cpu, path):
     globs = ["past-rows-*-3b", "past-planes-*-2b", "past-wide-pitched-*-1b", "past-1m-*-4b"]
     for one in [*select((), globs, limits), *(random_limit(1, number) for number in range(8))]:

@@ -32,6 +32,7 @@ def as_test(pytester, name):
 
 
 @pytest.mark.parametrize("scenarios", ["red", "green"])
+@pytest.mark.slow
 def test_the_gate_sees_the_tests_state(run, pytester, scenarios):
     file = as_test(pytester, scenarios)
     run(file)

@@ -1,28 +1,45 @@
+import threading
+
 import pytest
-from host_hip import root
-from support import BUILT_IN, ROOT, device_of, python_path, run_here
+from support import BUILT_IN, device_of
 
-from dmabench.backends.kernel_cache import KernelCache
-from dmabench.runner import compile_ahead
+from dmabench._native import SharedProgress
+from dmabench.backends.kernel_cache import Compiler, Kernel, KernelCache
+from dmabench.runner.compile_ahead import compile_ahead
 from dmabench.runner.requests import Case
+from dmabench.runner.worker_thread import WorkerThread
 
 
-def test_it_leaves_a_run_nothing_to_compile(tmp_path, monkeypatch):
-    if not compile_ahead._spare_cores():
-        pytest.skip("it needs a second core")
-    one, compiler = BUILT_IN["size-copy-4096"], device_of("emulated").kernels.compiler
-    (tmp_path / root().name).symlink_to(root())
+@pytest.mark.parametrize("name", ["size-copy-4096", "upload-pageable-transpose"])
+def test_it_asks_for_just_the_kernels_that_the_case_uses(name):
+    (progress := SharedProgress()).clear_ledger()
+    with (
+        device_of("emulated") as device,
+        WorkerThread(lambda _: device, [progress], None) as thread,
+    ):
+        compile_ahead(device.kernels, [BUILT_IN[name]])
+        assert thread.run([Case(BUILT_IN[name], "fused")])[0].result.verdict == "pass"
+        assert device.kernels._background.keys() == device.kernels._functions.keys()
+
+
+def test_each_kernel_is_compiled_once_in_another_thread_and_its_error_comes_at_its_use(
+    tmp_path, monkeypatch
+):
     monkeypatch.setenv("DMABENCH_CACHE", str(tmp_path))
-    monkeypatch.setenv("PYTHONPATH", python_path(ROOT / "tests")["PYTHONPATH"])
-    with compile_ahead.CompileAhead(compiler, [one] * 50) as ahead:
-        ahead.start()
-        assert ahead._process.wait(120) == 0
+    threads = []
 
-    real, compiled = KernelCache._compile, []
-    monkeypatch.setattr(
-        KernelCache,
-        "_compile",
-        lambda cache, source: compiled.append(source) or real(cache, source),
-    )
-    assert run_here("emulated", Case(one, "fused")).verdict == "pass"
-    assert compiled and not any("#define BUILD" in source for source in compiled)
+    def compile_source(source):
+        threads.append(threading.current_thread())
+        if "BAD" in source:
+            raise RuntimeError("refused")
+        return b"binary"
+
+    good, bad = Kernel("gate.cu"), Kernel("gate.cu", (("BAD", 1),))
+    cache = KernelCache(Compiler("test", compile_source), load=len)
+    for kernel in (good, bad, good):
+        cache.compile_in_background(kernel)
+    assert cache.function(good) == len(b"binary")
+    with pytest.raises(RuntimeError, match="refused"):
+        cache.function(bad)
+    cache.close()
+    assert len(threads) == 2 and threading.current_thread() not in threads

@@ -64,6 +64,7 @@ def test_verdicts_when_time_runs_out(run, engine, verdict):
     assert run(engine, timeout_seconds=1.2, stall_seconds=0.8).verdict == verdict
 
 
+@pytest.mark.slow
 def test_a_long_2d_call_is_slow_and_not_stuck(run):
     tall = pattern(shape=[200_000, 1], src={"strides": [2, 1]})
     assert run("one_long_call", tall, stall_seconds=0.3).verdict == "pass"

@@ -1,3 +1,4 @@
+import pytest
 from support import BUILT_IN, results_of, run_here
 
 from dmabench.runner import timed_runs
@@ -45,6 +46,7 @@ def test_a_failure_in_one_round_does_not_vanish(tmp_path):
     assert (result["verdict"], result["seconds"]) == ("fail", None)
 
 
+@pytest.mark.slow
 def test_a_time_says_whether_it_depends_on_host_memory():
     results = results_of("bench", "--only=small-box", "--only=download-halo-x", "--path=fused")
     found = {result["pattern"]: result["host_memory"] for result in results}

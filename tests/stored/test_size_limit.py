@@ -20,6 +20,7 @@ from dmabench.results import size_limit
         "report history -o page.html",
     ],
 )
+@pytest.mark.slow
 def test_a_file_past_the_limit_is_one_line_and_exit_2(tmp_path, words):
     result_file(tmp_path / "good.json", [entry()])
     with (tmp_path / "huge.json").open("wb") as sparse:
