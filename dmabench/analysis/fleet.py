@@ -26,6 +26,7 @@ from dmabench.analysis.submission import are_mixed
 from dmabench.backends import is_gpu, is_on_cpu
 from dmabench.errors import InputError
 from dmabench.results import Submission
+from dmabench.units import counted
 
 DEFAULT_SLOW = 0.1
 MAX_RANKS = 1_000_000

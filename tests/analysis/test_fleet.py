@@ -55,6 +55,12 @@ def judged(folder, expected):
     return judge_fleet(result_files([folder]), expected)
 
 
+def test_a_rank_past_those_expected_is_named(tmp_path):
+    for rank in range(2):
+        write_rank(tmp_path, rank)
+    assert "rank 1 is not among the 1 rank expected" in "\n".join(remarks(judged(tmp_path, 1)))
+
+
 @pytest.mark.parametrize("others", [{}, {"launcher": None}], ids=["launched", "by hand"])
 @pytest.mark.parametrize(
     ("started", "words"),
