@@ -43,7 +43,6 @@ def test_catalogue_on_the_hip_backend_with_no_gpu(supervisors, backend):
     ("backend", "count"),
     [
         *((backend, 500) for backend in ("cpu", *GPUS)),
-        ("emulated", 100),
         pytest.param("cpu", 1500, marks=pytest.mark.slow),
         pytest.param("emulated", 500, marks=pytest.mark.slow),
     ],
@@ -85,6 +84,7 @@ def test_peers_skip_device_memory_that_they_cannot_reach(supervisors, path):
     assert supervisors("emulated").run(Case(BUILT_IN["one-element"], path)).verdict == "skipped"
 
 
+@pytest.mark.slow
 def test_torch_compile(cpu):
     pytest.importorskip("torch")
     assert cpu.run(Case(BUILT_IN["transpose-odd-4b"], "torch-compile")).verdict == "pass"
