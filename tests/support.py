@@ -12,6 +12,7 @@ from dmabench._native import SharedProgress
 from dmabench.backends import default_backend, open_device
 from dmabench.patterns.catalogue import catalogue, workloads
 from dmabench.patterns.files import parse
+from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.runner.worker_thread import WorkerThread
 
 ROOT = Path(__file__).parent.parent
@@ -86,3 +87,9 @@ def result_file(file, entries, interrupted=False, **facts):
     document = {"schema": 1, "environment": environment, "interrupted": interrupted}
     file.write_text(json.dumps(document | {"results": entries}))
     return file
+
+
+def slow_if_huge(backend, one):
+    """Marks for a test of a pattern. On the CPU, a buffer past 2 GiB takes seconds to map."""
+    largest = max(buffer_bytes(one, side) for side in sides(one).values())
+    return [pytest.mark.slow] if backend == "cpu" and largest > 1 << 31 else []

@@ -1,7 +1,7 @@
 """The correctness gate: the catalogue and random patterns, on every backend that is present."""
 
 import pytest
-from support import BUILT_IN, GPUS
+from support import BUILT_IN, GPUS, slow_if_huge
 
 from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.model import buffer_bytes, sides
@@ -25,8 +25,14 @@ def assert_passes(supervisor, one, paths):
         assert result.chunks_checked == result.chunks
 
 
-@pytest.mark.parametrize("one", catalogue(), ids=lambda one: one.name)
-@pytest.mark.parametrize("backend", ["cpu", *GPUS])
+@pytest.mark.parametrize(
+    ("backend", "one"),
+    [
+        pytest.param(backend, one, id=f"{backend}-{one.name}", marks=slow_if_huge(backend, one))
+        for backend in ("cpu", *GPUS)
+        for one in catalogue()
+    ],
+)
 def test_catalogue(supervisors, backend, one):
     assert_passes(supervisors(backend), one, EVERYWHERE)
 
@@ -58,7 +64,8 @@ def test_random_patterns(supervisors, backend, count):
         *((backend, "batch", ()) for backend in ("cpu", "emulated", "cuda", "hip-on-cuda")),
         ("hip", "batch", ("HIP 7.1 is needed",)),
         *((backend, "graph", ("pageable",)) for backend in ("cpu", "emulated", *GPUS)),
-        *((backend, "pool-relay", ("a fill",)) for backend in ("emulated", *GPUS)),
+        *((backend, "pool-relay", ("a fill",)) for backend in GPUS),
+        pytest.param("emulated", "pool-relay", ("a fill",), marks=pytest.mark.slow),
         *((backend, "torch", ("negative strides",)) for backend in ("cpu", "cuda")),
         ("cpu", "numpy", ()),
         ("cuda", "cupy", ("pageable",)),

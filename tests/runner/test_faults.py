@@ -3,7 +3,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from support import BUILT_IN, GPUS, kinds
+from support import BUILT_IN, GPUS, kinds, slow_if_huge
 
 from dmabench.faults import Fault
 from dmabench.patterns.model import buffer_bytes, sides
@@ -36,7 +36,12 @@ BOTH = {
 @pytest.mark.parametrize(
     ("backend", "case"),
     [
-        pytest.param(backend, case, id=f"{backend}-{case.path}-{case.fault}")
+        pytest.param(
+            backend,
+            case,
+            id=f"{backend}-{case.path}-{case.fault}",
+            marks=slow_if_huge(backend, case.pattern),
+        )
         for backend in ("cpu", "emulated", *GPUS)
         for case in CASES
         if can_exist(case.fault, backend, profiler=False)
@@ -100,7 +105,7 @@ def first_failure(supervisor, path, fault):
 @pytest.mark.parametrize(
     "case",
     [
-        case
+        pytest.param(case, marks=slow_if_huge("cpu", case.pattern))
         for case in CASES
         if case.fault not in ("hang", "crash", "phantom-row") and not case.concurrency
     ],
