@@ -89,7 +89,14 @@ def result_file(file, entries, interrupted=False, **facts):
     return file
 
 
+def largest_buffer_bytes(one):
+    return max(buffer_bytes(one, side) for side in sides(one).values())
+
+
+def is_small(one):
+    return largest_buffer_bytes(one) < 1 << 22
+
+
 def slow_if_huge(backend, one):
     """Marks for a test of a pattern. On the CPU, a buffer past 2 GiB takes seconds to map."""
-    largest = max(buffer_bytes(one, side) for side in sides(one).values())
-    return [pytest.mark.slow] if backend == "cpu" and largest > 1 << 31 else []
+    return [pytest.mark.slow] if backend == "cpu" and largest_buffer_bytes(one) > 1 << 31 else []

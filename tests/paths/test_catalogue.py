@@ -1,18 +1,13 @@
 """The correctness gate: the catalogue and random patterns, on every backend that is present."""
 
 import pytest
-from support import BUILT_IN, GPUS, slow_if_huge
+from support import BUILT_IN, GPUS, is_small, slow_if_huge
 
 from dmabench.patterns.catalogue import catalogue
-from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.patterns.randomised import random_pattern
 from dmabench.runner.requests import Case
 
 EVERYWHERE = ("naive", "fused", "pitched")
-
-
-def is_small(one):
-    return max(buffer_bytes(one, side) for side in sides(one).values()) < 1 << 22
 
 
 def assert_passes(supervisor, one, paths):

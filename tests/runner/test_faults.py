@@ -3,10 +3,9 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from support import BUILT_IN, GPUS, kinds, slow_if_huge
+from support import BUILT_IN, GPUS, kinds, largest_buffer_bytes, slow_if_huge
 
 from dmabench.faults import Fault
-from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.patterns.randomised import random_pattern
 from dmabench.results import Verdict
 from dmabench.runner.reduction import smallest_failure
@@ -92,7 +91,7 @@ def test_the_stalled_cursor_is_named_with_its_counter(cpu):
 def first_failure(supervisor, path, fault):
     for number in range(500):
         one = random_pattern(3, number)
-        huge = max(buffer_bytes(one, side) for side in sides(one).values()) > 1 << 32
+        huge = largest_buffer_bytes(one) > 1 << 32
         if huge == (fault == "wrap-32"):  # the others only take time
             result = supervisor.run(case := Case(one, path, fault))
             if result.failed:

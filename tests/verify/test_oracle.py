@@ -5,7 +5,7 @@ from itertools import pairwise, product
 
 import numpy as np
 import pytest
-from support import BUILT_IN, device_of, pattern
+from support import BUILT_IN, device_of, is_small, pattern
 
 from dmabench.backends.allocation import host_bytes
 from dmabench.patterns.model import buffer_bytes, sides
@@ -18,11 +18,7 @@ from dmabench.verify.oracle import Omitted, Oracle
 from dmabench.verify.runs import Run
 from dmabench.verify.sampled_gaps import MARGIN_BYTES, ranges_near_payload
 
-SMALL = [
-    one
-    for one in (random_pattern(7, number) for number in range(400))
-    if all(buffer_bytes(one, side) < 1 << 22 for side in sides(one).values())
-]
+SMALL = [one for one in (random_pattern(7, number) for number in range(400)) if is_small(one)]
 
 
 def view(one, side, flat):
