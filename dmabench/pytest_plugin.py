@@ -6,7 +6,7 @@ def test_engine(dmabench_case):
 pytest loads this in every project that shares the environment, so what runs cases is imported late.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -42,12 +42,23 @@ class Gate:
         """Pickles as the pattern alone, so that an engine's closure may hold the fixture."""
         return partial(SimpleNamespace, pattern=self.pattern), ()
 
-    def check(self, engine: str | Callable[..., object], backend: str | None = None) -> None:
-        """Validates `engine` in the test's present state: any callable, or what `--path` takes."""
+    def check(
+        self,
+        engine: str | Callable[..., object],
+        backend: str | None = None,
+        *,
+        params: Mapping[str, object] | None = None,
+    ) -> None:
+        """Validates `engine` in the test's present state: any callable, or what `--path` takes.
+
+        The values of `params` reach the engine as text, as those of `--param` do.
+        """
         __tracebackhide__ = True
         config, outcomes = self._test.config, self._test.stash.setdefault(OUTCOMES, [])
         try:
-            result = self._run(engine, config.getoption("dmabench_backend") or backend)
+            result = self._run(
+                engine, config.getoption("dmabench_backend") or backend, params or {}
+            )
         except (BackendError, InputError) as error:
             outcomes.append("failed")
             raise pytest.fail.Exception(str(error), pytrace=False) from None
@@ -60,22 +71,37 @@ class Gate:
             outcomes.append("failed")
             _fail(result)
 
-    def _run(self, engine: str | Callable[..., object], backend: str | None) -> Result:
+    def _run(
+        self, engine: str | Callable[..., object], backend: str | None, params: Mapping[str, object]
+    ) -> Result:
         from dmabench.paths import BUILT_IN, check_path
         from dmabench.plugin.parcel import label_of, pack
         from dmabench.runner.requests import Case
+        from dmabench.runner.variants import labelled
 
-        test = self._test
+        test, label = self._test, None
         if isinstance(engine, str):
+            variant = labelled(engine)
+            engine, label = variant.path, variant.label
             check_path(engine, None)
             if engine in BUILT_IN:
-                return self._workers.run(Case(self.pattern, engine), backend, None)
+                if params:
+                    raise InputError(f"{engine} is built in, and only an engine takes params")
+                return self._workers.run(
+                    Case(self.pattern, engine, path_label=label), backend, None
+                )
         elif not callable(engine):
             raise InputError(f"check takes a callable or a string, not {type(engine).__name__}")
         parcel = pack(engine, test.config.stash[_BASELINE], [test.originalname, *test.fixturenames])
         # Two tests' lambdas or partials may differ only in what they make the engine cache.
         state = parcel.state, None if parcel.is_imported else _without_pattern(test)
-        case = Case(self.pattern, label_of(engine), engine_loader=parcel.loader)
+        case = Case(
+            self.pattern,
+            label_of(engine),
+            engine_loader=parcel.loader,
+            path_label=label,
+            params=tuple((name, str(value)) for name, value in params.items()),
+        )
         result = self._workers.run(case, backend, state)
         if result.failed and parcel.changed:
             note = f"it ran with the test's {', '.join(parcel.changed[:_MAX_NAMED_CHANGES])}"
@@ -92,7 +118,7 @@ def _without_pattern(test: pytest.Function) -> str:
 
 
 def _fail(result: Result) -> NoReturn:
-    heading = f"{result.pattern} on {result.path}: {result.verdict}"
+    heading = f"{result.pattern} on {result.variant}: {result.verdict}"
     pytest.fail("\n".join([heading, *result.explanation()]), pytrace=False)
 
 

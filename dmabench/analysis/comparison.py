@@ -39,7 +39,7 @@ class CasePair:
     """One case in both reports, and what changed. `a` and `b` hold the times that were compared."""
 
     pattern: str
-    path: str
+    path: str  # with its parameters
     a: Result | None
     b: Result | None
     change: Change
@@ -136,8 +136,8 @@ def _by_case(report: Report) -> dict[CaseKey, Result]:
     seen: Counter[tuple[str, str]] = Counter()
     cases = {}
     for result in report.results:
-        seen[result.pattern, result.path] += 1
-        cases[result.pattern, result.path, seen[result.pattern, result.path]] = result
+        seen[result.pattern, result.variant] += 1
+        cases[result.pattern, result.variant, seen[result.pattern, result.variant]] = result
     return cases
 
 

@@ -28,7 +28,7 @@ _NEEDED_FACTS = {"launcher", "started", "device_index"}  # to tell whose file it
 
 _EntryFacts = tuple[str, str, int, Verdict, str | None, bool, str | None, Submission | None]
 _facts_of = attrgetter(
-    "pattern", "path", "bytes", "verdict", "reason", "host_memory", "direction", "submission"
+    "pattern", "variant", "bytes", "verdict", "reason", "host_memory", "direction", "submission"
 )
 
 
@@ -62,7 +62,7 @@ class CaseId(NamedTuple):
     """The identity of a case, by which it is matched between ranks' files."""
 
     pattern: str
-    path: str
+    path: str  # with its parameters
     occurrence: int  # among the cases with those names
     bytes: int
 
@@ -142,7 +142,7 @@ def digest_of(file: Path) -> Digest:
     member = replace(member, state=state, reason=reason, model=model, device=facts.device_index)
     entries, is_soak = document.results, document.soak is not None
     if is_soak:  # which runs its cases in an order of its own
-        entries.sort(key=attrgetter("pattern", "path"))
+        entries.sort(key=attrgetter("pattern", "variant"))
     timed = tuple(place for place, entry in enumerate(entries) if entry.seconds and entry.is_timed)
     times, included_times = _times([entries[place] for place in timed])
     return Digest(
@@ -166,7 +166,7 @@ def _state(document: Document, facts: Environment) -> tuple[State, str]:
     unusual = [entry.result() for entry in document.results if entry.verdict is not Verdict.PASS]
     if wrong := list(filter(report.counts_as_failure, unusual)):
         first = wrong[0]
-        words = [f"{first.pattern} on {first.path}", first.verdict, *first.explanation()[:1]]
+        words = [f"{first.pattern} on {first.variant}", first.verdict, *first.explanation()[:1]]
         more = f" (and {len(wrong) - 1:,} more)" if len(wrong) > 1 else ""
         return State.FAILED, ": ".join(words) + more
     if facts.error:

@@ -58,7 +58,8 @@ def paths_option(default: str, names: Iterable[str] = BUILT_IN) -> Any:
         "--path",
         metavar="PATH",
         help=f"How to move the bytes: {', '.join(names)}; {ALL_PATHS}, for every path of "
-        "dmabench's own that the backend has; or your own engine, as file.py:function. "
+        "dmabench's own that the backend has; or your own engine, as file.py:function or "
+        "library.so:function. With LABEL= before it, the results call it LABEL. "
         f"Repeatable. By default {default}.",
     )
 

@@ -3,7 +3,7 @@
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -20,7 +20,6 @@ from dmabench.cli.outputs import Outputs
 from dmabench.cli.shared import RunOptions
 from dmabench.errors import BackendError, InputError
 from dmabench.faults import Fault
-from dmabench.paths import ALL_PATHS, BUILT_IN, DEFAULT_PATHS, check_path, paths_on
 from dmabench.patterns.files import as_toml
 from dmabench.ranks import own_rank
 from dmabench.reporting.terminal import (
@@ -32,8 +31,9 @@ from dmabench.reporting.terminal import (
 )
 from dmabench.results import Report, Result
 from dmabench.runner.reduction import save_failure, smallest_failure
-from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits, Setup
+from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits, Setup, Variant
 from dmabench.runner.supervisor import Supervisor
+from dmabench.runner.variants import options_for
 from dmabench.units import counted
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -55,27 +55,6 @@ def _handle_stops(handler: Callable[[int, FrameType | None], None] | int) -> Non
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup has it
             signal.signal(number, handler)
-
-
-def chosen_paths(
-    given: Sequence[str] | None,
-    backend: str | None,
-    fault: Fault | None,
-    default: Sequence[str] = DEFAULT_PATHS,
-    usable: Collection[str] = BUILT_IN,
-) -> list[str]:
-    """The paths to run. `all` stands for the backend's that are `usable` and have the fault."""
-    named: list[str] = []
-    for name in given or default:
-        if name == ALL_PATHS:
-            own = [path for path in paths_on(backend or default_backend()) if path in usable]
-            named += [path for path in own if not fault or path in fault.paths]
-        else:
-            named.append(name)
-    paths = list(dict.fromkeys(named))
-    for path in paths:
-        check_path(path, fault)
-    return paths
 
 
 @dataclass(frozen=True)
@@ -160,7 +139,7 @@ class Run:
 
     def _command(self, reduction: Reduction) -> str:
         case, device = reduction.case, self.report.environment.device_index
-        words = ["dmabench", "check", str(reduction.file), "--path", case.path]
+        words = ["dmabench", "check", str(reduction.file), *options_for([case.variant])]
         if device:
             words += ["--device", str(device)]
         return shlex.join(
@@ -171,7 +150,7 @@ class Run:
 @contextmanager
 def running(
     shared: RunOptions,
-    paths: Sequence[str],
+    variants: Sequence[Variant],
     setup: Setup,
     report: Report,
     outputs: Outputs,
@@ -183,6 +162,7 @@ def running(
     However the block ends, whatever was finished is written and printed, and sets the exit status.
     """
     console, status = outputs.console, None
+    paths = list(dict.fromkeys(one.path for one in variants))
     _handle_stops(_stop)
     with _started(
         shared.backend or default_backend(), paths, shared.limits, setup, report, outputs

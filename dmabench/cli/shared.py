@@ -4,7 +4,7 @@ A command takes one parameter of such a class, and `commands.register` makes an 
 field. To change one's default or help for a single command, declare it again in a subclass.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -15,9 +15,10 @@ from dmabench.cli import options as opt
 from dmabench.cli.outputs import Outputs
 from dmabench.cli.setups import worker_setup
 from dmabench.faults import Fault
-from dmabench.paths import DEFAULT_PATHS
+from dmabench.paths import BUILT_IN, DEFAULT_PATHS
 from dmabench.results import Environment, Report
-from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Limits, Setup
+from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Limits, Setup, Variant
+from dmabench.runner.variants import chosen_paths, with_params
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,14 @@ class RunOptions:
 class CaseOptions(RunOptions):
     """Those, and how each case is run. Only `selftest` chooses that for itself."""
 
+    param: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=V1,V2",
+            help="A parameter for your engine, which reads it from its job. Repeatable. Each "
+            "combination of values is a case of its own.",
+        ),
+    ] = None
     max_chunks: opt.MaxChunks = DEFAULT_MAX_CHUNKS
     full: Annotated[
         bool,
@@ -99,6 +108,13 @@ class CaseOptions(RunOptions):
     @property
     def max_calls(self) -> int | None:
         return None if self.full else self.max_chunks
+
+    def variants(
+        self, default: Sequence[str] = DEFAULT_PATHS, usable: Collection[str] = BUILT_IN
+    ) -> list[Variant]:
+        """What `--path` and `--param` ask for. `all` stands only for paths that are `usable`."""
+        paths = chosen_paths(self.path or default, self.backend, self.inject, usable)
+        return with_params(paths, self.param or ())
 
     def new_report(self, timed: bool = False, seed: int | None = None) -> Report:
         injected = self.inject.value if self.inject else None

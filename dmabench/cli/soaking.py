@@ -17,7 +17,7 @@ from rich.console import Console
 from dmabench.backends import default_backend, is_gpu
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import Outputs, is_replaceable, require_writable
-from dmabench.cli.run import chosen_paths, progress_bar, running, shared_words
+from dmabench.cli.run import progress_bar, running, shared_words
 from dmabench.cli.setups import concurrency_checks_of, worker_setup
 from dmabench.cli.shared import CaseOptions
 from dmabench.errors import InputError
@@ -31,6 +31,7 @@ from dmabench.results.journal import Journal
 from dmabench.results.soak import SoakRecord
 from dmabench.runner.requests import MAX_THREADS, ConcurrencyCheck
 from dmabench.runner.selftest import pattern_for
+from dmabench.runner.variants import options_for
 from dmabench.soak.loop import Soak
 from dmabench.soak.rounds import MAX_CHUNKS, Rounds, soak_patterns
 
@@ -112,7 +113,7 @@ def soak(
     """
     backend, only, inject = shared.backend or default_backend(), shared.only, shared.inject
     seconds = _seconds(duration) if duration is not None else None if rounds else _DEFAULT_SECONDS
-    paths = chosen_paths(shared.path, backend, inject)
+    variants = shared.variants()
     patterns = select(files or (), only or (), lambda: soak_patterns(backend), sets or ())
     (concurrency,) = concurrency_checks_of(ordering, False, inject, shared.profiler)
     if concurrency is ConcurrencyCheck.NEIGHBOURS:
@@ -136,7 +137,7 @@ def soak(
     def command(first: int, last: int, alone: bool) -> str:
         words = ["dmabench", "soak", *map(str, files or ()), "--seed", str(seed)]
         words += ["--first-round", str(first), "--rounds", str(last - first + 1)]
-        words += [word for one in paths for word in ("--path", one)]
+        words += options_for(variants)
         words += [word for one in sets or () for word in ("--set", one)]
         words += [word for one in only or () for word in ("--only", one)]
         words += [] if alone else ["--threads", str(threads), "--streams", str(streams)]
@@ -158,14 +159,14 @@ def soak(
         if str(journal.file) != outputs.json:
             journal.rewrite(report, report.interrupted)
 
-    with running(shared, paths, setup, report, outputs, print_results, print_last) as run:
+    with running(shared, variants, setup, report, outputs, print_results, print_last) as run:
         own = (report.environment.device_index or 0,)
         record.devices = report.environment.device_numbers if listed is None else listed or own
         fault_pattern = pattern_for(inject) if inject and not (files or sets or only) else None
         plan = Rounds(
             seed,
             patterns,
-            paths,
+            variants,
             record.devices,
             shared.max_calls,
             is_gpu(backend),

@@ -9,7 +9,7 @@ import typer
 from rich.console import Console
 
 from dmabench.cli import options as opt
-from dmabench.cli.run import chosen_paths, running
+from dmabench.cli.run import running
 from dmabench.cli.setups import concurrency_checks_of, worker_setup
 from dmabench.cli.shared import CaseOptions
 from dmabench.errors import InputError
@@ -24,17 +24,17 @@ from dmabench.reporting.terminal import open_console, plain
 from dmabench.results import Result
 from dmabench.runner import links
 from dmabench.runner.benchmark import Benchmark
-from dmabench.runner.requests import Case
+from dmabench.runner.requests import Case, Variant
 
 _SWEEP_PATHS = ("naive", "pitched", "fused")
 
 
-def _timed_paths(
+def _timed_variants(
     shared: CaseOptions, default: Sequence[str] = DEFAULT_PATHS, usable: Collection[str] = BUILT_IN
-) -> list[str]:
+) -> list[Variant]:
     if concurrency_checks_of(False, False, shared.inject, shared.profiler) != [None]:
         raise InputError(f"--inject {shared.inject}: a timed run cannot show it; check can")
-    return chosen_paths(shared.path, shared.backend, shared.inject, default, usable)
+    return shared.variants(default, usable)
 
 
 def bench(
@@ -69,21 +69,21 @@ def bench(
     """
     if sweep and (files or sets):
         raise InputError("--sweep makes its own patterns, so it takes no file or set")
-    paths = _timed_paths(shared, _SWEEP_PATHS if sweep else DEFAULT_PATHS)
+    variants = _timed_variants(shared, _SWEEP_PATHS if sweep else DEFAULT_PATHS)
     patterns = select(
         files or (), shared.only or (), chunk_sweep if sweep else workloads, sets or ()
     )
     outputs, report = shared.outputs(files), shared.new_report(timed=True)
     cases = [
-        Case(pattern, one, shared.inject, shared.max_calls, timed=True)
+        one.case(pattern, shared.inject, shared.max_calls, timed=True)
         for pattern in patterns
-        for one in paths
+        for one in variants
     ]
 
     def print_results(console: Console, results: Sequence[Result]) -> None:
         print_times(console, results, sweep)
 
-    with running(shared, paths, shared.setup(), report, outputs, print_results) as run:
+    with running(shared, variants, shared.setup(), report, outputs, print_results) as run:
         benchmark = Benchmark(run.supervisor)
         for number, case in enumerate(run.track(cases * rounds, len(cases) * rounds, fail_fast)):
             if number and number % len(cases) == 0:
@@ -117,12 +117,12 @@ def devices(
     Copies between each ordered pair of devices, with peer access off and on, and prints GB/s as
     matrices. With no FILE, the patterns are one large contiguous copy and a few awkward ones.
     """
-    paths, device = _timed_paths(shared, usable=links.PATHS), shared.device
+    variants, device = _timed_variants(shared, usable=links.PATHS), shared.device
     listed = opt.device_list(devices)
-    for one in paths:
-        if one in BUILT_IN and one not in links.PATHS:
+    for one in variants:
+        if one.path in BUILT_IN and one.path not in links.PATHS:
             raise InputError(
-                f"--path {one}: cannot go between devices; {', '.join(links.PATHS)} can"
+                f"--path {one.path}: cannot go between devices; {', '.join(links.PATHS)} can"
             )
     patterns = select(files or (), shared.only or (), links.link_patterns)
     outputs, report = shared.outputs(files), shared.new_report(timed=True)
@@ -136,15 +136,15 @@ def devices(
     setup = worker_setup(
         device or (listed or [0])[0], shared.profiler, shared.wrap, more_devices=listed
     )
-    with running(shared, paths, setup, report, outputs, print_results) as run:
+    with running(shared, variants, setup, report, outputs, print_results) as run:
         numbers = listed or report.environment.device_numbers
-        for pattern, one in product(patterns, paths):
-            case = Case(pattern, one, shared.inject, shared.max_calls, timed=True)
+        for pattern, one in product(patterns, variants):
+            case = one.case(pattern, shared.inject, shared.max_calls, timed=True)
             cases += links.link_cases(case, numbers, device)
         for case in run.track(cases, len(cases)):
             report.results.append(links.run_link(run.supervisor, case))
         if len(numbers) == 1:
-            report.results += links.lone_device_skips(paths)
+            report.results += links.lone_device_skips(variants)
 
 
 def _device_copy(case: Case, result: Result) -> DeviceCopy:

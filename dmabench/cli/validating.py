@@ -11,7 +11,7 @@ from rich.console import Console
 from dmabench.backends import default_backend
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import require_writable
-from dmabench.cli.run import chosen_paths, running
+from dmabench.cli.run import running
 from dmabench.cli.setups import concurrency_checks_of
 from dmabench.cli.shared import CaseOptions, RunOptions
 from dmabench.errors import InputError
@@ -26,8 +26,8 @@ from dmabench.reporting.terminal import (
     verdict_cell,
 )
 from dmabench.results import Environment, Report, Result
-from dmabench.runner.requests import Case
 from dmabench.runner.selftest import can_exist, selftest_cases, try_fault
+from dmabench.runner.variants import chosen_paths
 
 _MAX_SHRUNK_FAILURES = 3
 
@@ -53,15 +53,16 @@ def check(
     Runs each pattern on each path, and checks both the memory afterwards and the calls that the
     path made. With no FILE or --set, the patterns are those of the built-in catalogue.
     """
-    paths = chosen_paths(shared.path, shared.backend, shared.inject)
+    variants = shared.variants()
+    paths = [one.path for one in variants]
     patterns = select(files or (), shared.only or (), catalogue, sets or ())
     outputs = shared.outputs(files)
     if shrink:
         require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
     checks = concurrency_checks_of(ordering, neighbours, shared.inject, shared.profiler)
     cases = [
-        Case(pattern, one, shared.inject, shared.max_calls, concurrency=concurrency)
-        for pattern, one, concurrency in product(patterns, paths, checks)
+        one.case(pattern, shared.inject, shared.max_calls, concurrency=concurrency)
+        for pattern, one, concurrency in product(patterns, variants, checks)
     ]
     report = shared.new_report()
 
@@ -80,7 +81,7 @@ def check(
     setup = shared.setup()
     if "fused" in paths:
         setup = replace(setup, compile_ahead=tuple(patterns))
-    with running(shared, paths, setup, report, outputs, print_results, print_last) as run:
+    with running(shared, variants, setup, report, outputs, print_results, print_last) as run:
         for case in run.track(cases, len(cases), fail_fast):
             report.results.append(run.supervisor.run(case))
         if shrink:
@@ -99,7 +100,8 @@ def _print_what_did_not_run(
     """Names what a wider check would add, so that a pass is not taken for more than it is."""
     if other_sets := [name for name in expanded([ALL]) if name not in expanded(sets)]:
         console.print(f"sets not run: {', '.join(other_sets)} (--set {ALL} runs them too)")
-    other_paths = [one for one in chosen_paths([ALL_PATHS], backend, fault) if one not in paths]
+    every_path = chosen_paths([ALL_PATHS], backend, fault)
+    other_paths = [one.path for one in every_path if one.path not in paths]
     # They say nothing about a user's engine.
     if other_paths and any(one in BUILT_IN for one in paths):
         console.print(f"paths not run: {', '.join(other_paths)} (--path {ALL_PATHS} runs them too)")
@@ -121,21 +123,23 @@ def fuzz(
     The failure is reduced to a small pattern and saved, and the command that repeats it is
     printed. Here --set chooses the kind of random pattern.
     """
-    paths = chosen_paths(shared.path, shared.backend, shared.inject)
+    variants = shared.variants()
     outputs = shared.outputs()
     require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
     seed = opt.seed_or_new(seed)
     patterns, count = select_random(seed, count, shared.only or (), sets or ())
     ways = list(
-        product(paths, concurrency_checks_of(ordering, neighbours, shared.inject, shared.profiler))
+        product(
+            variants, concurrency_checks_of(ordering, neighbours, shared.inject, shared.profiler)
+        )
     )
     cases = (
-        Case(pattern, one, shared.inject, shared.max_calls, concurrency=concurrency)
+        one.case(pattern, shared.inject, shared.max_calls, concurrency=concurrency)
         for pattern in patterns
         for one, concurrency in ways
     )
     report = shared.new_report(seed=seed)
-    with running(shared, paths, shared.setup(), report, outputs, print_verdicts) as run:
+    with running(shared, variants, shared.setup(), report, outputs, print_verdicts) as run:
         for case in run.track(cases, count * len(ways)):
             report.results.append(result := run.supervisor.run(case))
             if result.failed:
@@ -171,11 +175,11 @@ def selftest(shared: SelftestOptions) -> None:
     This tests dmabench's own checks on this machine. A pass means that a planted fault got the
     right verdict, on a case that passes without it.
     """
-    paths = chosen_paths(
-        shared.path, shared.backend, None, Fault.CRASH.paths, usable=Fault.CRASH.paths
-    )
+    with_faults = Fault.CRASH.paths
+    variants = chosen_paths(shared.path or with_faults, shared.backend, None, usable=with_faults)
+    paths = [one.option for one in variants]
     for one in paths:
-        if one not in Fault.CRASH.paths:
+        if one not in with_faults:
             raise InputError(f"--path {one}: has no faults to plant")
     faults = matching([fault.value for fault in Fault], shared.only or (), "fault")
     backend = shared.backend or default_backend()
@@ -191,6 +195,6 @@ def selftest(shared: SelftestOptions) -> None:
         rows = ((one.pattern, one.path, verdict_cell(one), one.reason or "") for one in results)
         print_table(console, ("fault", "path", "selftest", "outcome"), rows)
 
-    with running(shared, paths, shared.setup(), report, outputs, print_catches) as run:
+    with running(shared, variants, shared.setup(), report, outputs, print_catches) as run:
         for case in run.track(cases, len(cases)):
             report.results.append(try_fault(run.supervisor, case))

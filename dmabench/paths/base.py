@@ -31,6 +31,7 @@ class Task:
     owner: ExitStack  # releases whatever the path allocates
     fault: Fault | None = None
     max_calls: int | None = None
+    params: tuple[tuple[str, str], ...] = ()  # an engine's parameters: each name with its text
 
     @property
     def device(self) -> Device:

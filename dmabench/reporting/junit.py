@@ -23,7 +23,7 @@ def junit_xml(report: Report) -> bytes:
 
     for result in report.results:
         case = ElementTree.SubElement(
-            suite, "testcase", classname=_legal(result.path), name=_legal(result.pattern)
+            suite, "testcase", classname=_legal(result.variant), name=_legal(result.pattern)
         )
         if result.timing:
             case.set("time", f"{result.timing.seconds:.9f}")

@@ -24,11 +24,11 @@ class DeviceCopy:
 
 def print_matrices(console: Console, copies: Sequence[DeviceCopy]) -> None:
     devices = sorted({copy.dst for copy in copies})
-    for path in dict.fromkeys(copy.result.path for copy in copies):
+    for path in dict.fromkeys(copy.result.variant for copy in copies):
         for access in (False, True) if devices[1:] else (False,):
             cells: dict[tuple[int, int], list[Result]] = {}
             for copy in copies:
-                if copy.result.path == path and copy.peer_access in (None, access):
+                if copy.result.variant == path and copy.peer_access in (None, access):
                     cells.setdefault((copy.src, copy.dst), []).append(copy.result)
             title = f", peer access {'on' if access else 'off'}" if devices[1:] else ""
             console.print(

@@ -23,7 +23,7 @@ def by_path(results: Sequence[Result]) -> dict[str, ByPattern]:
     paths: dict[str, ByPattern] = {}
     for result in results:
         if result.timing and result.bytes:
-            paths.setdefault(result.path, {})[result.pattern] = result
+            paths.setdefault(result.variant, {})[result.pattern] = result
     return paths
 
 
@@ -98,19 +98,19 @@ def rough(text: str, extrapolated: bool) -> str:
 def _ratio_cells(result: Result, naive: Result | None) -> tuple[str, str]:
     if not result.timing or not result.bytes:
         return "", ""
-    is_other = result.path != "naive"
+    is_other = result.variant != "naive"
     return share_text(result), speed_up_text(naive, result) if naive and is_other else ""
 
 
 def _row(result: Result, ratios: Sequence[str]) -> list[str | Text]:
     timing = result.timing
     if not timing:
-        return [result.pattern, result.path, verdict_cell(result)]
+        return [result.pattern, result.variant, verdict_cell(result)]
     times = (
         rough(time_text(one), timing.extrapolated) for one in (timing.seconds, timing.wall_seconds)
     )
     rate = rate_text(result) if result.bytes else ""
-    return [result.pattern, result.path, *times, rate, *ratios, submission_text(result)]
+    return [result.pattern, result.variant, *times, rate, *ratios, submission_text(result)]
 
 
 def crossovers(results: Sequence[Result]) -> Iterator[str]:
@@ -125,12 +125,12 @@ def crossovers(results: Sequence[Result]) -> Iterator[str]:
             unlike = _are_unlike(*pair)
             ever_unlike |= unlike
             if _seconds(behind) > _CLEAR_LEAD * _seconds(ahead):
-                if leader == behind.path:
+                if leader == behind.variant:
                     overtaken = True
                     # A crossover rests on two comparisons: this one, and the last clear lead.
-                    line = f"{ahead.path} overtakes {behind.path} at {name}"
+                    line = f"{ahead.variant} overtakes {behind.variant} at {name}"
                     yield marked(line, unlike or lead_was_unlike)
-                leader, lead_was_unlike = ahead.path, unlike
+                leader, lead_was_unlike = ahead.variant, unlike
         if leader and not overtaken:
             other = second if leader == first else first
             yield marked(f"{other} never overtakes {leader}", ever_unlike)

@@ -73,13 +73,13 @@ def print_verdicts(console: Console, results: Sequence[Result]) -> None:
 def _verdict_row(result: Result) -> tuple[str | Text, ...]:
     evidence = "memory only" if result.evidence == ("memory",) else " + ".join(result.evidence)
     numbers = f"{result.chunks:,}", f"{result.chunks_checked:,}"
-    return (result.pattern, result.path, verdict_cell(result), evidence, *numbers)
+    return (result.pattern, result.variant, verdict_cell(result), evidence, *numbers)
 
 
 def _print_counts(console: Console, results: Sequence[Result]) -> None:
     rows = []
-    for path in dict.fromkeys(result.path for result in results):
-        own = [result for result in results if result.path == path]
+    for path in dict.fromkeys(result.variant for result in results):
+        own = [result for result in results if result.variant == path]
         ran = [result for result in own if result.verdict is not Verdict.SKIPPED]
         numbers = (
             sum(not result.failed for result in ran),
@@ -100,7 +100,7 @@ def print_activity(console: Console, results: Sequence[Result]) -> None:
     groups: dict[tuple[str, str], list[Result]] = {}
     for result in traced:
         name = result.pattern if len(traced) <= MAX_LISTED_CASES else "(all)"
-        groups.setdefault((name, result.path), []).append(result)
+        groups.setdefault((name, result.variant), []).append(result)
     rows = []
     for case, own in groups.items():
         seen = zip(*(astuple(one.profiler) for one in own if one.profiler), strict=True)
@@ -115,7 +115,7 @@ def print_activity(console: Console, results: Sequence[Result]) -> None:
 
 def print_explanation(console: Console, result: Result) -> None:
     console.print()
-    console.print(plain(f"{result.pattern} on {result.path}: {result.verdict}", "bold red"))
+    console.print(plain(f"{result.pattern} on {result.variant}: {result.verdict}", "bold red"))
     for line in result.explanation():
         console.print(plain(f"  {line}"))
 
@@ -139,14 +139,14 @@ def print_outcome(console: Console, report: Report) -> None:
     notes: dict[str, list[Result]] = {}
     for result in report.results:
         if result.verdict is Verdict.SKIPPED:
-            skips.setdefault((result.path, result.reason), []).append(result.pattern)
+            skips.setdefault((result.variant, result.reason), []).append(result.pattern)
         if not result.failed:
             for note in result.notes:
                 notes.setdefault(note, []).append(result)
     for (path, reason), names in skips.items():
         console.print(plain(f"skipped {_first_of(names)} on {path}: {reason}", "yellow"))
     for note, noted in notes.items():
-        cases = [f"{result.pattern} on {result.path}" for result in noted]
+        cases = [f"{result.pattern} on {result.variant}" for result in noted]
         console.print(plain(f"note for {_first_of(cases)}: {note}", "yellow"))
 
     line = f"{counted(len(report.results), 'case')}: {verdict_counts(report.results)}"

@@ -1,6 +1,7 @@
 """The result of one case, which is one pattern run on one path."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, field
 from enum import StrEnum
 from typing import Annotated
 
@@ -9,6 +10,13 @@ import msgspec
 from dmabench.results.timing import Timing
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]  # checked on reading
+
+
+def variant_name(path: str, params: Mapping[str, str]) -> str:
+    """A path with its parameters, such as `mine[step=64]`. Cases are shown and matched by it."""
+    if not params:
+        return path
+    return f"{path}[{','.join(f'{name}={params[name]}' for name in sorted(params))}]"
 
 
 class Verdict(StrEnum):
@@ -71,6 +79,11 @@ class Result:
     timing: Timing | None = None
     profiler: Activity | None = None
     notes: tuple[str, ...] = ()  # what a reader should know, though it leaves the verdict as it is
+    params: dict[str, str] = field(default_factory=dict, hash=False)  # the engine's
+
+    @property
+    def variant(self) -> str:
+        return variant_name(self.path, self.params)
 
     @property
     def failed(self) -> bool:

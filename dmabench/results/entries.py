@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_origin
 
 import msgspec
 
-from dmabench.results.case import Result, Verdict
+from dmabench.results.case import Result, Verdict, variant_name
 from dmabench.results.timing import SHORTEST_SECONDS, Seconds, Timing
 
 _RESULT_FIELDS = [field for field in fields(Result) if field.name != "timing"]
@@ -45,6 +45,8 @@ def _stored_fields() -> list[tuple[str, Any, Any]]:
     stored: list[tuple[str, Any, Any]] = []
     for field in _RESULT_FIELDS:
         default = msgspec.NODEFAULT if field.default is MISSING else field.default
+        if field.default_factory is not MISSING:
+            default = msgspec.field(default_factory=field.default_factory)
         stored.append((field.name, field.type, default))
     for field in fields(Timing):
         kind: Any = field.type
@@ -74,6 +76,10 @@ class Entry(_Fields):
 
     It is far quicker to make than a Result, which counts when a fleet has 10,000 files.
     """
+
+    @property
+    def variant(self) -> str:
+        return variant_name(self.path, self.params)
 
     @property
     def is_timed(self) -> bool:

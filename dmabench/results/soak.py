@@ -50,7 +50,7 @@ class Retry:
 
 @dataclass(frozen=True)
 class Failure:
-    """When and where a soak failed. The entry in `results` has the same pattern and path."""
+    """When and where a soak failed. `path` is the `variant` of its entry in `results`."""
 
     time: str
     seconds: float

@@ -112,6 +112,7 @@ class CaseRunner(Closable):
                 owner,
                 case.fault,
                 case.max_calls,
+                case.params,
             )
             loader = case.engine_loader
             path = EnginePath(task, loader()) if loader else make_path(case.path, task)

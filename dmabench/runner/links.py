@@ -7,7 +7,7 @@ from itertools import product
 from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.model import MAX_NAME_LENGTH, Pattern, Side, sides
 from dmabench.results import Result, Verdict
-from dmabench.runner.requests import Case, Link, result_of
+from dmabench.runner.requests import Case, Link, Variant, result_of
 from dmabench.runner.supervisor import Supervisor
 from dmabench.verify.oracle import Oracle
 
@@ -45,6 +45,9 @@ def run_link(supervisor: Supervisor, case: Case) -> Result:
     return supervisor.run(case)
 
 
-def lone_device_skips(paths: Sequence[str]) -> list[Result]:
+def lone_device_skips(variants: Sequence[Variant]) -> list[Result]:
     reason = "copies between devices need two, and there is only one to use"
-    return [Result("(between devices)", path, Verdict.SKIPPED, reason) for path in paths]
+    skipped = Result("(between devices)", "", Verdict.SKIPPED, reason)
+    return [
+        replace(skipped, path=one.label or one.path, params=dict(one.params)) for one in variants
+    ]

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
+from typing import Any
 
 from dmabench._native import PROGRESS_BYTES, SharedProgress
 from dmabench.faults import Fault
@@ -16,6 +17,8 @@ from dmabench.verify.oracle import Oracle
 DEFAULT_MAX_CHUNKS = 5_000_000
 MAX_THREADS = 128  # each has a descriptor, and one message carries them all
 STACK_SIGNAL = signal.SIGUSR1
+
+Params = tuple[tuple[str, str], ...]  # an engine's parameters: each name with its text
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,12 @@ class Case:
     repeats: int = 0  # further runs, each checked on memory
     # Called in the worker, to give the engine's function; `path` is then only its label.
     engine_loader: Callable[[], Callable[..., object]] | None = None
+    path_label: str | None = None  # the user's name for the path
+    params: Params = ()
+
+    @property
+    def variant(self) -> "Variant":
+        return Variant(self.path, self.path_label, self.params)
 
     @property
     def is_in_soak(self) -> bool:
@@ -82,12 +91,42 @@ class Case:
     @property
     def label(self) -> str:
         """The `path` of its result."""
-        return f"{self.path}+{self.concurrency}" if self.concurrency else self.path
+        name = self.path_label or self.path
+        return f"{name}+{self.concurrency}" if self.concurrency else name
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A path as the user chose it: with any label, and with one value for each parameter."""
+
+    path: str
+    label: str | None = None
+    params: Params = ()
+
+    @property
+    def option(self) -> str:
+        """Its value of `--path`."""
+        return f"{self.label}={self.path}" if self.label else self.path
+
+    def case(
+        self, pattern: Pattern, fault: Fault | None, max_calls: int | None, **more: Any
+    ) -> Case:
+        """Its case for a pattern. `more` sets other fields of Case."""
+        return Case(
+            pattern, self.path, fault, max_calls, path_label=self.label, params=self.params, **more
+        )
 
 
 def result_of(case: Case, oracle: Oracle, verdict: Verdict, reason: str | None = None) -> Result:
-    size_bytes, chunks = oracle.payload_bytes, oracle.chunks
-    return Result(case.pattern.name, case.label, verdict, reason, bytes=size_bytes, chunks=chunks)
+    return Result(
+        case.pattern.name,
+        case.label,
+        verdict,
+        reason,
+        bytes=oracle.payload_bytes,
+        chunks=oracle.chunks,
+        params=dict(case.params),
+    )
 
 
 @dataclass(frozen=True)

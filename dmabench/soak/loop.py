@@ -80,7 +80,7 @@ class Soak:
 
     def _keep_threads_busy(self) -> bool:
         """False once there is no round left that could run."""
-        cases = len(self._rounds.patterns) * len(self._rounds.paths)
+        cases = len(self._rounds.patterns) * len(self._rounds.variants)
         if not self.tally.rounds and len(self.tally.results()) >= cases:
             return False  # every one was skipped
         for thread in range(self._record.threads):
@@ -140,7 +140,7 @@ class Soak:
             round(seconds, 3),
             case.round,
             answer.result.pattern,
-            answer.result.path,
+            answer.result.variant,
             case.device,
             finished.thread,
             finished.stream,

@@ -8,7 +8,7 @@ from dmabench.backends import is_gpu
 from dmabench.faults import Fault
 from dmabench.patterns.catalogue import catalogue, workloads
 from dmabench.patterns.model import Pattern, Side, buffer_bytes, default_value, payload_bytes, sides
-from dmabench.runner.requests import Case, ConcurrencyCheck
+from dmabench.runner.requests import Case, ConcurrencyCheck, Variant
 
 MAX_CHUNKS = 2000  # so that no round of separate calls holds its thread for long
 _SMALL_BYTES = 16 << 20
@@ -46,7 +46,7 @@ class Rounds:
 
     seed: int
     patterns: Sequence[Pattern]
-    paths: Sequence[str]
+    variants: Sequence[Variant]
     devices: Sequence[int]
     max_calls: int | None
     on_gpu: bool
@@ -57,13 +57,12 @@ class Rounds:
 
     def case(self, number: int) -> Case:
         chance = Random(f"{self.seed}/{number}")
-        pattern, path = chance.choice(self.patterns), chance.choice(self.paths)
+        pattern, variant = chance.choice(self.patterns), chance.choice(self.variants)
         fault = self.fault if (number + 1) % self.fault_every == 0 else None
         if fault and self.fault_pattern:
             pattern = self.fault_pattern
-        return Case(
+        return variant.case(
             _with_new_value(pattern, chance.randrange(256)),
-            path,
             fault,
             self.max_calls,
             concurrency=self.concurrency,

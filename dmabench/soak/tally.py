@@ -19,10 +19,10 @@ class Tally:
             self.bytes += int(result.bytes * share)
 
     def add(self, result: Result) -> None:
-        self._results.setdefault((result.pattern, result.path, result.verdict), result)
+        self._results.setdefault((result.pattern, result.variant, result.verdict), result)
 
     def remove(self, result: Result) -> None:
-        self._results.pop((result.pattern, result.path, result.verdict), None)
+        self._results.pop((result.pattern, result.variant, result.verdict), None)
 
     def results(self) -> list[Result]:
         return sorted(self._results.values(), key=lambda result: not result.failed)

@@ -6,13 +6,13 @@ import pytest
 from support import dmabench, document_of, pattern, results_of
 
 from dmabench import load, save
-from dmabench.cli.run import chosen_paths
 from dmabench.faults import Fault
 from dmabench.patterns.catalogue import catalogue, workloads
 from dmabench.patterns.files import parse
 from dmabench.patterns.limits import limits
 from dmabench.patterns.randomised import random_pattern
 from dmabench.patterns.selection import select, select_random
+from dmabench.runner.variants import chosen_paths
 
 LIMIT = "past-rows-pitched-dst-1b"
 ON_CPU = ["naive", "fused", "pitched", "batch", "graph"]
@@ -58,9 +58,12 @@ def test_the_set_chooses_the_kind_of_random_pattern():
 
 
 def test_path_all_is_what_applies():
-    assert chosen_paths(["all"], "cuda", None) == [*ON_CPU, "pool-relay"]
-    assert chosen_paths(["numpy", "all", "fused"], "cpu", None) == ["numpy", *ON_CPU]
-    assert chosen_paths(["all"], "cuda", Fault.STALLED_CURSOR) == ["pitched"]
+    def paths(*arguments):
+        return [one.path for one in chosen_paths(*arguments)]
+
+    assert paths(["all"], "cuda", None) == [*ON_CPU, "pool-relay"]
+    assert paths(["numpy", "all", "fused"], "cpu", None) == ["numpy", *ON_CPU]
+    assert paths(["all"], "cuda", Fault.STALLED_CURSOR) == ["pitched"]
 
 
 @pytest.mark.parametrize(

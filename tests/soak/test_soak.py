@@ -11,6 +11,7 @@ from dmabench.results import Report
 from dmabench.results.files import read_report
 from dmabench.results.journal import Journal
 from dmabench.results.soak import Moment, SoakRecord
+from dmabench.runner.requests import Variant
 from dmabench.soak.rounds import Rounds
 
 FLAT = '[[pattern]]\nname="a"\nop="copy"\nshape=[64]\nitemsize=1\n'
@@ -90,7 +91,7 @@ def test_every_round_has_new_data_and_every_thread_works(soak, tmp_path):
 
 def test_a_fill_gets_a_new_value_unless_one_was_chosen():
     def values(name):
-        rounds = Rounds(1, [BUILT_IN[name]], ["fused"], [0], None, on_gpu=False)
+        rounds = Rounds(1, [BUILT_IN[name]], [Variant("fused")], [0], None, on_gpu=False)
         return {rounds.case(number).pattern.value for number in range(20)}
 
     assert len(values("fill-rows-4b")) > 15 and values("fill-value-zero") == {bytes(8)}

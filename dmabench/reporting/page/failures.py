@@ -34,7 +34,9 @@ def _card(run: Labelled, result: Result, folded: bool) -> Card:
     blocks += (Text(f"Note: {note}", "quiet") for note in result.notes)
     if result.stack:
         blocks.append(Code(result.stack))
-    return Card(f"{result.pattern} on {result.path}", blocks, Badge(result.verdict, "bad"), folded)
+    return Card(
+        f"{result.pattern} on {result.variant}", blocks, Badge(result.verdict, "bad"), folded
+    )
 
 
 def _finding(finding: Finding) -> Iterator[Block]:

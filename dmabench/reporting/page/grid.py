@@ -21,13 +21,13 @@ def grid(inputs: Inputs) -> Iterator[Block]:
 
 
 def _table(report: Report) -> Table:
-    paths = list(dict.fromkeys(result.path for result in report.results))
+    paths = list(dict.fromkeys(result.variant for result in report.results))
     rows: dict[tuple[str, int], dict[str, Badge]] = {}
     seen: Counter[tuple[str, str]] = Counter()  # a case that is there twice gets a second row
     for result in report.results:
-        seen[result.pattern, result.path] += 1
-        cells = rows.setdefault((result.pattern, seen[result.pattern, result.path]), {})
-        cells[result.path] = verdict_badge(report, result)
+        seen[result.pattern, result.variant] += 1
+        cells = rows.setdefault((result.pattern, seen[result.pattern, result.variant]), {})
+        cells[result.variant] = verdict_badge(report, result)
     order = sorted(
         rows, key=lambda row: min(_WORST_FIRST.index(b.tone) for b in rows[row].values())
     )
@@ -50,7 +50,7 @@ def _key(report: Report) -> Iterator[Text]:
 
 def _skips(report: Report) -> Iterator[Block]:
     skips = Counter(
-        (result.path, result.reason or "")
+        (result.variant, result.reason or "")
         for result in report.results
         if result.verdict is Verdict.SKIPPED
     )
@@ -65,7 +65,7 @@ def _notes(report: Report) -> Iterator[Block]:
     noted: dict[str, list[str]] = {}
     for result in report.results:
         for note in dict.fromkeys(result.notes):
-            noted.setdefault(note, []).append(f"{result.pattern} on {result.path}")
+            noted.setdefault(note, []).append(f"{result.pattern} on {result.variant}")
     if not noted:
         return
     rows = [[note, f"{len(cases):,}", _some_of(cases)] for note, cases in noted.items()]

@@ -40,7 +40,7 @@ def hip_beside_cuda(inputs: Inputs) -> Iterator[Block]:
 
 
 def _shared_cases(a: Report, b: Report) -> set[tuple[str, str]]:
-    ours, theirs = ({(one.pattern, one.path) for one in side.results} for side in (a, b))
+    ours, theirs = ({(one.pattern, one.variant) for one in side.results} for side in (a, b))
     return ours & theirs
 
 
@@ -69,7 +69,7 @@ def _stored_pairs(history: Sequence[StoredRun]) -> list[Pair]:
 def _blocks(cuda: Labelled, hip: Labelled) -> Iterator[Block]:
     shared = _shared_cases(cuda.report, hip.report)
     a, b = (
-        replace(side, results=[one for one in side.results if (one.pattern, one.path) in shared])
+        replace(side, results=[one for one in side.results if (one.pattern, one.variant) in shared])
         for side in (cuda.report, hip.report)
     )
     comparison, backend = compare(a, b), b.environment.backend or ""

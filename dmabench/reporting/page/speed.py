@@ -51,7 +51,7 @@ def series_of(name: str, style: int, results: Sequence[Result | None], measure: 
         name,
         style,
         [measure(one, one.timing) if one and one.timing else None for one in results],
-        [f"{one.pattern} on {one.path}\n{speed(one)}" if one else "" for one in results],
+        [f"{one.pattern} on {one.variant}\n{speed(one)}" if one else "" for one in results],
         [bool(one and one.timing and one.timing.extrapolated) for one in results],
     )
 
@@ -115,7 +115,9 @@ def _figures(results: Sequence[Result]) -> Card:
         if one.timing:
             time = rough(duration(one.timing.seconds), one.timing.extrapolated)
             rate = rate_text(one) if one.bytes else ""
-            rows.append([one.pattern, one.path, time, rate, share_text(one), submission_text(one)])
+            rows.append(
+                [one.pattern, one.variant, time, rate, share_text(one), submission_text(one)]
+            )
     headings = ("pattern", "path", ">time", ">GB/s", ">of ceiling", "submission")
     return Card("The figures", [Table(headings, rows, searchable=True)], folded=True)
 
