@@ -4,6 +4,7 @@ This module holds the table of them. Only `open_device` touches a driver.
 """
 
 import pkgutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,10 +85,17 @@ def is_gpu(backend: str | None) -> bool:
     return backend is not None and backend_named(backend).is_gpu
 
 
+def import_backend(backend: str) -> Callable[[int, bool], Device]:
+    """Imports a backend's libraries, and gives the class of its devices."""
+    device_class: Callable[[int, bool], Device] = pkgutil.resolve_name(
+        backend_named(backend).device_class
+    )
+    return device_class
+
+
 def open_device(backend: str, number: int = 0, wraps: bool = False) -> Device:
     """Opens a device. With `wraps`, a number past the last one starts again from the first."""
-    device: Device = pkgutil.resolve_name(backend_named(backend).device_class)(number, wraps)
-    return device
+    return import_backend(backend)(number, wraps)
 
 
 def default_backend(root: Path = Path("/")) -> str:

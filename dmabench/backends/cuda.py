@@ -255,7 +255,6 @@ class CudaDevice(GpuDevice):
             return int(module.get_function("kernel").ptr)
 
     def close(self) -> None:
-        self.kernels.close()
         self._modules.clear()
         _checked(cu.cuDevicePrimaryCtxRelease(self.number))
 

@@ -140,6 +140,11 @@ class HipDevice(GpuDevice):
         """Loads the runtime and the compiler, and gives the runtime's file."""
         return _load_libraries(cls.root)
 
+    @classmethod
+    def _compile(cls, source: str, architecture: str) -> bytes:
+        cls.load_libraries()  # in a process that only compiles, no device has done so
+        return compile_for(source, architecture)
+
     def _start(self) -> None:
         self._device = _describe_device(self.number)
         # Each with its binary, which a module may still read at its first launch.
@@ -150,7 +155,7 @@ class HipDevice(GpuDevice):
         name = "hiprtc {}.{} of HIP {} {}".format(
             *self.compiler_version, self._runtime_version, architecture
         )
-        self._use_compiler(Compiler(name, partial(compile_for, architecture=architecture)))
+        self._use_compiler(Compiler(name, partial(self._compile, architecture=architecture)))
         self.cache_bytes = self._attribute("L2CacheSize")
         if self._device.architecture.startswith("gfx"):
             self.cache_bytes += _INFINITY_CACHE_BYTES
@@ -289,7 +294,6 @@ class HipDevice(GpuDevice):
             return int(_call(hip.hipModuleGetFunction, module, b"kernel"))
 
     def close(self) -> None:
-        self.kernels.close()
         while self._modules:
             _call(hip.hipModuleUnload, self._modules.pop()[0])
 

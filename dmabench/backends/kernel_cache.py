@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +14,6 @@ from pathlib import Path
 
 from dmabench.storage import write_atomically
 
-_MOST_THREADS = 16
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -47,23 +46,21 @@ class KernelCache:
         self.compiler, self._load = compiler, load
         self._functions: dict[Kernel, int] = {}
         self._background: dict[Kernel, Future[bytes]] = {}
-        spare_cores = max(len(os.sched_getaffinity(0)) - 1, 1)
-        self._threads = ThreadPoolExecutor(min(spare_cores, _MOST_THREADS))
 
     def function(self, kernel: Kernel) -> int:
         if kernel not in self._functions:
             started = self._background.get(kernel)
-            binary = started.result() if started else self.compiler.binary(kernel)
+            # A background process that was killed must not fail the case that needs its kernel.
+            if started and not started.exception():
+                binary = started.result()
+            else:
+                binary = self.compiler.binary(kernel)
             self._functions[kernel] = self._load(binary)
         return self._functions[kernel]
 
-    def compile_in_background(self, kernel: Kernel) -> None:
-        """For a kernel that will be used later. Run-time compilers do not hold the GIL."""
-        if kernel not in self._background:
-            self._background[kernel] = self._threads.submit(self.compiler.binary, kernel)
-
-    def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
+    def compile_in(self, executor: Executor, kernel: Kernel) -> None:
+        """Starts to compile a kernel that will be used later. Any error is raised at that use."""
+        self._background[kernel] = executor.submit(self.compiler.binary, kernel)
 
 
 def kernel_source(name: str, defines: Mapping[str, int | str]) -> str:

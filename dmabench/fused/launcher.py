@@ -26,6 +26,8 @@ from dmabench.verify.structs import Audit
 
 AUDIT_BLOCKS = 512  # each needs memory for the origins of its shared bytes
 _ORIGIN_BYTES = 8
+# What plan_kernel has already answered in other processes; see runner/compile_ahead.py.
+PLANNED_AHEAD: dict[tuple[Transfer, Tuning], KernelPlan] = {}
 
 # Takes the addresses of element [0, 0, ...] in the destination and the source, and a stream's
 # handle. Any addresses will do that are aligned as those of the plan, modulo 256.
@@ -97,7 +99,7 @@ class _KernelLaunch(Launcher):
         dst_offset: int,
         src_offset: int,
     ) -> None:
-        plan = plan_kernel(transfer, tuning)
+        plan = PLANNED_AHEAD.get((transfer, tuning)) or plan_kernel(transfer, tuning)
         dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
         self._plan = replace(plan, dst_origin=dst_origin, src_origin=src_origin)
         self._device, self.uploaded_bytes = device, len(plan.table)

@@ -1,40 +1,64 @@
-"""Compiles the kernels that a run will need on the other cores, while the run goes on."""
+"""Plans and compiles the kernels that a run will need on the other cores, while the run goes on.
 
-import time
-from collections.abc import Iterator, Sequence
+It uses processes: planning holds the GIL, and NVRTC takes locks that let few threads work at once.
+"""
 
-from dmabench.backends.kernel_cache import Kernel, KernelCache
-from dmabench.fused.launcher import kernel_of
+import os
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+from dmabench.backends.device import Closable
+from dmabench.backends.kernel_cache import KernelCache
+from dmabench.fused.launcher import PLANNED_AHEAD, kernel_of
 from dmabench.patterns.model import Pattern
 from dmabench.plan.device.choice import plan_kernel
-from dmabench.plan.device.launch import Build
+from dmabench.plan.device.launch import Build, KernelPlan
 from dmabench.plan.legs import legs_of, request_of
-from dmabench.plan.transfer import transfer_of
+from dmabench.plan.transfer import Transfer, transfer_of
 from dmabench.plan.tuning import H200
 from dmabench.verify.checker import step_kernel
 from dmabench.verify.structs import Audit, MemoryCheck
 
-_LONGEST_PLANNING_SECONDS = 8  # the patterns that are left get their kernels as they come
+FEWEST_PATTERNS = 20  # for fewer, starting the processes costs more than it saves
+MOST_PATTERNS = (
+    3000  # so that the first case starts soon; the others get their kernels as they come
+)
+_MOST_PROCESSES = 16
+_PATTERNS_PER_TASK = 4
+_CHECKER_KERNELS = (
+    step_kernel("write_noise", MemoryCheck),
+    step_kernel("compare_memory", MemoryCheck),
+    step_kernel("judge_tallies", Audit),
+)
 
 
-def compile_ahead(kernels: KernelCache, patterns: Sequence[Pattern]) -> None:
-    """Returns once the patterns are planned. The planner keeps its slow answers for their cases.
+class CompileAhead(Closable):
+    """A pool of processes, which begins to plan the patterns as soon as it is made.
 
-    Planning is not left to a thread, which would hold the GIL against the one that runs cases.
+    Making one forks. So do that before the GPU's driver is opened, which does not survive a fork.
     """
-    deadline = time.monotonic() + _LONGEST_PLANNING_SECONDS
-    for kernel in kernels_for(patterns):
-        kernels.compile_in_background(kernel)
-        if time.monotonic() > deadline:
-            return
+
+    def __init__(self, patterns: Sequence[Pattern]) -> None:
+        spare_cores = max(len(os.sched_getaffinity(0)) - 1, 1)
+        self._pool = ProcessPoolExecutor(min(spare_cores, _MOST_PROCESSES), get_context("fork"))
+        self._plans = self._pool.map(_plans_of, patterns, chunksize=_PATTERNS_PER_TASK)
+
+    def start_compiling(self, kernels: KernelCache) -> None:
+        """Waits for the plans, and queues their kernels in the order of their first use."""
+        needed = list(_CHECKER_KERNELS)
+        for plans in self._plans:
+            for transfer, plan in plans.items():
+                PLANNED_AHEAD[transfer, H200] = plan
+                needed += [kernel_of(plan, Build.TIMED), kernel_of(plan, Build.AUDIT)]
+        for kernel in dict.fromkeys(needed):
+            kernels.compile_in(self._pool, kernel)
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
 
 
-def kernels_for(patterns: Sequence[Pattern]) -> Iterator[Kernel]:
-    """The checker's and the fused path's, in the order of their first use."""
-    yield from (step_kernel(step, MemoryCheck) for step in ("write_noise", "compare_memory"))
-    yield step_kernel("judge_tallies", Audit)
-    for pattern in patterns:
-        for leg in legs_of(request_of(pattern), has_gpu=True):
-            if not leg.on_host:
-                plan = plan_kernel(transfer_of(leg.request), H200)
-                yield from (kernel_of(plan, build) for build in (Build.TIMED, Build.AUDIT))
+def _plans_of(pattern: Pattern) -> dict[Transfer, KernelPlan]:
+    legs = legs_of(request_of(pattern), has_gpu=True)
+    transfers = [transfer_of(leg.request) for leg in legs if not leg.on_host]
+    return {transfer: plan_kernel(transfer, H200) for transfer in transfers}

@@ -17,7 +17,7 @@ from multiprocessing.connection import Connection
 import numpy as np
 
 from dmabench._native import SharedProgress, die_with_parent, report_crashes
-from dmabench.backends import open_device
+from dmabench.backends import import_backend, is_gpu, open_device
 from dmabench.backends.device import Closable, Device
 from dmabench.backends.features import Feature
 from dmabench.backends.gate import GATE_KERNEL
@@ -27,7 +27,7 @@ from dmabench.errors import BackendError, InputError, one_line
 from dmabench.paths import BUILT_IN
 from dmabench.paths.engine import load_engine
 from dmabench.results import Environment, FeatureState
-from dmabench.runner.compile_ahead import compile_ahead
+from dmabench.runner.compile_ahead import FEWEST_PATTERNS, MOST_PATTERNS, CompileAhead
 from dmabench.runner.handover import receive_descriptors
 from dmabench.runner.requests import STACK_SIGNAL, Setup, Starting, map_progress
 from dmabench.runner.worker_thread import WorkerThread
@@ -83,6 +83,10 @@ def _start(
     progress_slots: Sequence[Sequence[SharedProgress]],
     owner: ExitStack,
 ) -> list[WorkerThread]:
+    ahead = None
+    if is_gpu(backend) and len(setup.compile_ahead) >= FEWEST_PATTERNS:
+        import_backend(backend)  # once, and not in each forked process
+        ahead = owner.enter_context(CompileAhead(setup.compile_ahead[:MOST_PATTERNS]))
     devices = owner.enter_context(_Devices(backend, setup))
     device = devices.own
     device.make_current()
@@ -100,9 +104,9 @@ def _start(
         compiler = device.kernels.compiler
         announce(f"building a kernel with {compiler.name}, which may be too old for the device")
         _prove_compiler(device)
-        if setup.compile_ahead:
+        if ahead:
             announce("planning kernels")
-            compile_ahead(device.kernels, setup.compile_ahead)
+            ahead.start_compiling(device.kernels)
     threads = [WorkerThread(devices, own, tracer) for own in progress_slots]
     threads[0].runner(0, None).stream.make_current()  # an engine may use it as it is loaded
     if setup.threads * setup.streams > 1 or setup.more_devices != ():

@@ -1,45 +1,55 @@
-import threading
+import os
+import signal
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 
 import pytest
 from support import BUILT_IN, device_of
 
 from dmabench._native import SharedProgress
 from dmabench.backends.kernel_cache import Compiler, Kernel, KernelCache
-from dmabench.runner.compile_ahead import compile_ahead
+from dmabench.fused import launcher
+from dmabench.runner.compile_ahead import CompileAhead
 from dmabench.runner.requests import Case
 from dmabench.runner.worker_thread import WorkerThread
 
+# pytest's own threads take no part in what the forked processes do.
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+
 
 @pytest.mark.parametrize("name", ["size-copy-4096", "upload-pageable-transpose"])
-def test_it_asks_for_just_the_kernels_that_the_case_uses(name):
+def test_it_makes_just_the_plans_and_kernels_that_the_case_uses(name, monkeypatch):
     (progress := SharedProgress()).clear_ledger()
     with (
+        CompileAhead([BUILT_IN[name]]) as ahead,
         device_of("emulated") as device,
         WorkerThread(lambda _: device, [progress], None) as thread,
     ):
-        compile_ahead(device.kernels, [BUILT_IN[name]])
+        ahead.start_compiling(device.kernels)
+        monkeypatch.setattr(launcher, "plan_kernel", None)
         assert thread.run([Case(BUILT_IN[name], "fused")])[0].result.verdict == "pass"
         assert device.kernels._background.keys() == device.kernels._functions.keys()
+        assert not any(one.exception() for one in device.kernels._background.values())
+    launcher.PLANNED_AHEAD.clear()
 
 
-def test_each_kernel_is_compiled_once_in_another_thread_and_its_error_comes_at_its_use(
-    tmp_path, monkeypatch
-):
+def process_id_as_binary(test_process, source):
+    if "BAD" in source:
+        raise RuntimeError("refused")
+    if "FATAL" in source and os.getpid() != test_process:
+        signal.raise_signal(signal.SIGKILL)
+    return str(os.getpid()).encode()
+
+
+def test_a_kernel_comes_from_another_process_unless_that_fails(tmp_path, monkeypatch):
     monkeypatch.setenv("DMABENCH_CACHE", str(tmp_path))
-    threads = []
-
-    def compile_source(source):
-        threads.append(threading.current_thread())
-        if "BAD" in source:
-            raise RuntimeError("refused")
-        return b"binary"
-
-    good, bad = Kernel("gate.cu"), Kernel("gate.cu", (("BAD", 1),))
-    cache = KernelCache(Compiler("test", compile_source), load=len)
-    for kernel in (good, bad, good):
-        cache.compile_in_background(kernel)
-    assert cache.function(good) == len(b"binary")
-    with pytest.raises(RuntimeError, match="refused"):
-        cache.function(bad)
-    cache.close()
-    assert len(threads) == 2 and threading.current_thread() not in threads
+    good, bad, fatal = (Kernel("gate.cu", ((name, 1),)) for name in ("GOOD", "BAD", "FATAL"))
+    cache = KernelCache(Compiler("test", partial(process_id_as_binary, os.getpid())), load=int)
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:
+        for kernel in (good, bad, fatal):
+            cache.compile_in(pool, kernel)
+        assert cache.function(good) != os.getpid()
+        with pytest.raises(RuntimeError, match="refused"):
+            cache.function(bad)
+        assert cache.function(fatal) == os.getpid()
