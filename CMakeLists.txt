@@ -18,7 +18,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS dmabench/native/*.cpp)
 nanobind_add_module(_native NOMINSIZE ${sources})
-target_include_directories(_native PRIVATE kernels)
+target_include_directories(_native PRIVATE kernels dmabench/include)
 target_include_directories(_native SYSTEM PRIVATE "${tvm_ffi_folder}/include")
 target_compile_features(_native PRIVATE cxx_std_17)
 target_compile_options(_native PRIVATE -Wall -Wextra -fno-strict-aliasing)

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BACKEND ?= hip
 BIN := .venv/bin
-NATIVE := $(wildcard dmabench/native/*.* dmabench/native/*/* kernels/*.* kernels/*/*)
+NATIVE := $(wildcard dmabench/include/* dmabench/native/*.* dmabench/native/*/* kernels/*.* kernels/*/*)
 SHORT_TABLE := rows-million halo-x-pack fill-rgb-pitched small-box
 
 .PHONY: run test lint evidence

@@ -6,7 +6,7 @@ def test_engine(dmabench_case):
 pytest loads this in every project that shares the environment, so what runs cases is imported late.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -44,12 +44,12 @@ class Gate:
 
     def check(
         self,
-        engine: str | Callable[..., object],
+        engine: object,
         backend: str | None = None,
         *,
         params: Mapping[str, object] | None = None,
     ) -> None:
-        """Validates `engine` in the test's present state: any callable, or what `--path` takes.
+        """Validates `engine` in the test's present state: a Python engine, or what `--path` takes.
 
         The values of `params` reach the engine as text, as those of `--param` do.
         """
@@ -71,10 +71,9 @@ class Gate:
             outcomes.append("failed")
             _fail(result)
 
-    def _run(
-        self, engine: str | Callable[..., object], backend: str | None, params: Mapping[str, object]
-    ) -> Result:
+    def _run(self, engine: object, backend: str | None, params: Mapping[str, object]) -> Result:
         from dmabench.paths import BUILT_IN, check_path
+        from dmabench.paths.engine.python import has_steps
         from dmabench.plugin.parcel import label_of, pack
         from dmabench.runner.requests import Case
         from dmabench.runner.variants import labelled
@@ -90,8 +89,11 @@ class Gate:
                 return self._workers.run(
                     Case(self.pattern, engine, path_label=label), backend, None
                 )
-        elif not callable(engine):
-            raise InputError(f"check takes a callable or a string, not {type(engine).__name__}")
+        elif not (callable(engine) or has_steps(engine)):
+            raise InputError(
+                f"check takes a callable or a string, not {type(engine).__name__}, "
+                "which has no run method either"
+            )
         parcel = pack(engine, test.config.stash[_BASELINE], [test.originalname, *test.fixturenames])
         # Two tests' lambdas or partials may differ only in what they make the engine cache.
         state = parcel.state, None if parcel.is_imported else _without_pattern(test)

@@ -16,6 +16,7 @@ from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.runner.worker_thread import WorkerThread
 
 ROOT = Path(__file__).parent.parent
+INCLUDE = ROOT / "dmabench/include"
 BUILT_IN = {pattern.name: pattern for pattern in catalogue() + workloads()}
 COMMAND = [sys.executable, "-P", "-m", "dmabench"]
 GPUS = ["hip"] if default_backend() == "hip" else ["cuda", "hip-on-cuda"]

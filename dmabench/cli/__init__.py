@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from dmabench.cli import (
+    building,
     comparing,
     diagnosing,
     drawing,
@@ -36,6 +37,7 @@ for command in (
     timing.explain,
     exporting.export,
     diagnosing.doctor,
+    building.include_dir,
 ):
     register(app, command)
 

@@ -22,6 +22,26 @@ i64 stepped(i64 start, i64 steps, i64 stride) {
 
 }  // namespace
 
+std::optional<std::pair<const char*, const char*>> bad_cell(const LedgerEntry& entry) {
+  constexpr const char *NEGATIVE = "cannot be negative",
+                       *NEEDED = "is empty, but this row needs it";
+  if (entry.bytes < 0) return {{"bytes", entry.bytes == ABSENT ? "is empty" : NEGATIVE}};
+  if (entry.rows < 0) return {{"rows", NEGATIVE}};
+  if (entry.planes < 0) return {{"planes", NEGATIVE}};
+  if (!entry.bytes || !entry.rows || !entry.planes) return std::nullopt;
+  if (entry.dst_offset == ABSENT) return {{"dst_offset", NEEDED}};
+  const bool has_source = entry.src_offset != ABSENT;
+  if (entry.rows > 1) {
+    if (entry.dst_pitch == ABSENT) return {{"dst_pitch", NEEDED}};
+    if (has_source && entry.src_pitch == ABSENT) return {{"src_pitch", NEEDED}};
+  }
+  if (entry.planes > 1) {
+    if (entry.dst_plane_pitch == ABSENT) return {{"dst_plane_pitch", NEEDED}};
+    if (has_source && entry.src_plane_pitch == ABSENT) return {{"src_plane_pitch", NEEDED}};
+  }
+  return std::nullopt;
+}
+
 Ledger::Ledger(SharedProgress& progress, const Layout& layout, std::string period,
                i64 omitted_begin, i64 omitted_end)
     : progress_(progress),

@@ -1,6 +1,7 @@
 // The ledger: checks each operation of a path against the oracle as it is issued, and writes the
 // results to the SharedProgress.
 #pragma once
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,9 @@
 #include "shared_progress.h"
 #include "check/oracle.h"
 #include "coverage.h"
+
+// The column of a user's entry that is empty where it is needed, or negative, and that problem.
+std::optional<std::pair<const char*, const char*>> bad_cell(const LedgerEntry& entry);
 
 // Checks the entries of one run.
 class Ledger {

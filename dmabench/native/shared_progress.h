@@ -46,6 +46,7 @@ struct SharedProgress {
   i64 step, phase;  // the step number changes whenever a phase begins
   i64 turn;         // in that of a thread's first stream: which stream it is attending to
   i64 run;          // which of the case's runs it is in; see verify/runs.py
+  i64 engine_step;  // which step of its life cycle an engine is in; see paths/engine/steps.py
   i64 dst_address, dst_bytes, src_address, src_bytes;
   i64 announcements;         // of progress; the stall clock starts with the first
   double allowance_seconds;  // for all the work announced so far

@@ -1,7 +1,7 @@
 """The paths, by the names that `--path` takes. A path is one way to do a pattern's copy or fill.
 
 It may be driver calls (`calls`), our own kernel (`fused`), another library (`libraries`), or a
-user's function, which is called an engine (`engine`).
+user's code, which is called an engine (`engine`).
 """
 
 import difflib
@@ -12,7 +12,8 @@ from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.paths import calls, libraries
 from dmabench.paths.base import Path, Task
-from dmabench.paths.engine import EnginePath, load_engine
+from dmabench.paths.engine.loading import load_engine
+from dmabench.paths.engine.path import EnginePath
 from dmabench.paths.fused import Fused
 from dmabench.paths.relay import PoolRelay
 
@@ -52,7 +53,8 @@ def check_path(name: str, fault: Fault | None) -> None:
         nearest = difflib.get_close_matches(name, names, 1)
         hint = f"did you mean {nearest[0]}? " if nearest else ""
         raise InputError(
-            f"--path {name}: unknown; {hint}Give one of {', '.join(names)}, or file.py:function"
+            f"--path {name}: unknown; {hint}Give one of {', '.join(names)}, "
+            "file.py:function or library.so:symbol"
         )
     if fault and name not in fault.paths:
         raise InputError(

@@ -78,6 +78,16 @@ class Path(ABC):
     staged = Staged()
     # For --profiler: how many kernels a run launches, if they do the whole transfer.
     launches: int | None = None
+    # Whether `set_up` and `tear_down` do anything. They run a user's code, so they are watched.
+    has_steps = False
+    # Whether a run ends with the host waiting for the work, so that no stream can hide that.
+    waits_on_host = False
+
+    def set_up(self, dst: Buffer, src: Buffer | None) -> None:  # noqa: B027
+        """Comes before each `bind`, and may raise Skip."""
+
+    def tear_down(self) -> None:  # noqa: B027
+        """Comes at the end of the case, while the buffers still exist."""
 
     @abstractmethod
     def bind(self, dst: Buffer, src: Buffer | None) -> None:

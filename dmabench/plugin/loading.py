@@ -10,16 +10,19 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from dmabench.errors import InputError, one_line
-from dmabench.paths.engine import load_engine
+from dmabench.paths.engine.loading import load_engine
+from dmabench.paths.engine.python import has_steps, python_engine
+from dmabench.paths.engine.steps import Engine
 from dmabench.plugin.contents import ABSENT, Part, Step, read, write
 
 Address = tuple[str, str | None, tuple[Step, ...]]  # a module's name and file, and the way from it
+_Outcome = TypeVar("_Outcome")
 
 
 class CannotRebuild(Exception):
@@ -38,7 +41,7 @@ class Loader:
     imports: tuple[tuple[str, str | None], ...]  # the engine's modules, each with its file
     serial: int  # tells a new instance from an equal one that an earlier test made
 
-    def __call__(self) -> Callable[[Any], object]:
+    def __call__(self) -> Engine:
         return _load(self)
 
 
@@ -50,22 +53,32 @@ class Named:
     name: str
 
     def __call__(self, job: object) -> object:
-        return operator.attrgetter(self.name)(self.module)(job)
+        return self.look_up()(job)
+
+    def look_up(self) -> Any:
+        return operator.attrgetter(self.name)(self.module)
 
 
 @functools.lru_cache(maxsize=8)
-def _load(loader: Loader) -> Callable[[Any], object]:
+def _load(loader: Loader) -> Engine:
     try:
-        engine, edits, modules = _unpickle(loader)
+        given, edits, modules = _unpickle(loader)
         edits += [(sys.modules, (Part.ITEM, name), module) for name, module in modules.items()]
         changes = _Changes(edits)
-        if isinstance(engine, str):
-            engine = changes.during(load_engine, engine)
+        engine = changes.during(_engine_of, given)
     except InputError as error:
         raise CannotRebuild(error) from error
     except BaseException as error:  # a test file may exit or skip as it is imported
         raise CannotRebuild(one_line(error)) from error
-    return functools.partial(changes.during, engine)
+    return replace(engine, caller=changes.during)
+
+
+def _engine_of(given: object) -> Engine:
+    if isinstance(given, str):
+        return load_engine(given)
+    if isinstance(given, Named) and has_steps(given.look_up()):
+        return python_engine(given.look_up())
+    return python_engine(given)
 
 
 def _unpickle(loader: Loader) -> Any:
@@ -91,7 +104,7 @@ class _Changes:
     def __init__(self, edits: list[tuple[Any, Step, Any]]) -> None:
         self._edits = edits
 
-    def during(self, function: Callable[[Any], object], argument: object) -> object:
+    def during(self, function: Callable[[Any], _Outcome], argument: object) -> _Outcome:
         self._swap()
         try:
             return function(argument)

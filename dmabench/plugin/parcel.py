@@ -10,6 +10,7 @@ from pathlib import Path
 from types import FunctionType, MethodType
 from typing import Any
 
+from dmabench.paths.engine.python import has_steps
 from dmabench.plugin.authors import TOP_LEVEL, uses_from
 from dmabench.plugin.baseline import Baseline, ModuleOrigin
 from dmabench.plugin.choice import choose, files_of
@@ -104,6 +105,7 @@ def _imported(where: str, baseline: Baseline) -> object:
 
 def _has(module: object, name: str) -> bool:
     try:
-        return callable(operator.attrgetter(name)(module))
+        found = operator.attrgetter(name)(module)
     except AttributeError:  # the worker reports it, in the words of --path
         return False
+    return callable(found) or has_steps(found)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dmabench.backends import default_backend
 from dmabench.errors import BackendError, InputError
+from dmabench.paths.engine.steps import Step
 from dmabench.plugin.loading import CannotRebuild
 from dmabench.results import Result
 from dmabench.runner.requests import Case, Limits
@@ -40,6 +41,10 @@ class Workers:
         result = self._supervisor(key, backend, paths).run(case)
         if (reason := result.reason or "").startswith(prefix := f"{CannotRebuild.__name__}: "):
             error = InputError(f"{case.path}: the worker cannot load it: {reason[len(prefix) :]}")
+            self._refusals[key, case.engine_loader] = error
+            raise error
+        if Step.START.place in reason:  # a hang there must not be waited for in every test
+            error = InputError(f"{case.path}: {result.verdict}: {reason}")
             self._refusals[key, case.engine_loader] = error
             raise error
         return result

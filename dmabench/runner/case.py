@@ -12,7 +12,7 @@ from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import Skip
 from dmabench.paths import make_path
 from dmabench.paths.base import Task
-from dmabench.paths.engine import EnginePath
+from dmabench.paths.engine.path import EnginePath
 from dmabench.results import Verdict
 from dmabench.runner.checked_path import CheckedPath
 from dmabench.runner.requests import Answer, Case, Phase, enter, result_of

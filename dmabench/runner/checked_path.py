@@ -49,11 +49,17 @@ class CheckedPath:
         progress.run = run
         progress.dst_address, progress.dst_bytes = dst.address, dst.size_bytes
         progress.src_address, progress.src_bytes = (src.address, src.size_bytes) if src else (0, 0)
+        if self.path.has_steps:
+            self.run(lambda: self.path.set_up(dst, src))
         self.bind()
 
     def bind(self) -> None:
         """Readies the path for another run, and leaves the buffers as they are."""
         self.path.bind(self.workspace.dst, self.workspace.src)
+
+    def tear_down(self) -> None:
+        if self.path.has_steps:
+            self.run(self.path.tear_down)
 
     def open_ledger(self) -> Ledger:
         return open_ledger(self.progress, self.oracle, self.path.omitted)

@@ -5,6 +5,7 @@ import signal
 from dataclasses import replace
 
 from dmabench._native import ABSENT, SharedProgress
+from dmabench.paths.engine.steps import Step
 from dmabench.results import Finding, Result, Verdict
 from dmabench.runner.native_stack import with_readable_frames
 from dmabench.runner.requests import Case, Phase, result_of
@@ -50,14 +51,19 @@ def _place(address: int, progress: SharedProgress) -> str:
     return f"address {address:#x}: {min(places)[1] if places else 'near neither buffer'}"
 
 
+def with_step(reason: str, progress: SharedProgress) -> str:
+    """Adds the step of its life cycle in which an engine hung or crashed."""
+    return f"{reason}; {Step(progress.engine_step).place}" if progress.engine_step else reason
+
+
 def unfinished(
     case: Case, progress: SharedProgress, alarm: Alarm, progress_seconds: float, stack: str
 ) -> Result:
     """The result of a case whose worker crashed or was killed, from its shared progress."""
     oracle = Oracle(case.pattern)
-    verdict, reason = alarm.verdict, alarm.symptom
+    verdict, reason = alarm.verdict, with_step(alarm.symptom, progress)
     findings = ledger_findings(progress, oracle)
-    if verdict is Verdict.TIMEOUT and has_stalled(progress):
+    if has_stalled(progress):
         verdict = Verdict.STALLED
     if verdict is Verdict.STALLED:
         findings.insert(0, no_progress(progress, oracle, alarm.symptom))

@@ -10,6 +10,7 @@ from typing import Any
 
 from dmabench._native import PROGRESS_BYTES, SharedProgress
 from dmabench.faults import Fault
+from dmabench.paths.engine.steps import Engine
 from dmabench.patterns.model import Pattern
 from dmabench.results import Environment, Result, Verdict
 from dmabench.verify.oracle import Oracle
@@ -75,8 +76,8 @@ class Case:
     round: int | None = None  # in a soak, which uses new buffers and rechecks a failure
     seed: int = 0  # of the data
     repeats: int = 0  # further runs, each checked on memory
-    # Called in the worker, to give the engine's function; `path` is then only its label.
-    engine_loader: Callable[[], Callable[..., object]] | None = None
+    # Called in the worker, to give the engine; `path` is then only its label.
+    engine_loader: Callable[[], Engine] | None = None
     path_label: str | None = None  # the user's name for the path
     params: Params = ()
 
@@ -171,7 +172,7 @@ class Phase(IntEnum):
 
 def enter(progress: SharedProgress, phase: Phase) -> None:
     """Tells the watchdog that a phase begins, which restarts its clock."""
-    progress.announcements = 0
+    progress.announcements = progress.engine_step = 0
     progress.allowance_seconds = 0
     progress.phase = phase
     progress.step += 1

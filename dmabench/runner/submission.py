@@ -22,6 +22,11 @@ _WAITS = "the engine waits for its stream"
 _LATENCY_SECONDS, _NOISE = 20e-6, 0.1
 
 
+def has_a_wait_step(checked: CheckedPath) -> str | None:
+    """Objects if the engine says that its work is done only once the host has waited for it."""
+    return "the engine has a wait step" if checked.path.waits_on_host else None
+
+
 def slow_to_return(included: Sequence[Sample]) -> str | None:
     """Objects if the engine takes long enough to be doing some of the work on the host."""
     if statistics.median(sample.submit_seconds for sample in included) > PROMPT_SECONDS:

@@ -10,7 +10,7 @@ from dmabench.diagnostics.surroundings import surroundings
 from dmabench.errors import BackendError, InputError
 from dmabench.results import Environment, Result, Verdict
 from dmabench.runner.output import MAX_CASE_BYTES, Forwarder
-from dmabench.runner.postmortem import death, unfinished
+from dmabench.runner.postmortem import death, unfinished, with_step
 from dmabench.runner.process import WorkerProcess
 from dmabench.runner.requests import Answer, Case, Crash, Limits, Phase, Setup, Starting, enter
 from dmabench.runner.watchdog import Alarm, RunningCases, Watchdog
@@ -177,6 +177,7 @@ class Supervisor:
                     death(status, output, worker.progress_slots[0][0]),
                 )
             path = self._last_cases[-1].label if self._last_cases else ""
+            reason = with_step(reason, worker.progress_slots[0][0])
             result = Result(EXIT_CASE, path, verdict, reason, stack=stack or None)
         self.discard_worker()
         return result and self._without_tools(result, self._last_cases)

@@ -88,7 +88,8 @@ class TimedRuns(Closable):
         """With submission hidden if that is fair; if it is not, also gives the reason."""
         assert self._timer.gate
         included = take_samples(sampler.included)
-        if not (obstacle := submission.slow_to_return(included)):
+        obstacle = submission.has_a_wait_step(checked) or submission.slow_to_return(included)
+        if not obstacle:
             sampler.prepare()
             obstacle = submission.works_behind_the_gate(checked, self._timer.gate, included)
             sampler.check()

@@ -4,6 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 from dmabench.diagnostics.tracing import Tracer
+from dmabench.errors import Skip
 from dmabench.results import Finding, Result, Timing, Verdict
 from dmabench.runner import concurrency
 from dmabench.runner.checked_path import CheckedPath
@@ -49,6 +50,15 @@ class Trial:
 
         It yields before it issues the first run's work, and again before it waits for that.
         """
+        try:
+            answer = yield from self._runs()
+        except Skip:
+            self._checked.tear_down()
+            raise
+        self._checked.tear_down()
+        return answer
+
+    def _runs(self) -> Generator[None, None, Answer]:
         checked = self._checked
         if self._timed_runs and self._case.max_calls:
             self._positions = positions_to_time(checked)

@@ -8,8 +8,11 @@ from dmabench._native import SharedProgress
 from dmabench.patterns.model import buffer_bytes, sides
 from dmabench.results import Verdict
 from dmabench.runner.requests import Case, Limits, Phase
+from dmabench.verify.ledger import STALL_SYMPTOM, has_stalled
 
 _CHECKED_BYTES_PER_SECOND = 50e6
+# The ledger cannot interrupt native code. It has this long to return, before it costs a worker.
+_SECONDS_AFTER_STALL = 0.2
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Watchdog:
         self._step = self._progress.step
         self._began = self._last_progress = self._busy_until = now
         self._announcements, self._allowance_seconds = 0, 0.0
+        self._stalled_at: float | None = None
 
     @property
     def seconds_of_progress(self) -> float:
@@ -55,6 +59,10 @@ class Watchdog:
             doing = phase.name.lower()
             return Alarm(Verdict.TIMEOUT, f"still {doing} after {self._own_work_seconds:.0f} s")
 
+        if has_stalled(progress):
+            self._stalled_at = self._stalled_at or now
+            if now - self._stalled_at > _SECONDS_AFTER_STALL:
+                return Alarm(Verdict.STALLED, STALL_SYMPTOM)
         if announcements != self._announcements:
             # Queued work is done in turn, so its allowances add up.
             granted_seconds = max(allowance_seconds - self._allowance_seconds, 0)

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from importlib import metadata
 from itertools import product
@@ -23,13 +23,15 @@ from dmabench.backends.features import Feature
 from dmabench.backends.gate import GATE_KERNEL
 from dmabench.backends.gpu import GpuDevice
 from dmabench.diagnostics.tracing import Tracer
-from dmabench.errors import BackendError, InputError, one_line
+from dmabench.errors import BackendError, InputError, Skip, one_line
 from dmabench.paths import BUILT_IN
-from dmabench.paths.engine import load_engine
+from dmabench.paths.engine.lifetime import start, stop_all
+from dmabench.paths.engine.loading import load_engine
+from dmabench.paths.engine.steps import Step
 from dmabench.results import Environment, FeatureState
 from dmabench.runner.compile_ahead import FEWEST_PATTERNS, MOST_PATTERNS, CompileAhead
 from dmabench.runner.handover import receive_descriptors
-from dmabench.runner.requests import STACK_SIGNAL, Setup, Starting, map_progress
+from dmabench.runner.requests import STACK_SIGNAL, Phase, Setup, Starting, enter, map_progress
 from dmabench.runner.worker_thread import WorkerThread
 
 
@@ -72,6 +74,7 @@ def serve(connections: Sequence[Connection], progress_file: int) -> None:
         others = pool.map(WorkerThread.serve, threads[1:], connections[1:])
         threads[0].serve(connections[0])
         list(others)
+        stop_all(progress_slots[0][0])
     owner.close()
 
 
@@ -107,19 +110,31 @@ def _start(
         if ahead:
             announce("planning kernels")
             ahead.start_compiling(device.kernels)
-    threads = [WorkerThread(devices, own, tracer) for own in progress_slots]
+    threads = [owner.enter_context(WorkerThread(devices, own, tracer)) for own in progress_slots]
     threads[0].runner(0, None).stream.make_current()  # an engine may use it as it is loaded
     if setup.threads * setup.streams > 1 or setup.more_devices != ():
         announce("opening further streams and devices")
         numbers = environment.device_numbers if setup.more_devices is None else setup.more_devices
         for thread, stream, number in product(threads, range(setup.streams), [None, *numbers]):
             thread.runner(stream, number)
-    for path in paths:
-        if path not in BUILT_IN:
-            announce(f"loading {path}")
-            load_engine(path)
+    engines = [path for path in paths if path not in BUILT_IN]
+    for path in engines:
+        announce(f"loading {path}")
+        if Step.START in load_engine(path).functions:
+            announce(f"in the start step of {path}")
+        _start_engine(path, device, progress_slots[0][0])
     connection.send(environment)
     return threads
+
+
+def _start_engine(path: str, device: Device, progress: SharedProgress) -> None:
+    enter(progress, Phase.RUNNING)  # so that --timeout applies
+    try:
+        with suppress(Skip):  # each case will say so
+            start(load_engine(path), device, progress)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"--path {path}: {one_line(error)}; {Step.START.place}") from None
+    enter(progress, Phase.PREPARING)
 
 
 def _prove_compiler(device: GpuDevice) -> None:

@@ -38,7 +38,6 @@ class WorkerThread(Closable):
                 while True:
                     signal.pause()  # the parent ends this process: a device error may be sticky
             connection.send(answers)
-        self.close()
 
     def run(self, cases: Sequence[Case]) -> list[Answer]:
         runners = []

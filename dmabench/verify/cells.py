@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from dmabench._native import ABSENT, ENTRY_COLUMNS, read_plain_cells
+from dmabench._native import ABSENT, ENTRY_COLUMNS, bad_cell, read_plain_cells
 
 # Each column, in the order that Ledger.record takes them, and what an empty cell there means.
 COLUMNS: dict[str, Any] = dict.fromkeys(ENTRY_COLUMNS, ABSENT) | {
@@ -18,12 +18,6 @@ COLUMNS: dict[str, Any] = dict.fromkeys(ENTRY_COLUMNS, ABSENT) | {
 _PLACES = {name: place for place, name in enumerate(COLUMNS)}
 _NUMBER_PLACES = _PLACES | {"value": -1}
 _EMPTY_ENTRY = list(COLUMNS.values())
-_GEOMETRY = (
-    *("dst_offset", "src_offset", "bytes"),
-    *("rows", "dst_pitch", "src_pitch"),
-    *("planes", "dst_plane_pitch", "src_plane_pitch"),
-)
-_geometry = operator.itemgetter(*(_PLACES[name] for name in _GEOMETRY))
 _LARGEST = (1 << 63) - 1  # larger numbers are as wrong as this one
 
 # Accepts 1024.0, which data frames write in a column with empty cells. Refuses 1.000, where the
@@ -56,7 +50,8 @@ class EntryReader:
         for k in read_plain_cells(entry, cells, self._places):
             name = self._names[k]
             entry[_PLACES[name]] = _read(name, cells[k])
-        _check_entry(entry)
+        if column_and_problem := bad_cell(entry):
+            raise CellError(*column_and_problem)
         return entry
 
     def from_arguments(self, cells: Mapping[str, Any]) -> list[Any]:
@@ -80,26 +75,6 @@ def _read(column: str, cell: Any) -> Any:
         if column != "slice":
             raise
         return hash(str(cell))  # any name will do for a slice
-
-
-def _check_entry(entry: list[Any]) -> None:
-    dst, src, size, rows, dst_pitch, src_pitch, planes, dst_plane_pitch, src_plane_pitch = (
-        _geometry(entry)
-    )
-    if size < 0 or rows < 0 or planes < 0:
-        column = "bytes" if size < 0 else "rows" if rows < 0 else "planes"
-        raise CellError(column, "is empty" if size == ABSENT else "cannot be negative")
-    if not (size and rows and planes):
-        return
-    if dst == ABSENT:
-        missing = "dst_offset"
-    elif rows > 1 and (dst_pitch == ABSENT or src_pitch == ABSENT != src):
-        missing = "dst_pitch" if dst_pitch == ABSENT else "src_pitch"
-    elif planes > 1 and (dst_plane_pitch == ABSENT or src_plane_pitch == ABSENT != src):
-        missing = "dst_plane_pitch" if dst_plane_pitch == ABSENT else "src_plane_pitch"
-    else:
-        return
-    raise CellError(missing, "is empty, but this row needs it")
 
 
 def _number(column: str, cell: Any) -> int:

@@ -8,6 +8,7 @@ from dmabench._native import ABSENT, IDLE_ENTRIES_LIMIT, Ledger, Rule, SharedPro
 from dmabench.results import Finding
 from dmabench.verify.oracle import Omitted, Oracle
 
+STALL_SYMPTOM = f"{IDLE_ENTRIES_LIMIT:,} consecutive calls wrote no new bytes"
 # The kind of finding for each rule, and its message.
 _RULES = {
     Rule.OUTSIDE: ("dst-offset", "writes at offset {actual}, where nothing is to be written{next}"),
@@ -99,9 +100,7 @@ def no_progress(progress: SharedProgress, oracle: Oracle, symptom: str) -> Findi
 
 def idle_entries_finding(progress: SharedProgress, oracle: Oracle) -> Finding:
     """The finding for a path that kept making calls which wrote nothing new."""
-    return no_progress(
-        progress, oracle, f"{IDLE_ENTRIES_LIMIT:,} consecutive calls wrote no new bytes"
-    )
+    return no_progress(progress, oracle, STALL_SYMPTOM)
 
 
 def _given(number: int) -> int | None:

@@ -111,6 +111,7 @@ def test_an_engine_that_cannot_be_loaded_is_bad_input(spec):
 
 def test_the_allowances_of_queued_work_add_up():
     progress = SimpleNamespace(step=1, phase=Phase.RUNNING, announcements=0, allowance_seconds=0)
+    progress.idle_entries = 0
     watchdog = Watchdog(progress, Limits(timeout_seconds=1000), 0, now=0)
     assert watchdog.look(100) is None  # nothing announced, so nothing can be seen to stall
     for now in (101, 102):

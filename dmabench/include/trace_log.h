@@ -1,4 +1,4 @@
-// Logs an engine's operations as a trace for `dmabench trace`. Copy it into your project.
+// Logs an engine's operations as a trace for `dmabench trace`. C++17, with nothing to link.
 #pragma once
 #include <cstdio>
 #include <optional>
