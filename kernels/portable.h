@@ -28,6 +28,13 @@ DMA_INLINE void atomic_max(u64* target, u64 candidate) {
 }
 #endif
 
+// Before a loop that is short on a GPU. NVRTC would unroll it, and take far longer to compile.
+#ifdef __CUDA_ARCH__
+#define DMA_ROLLED _Pragma("unroll 1")
+#else
+#define DMA_ROLLED
+#endif
+
 // Without this, indexing a kernel's arguments may copy them all to local memory.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
 #define DMA_IN_PLACE __grid_constant__

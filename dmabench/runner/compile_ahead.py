@@ -40,7 +40,8 @@ class CompileAhead(Closable):
     """
 
     def __init__(self, patterns: Sequence[Pattern]) -> None:
-        spare_cores = max(len(os.sched_getaffinity(0)) - 1, 1)
+        # The worker and its parent each need a core at once whenever they wake the other.
+        spare_cores = max(len(os.sched_getaffinity(0)) - 2, 1)
         self._pool = ProcessPoolExecutor(min(spare_cores, _MOST_PROCESSES), get_context("fork"))
         self._plans = self._pool.map(_plans_of, patterns, chunksize=_PATTERNS_PER_TASK)
 

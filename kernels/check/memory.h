@@ -51,6 +51,7 @@ template <class Visitor>
 DMA_INLINE void visit_value(const MemoryCheck& check, i64 at, i64 end, i64 phase,
                             Visitor& visitor) {
   const i64 word_advance = 8 % check.period;
+  DMA_ROLLED
   while (end - at >= 8) {
     const u64 word = read_word(check.value + phase);
     const i64 count = word_advance ? 1 : (end - at) / 8;
@@ -102,6 +103,7 @@ struct Comparer {
   i64 wrong = 0, first = FAR_AWAY;
 
   DMA_INLINE void part_of_word(i64 at, i64 bytes, u64 expected) {
+    DMA_ROLLED
     for (i64 k = 0; k < bytes; ++k) {
       if (buffer[at + k] != u8((expected ^ flip) >> 8 * k)) ++wrong, first = smaller(first, at + k);
     }
@@ -110,11 +112,13 @@ struct Comparer {
   template <class Words>
   DMA_INLINE void words(i64 at, i64 count, const Words expected) {
     u64 differences = 0;
+    DMA_ROLLED
     for (i64 k = 0; k < count; ++k) {
       differences |= read_word(buffer + at + 8 * k) ^ expected(k) ^ flip;
     }
     if (!differences) return;
     const i64 wrong_before = wrong;
+    DMA_ROLLED
     for (i64 k = 0; k < count; ++k) part_of_word(at + 8 * k, 8, expected(k));
     // The bytes changed between the two reads, so something is still writing: that is an error too.
     if (wrong == wrong_before) ++wrong, first = smaller(first, at);
@@ -127,12 +131,14 @@ struct Writer {
   u64 flip = 0;
 
   DMA_INLINE void part_of_word(i64 at, i64 bytes, u64 expected) const {
+    DMA_ROLLED
     for (i64 k = 0; k < bytes; ++k) buffer[at + k] = u8((expected ^ flip) >> 8 * k);
   }
 
   template <class Words>
   DMA_INLINE void words(i64 at, i64 count, const Words expected) const {
     const Writer writer = *this;  // byte stores may alias members, but not a local
+    DMA_ROLLED
     for (i64 k = 0; k < count; ++k)
       write_word(writer.buffer + at + 8 * k, expected(k) ^ writer.flip);
   }

@@ -24,6 +24,7 @@ struct Chunk {
 // The last chunk that starts at or before `offset`, or else the first one.
 DMA_INLINE Chunk chunk_near(const Layout& layout, i64 offset) {
   Chunk chunk{0, layout.dst_origin, layout.src_origin, 1};
+  DMA_ROLLED
   for (int k = 0; k < layout.rank; ++k) {
     const auto& axis = layout.axes[k];
     const i64 steps = smaller(larger(offset - chunk.dst, 0LL) / axis.dst_stride, axis.length - 1);
@@ -39,6 +40,7 @@ DMA_INLINE Chunk chunk_near(const Layout& layout, i64 offset) {
 DMA_INLINE Chunk chunk_numbered(const Layout& layout, i64 number) {
   if (number >= layout.chunks) return {number, FAR_AWAY, 0, 1};
   Chunk chunk{number, layout.dst_origin, layout.src_origin, 1};
+  DMA_ROLLED
   for (int k = int(layout.rank) - 1; k >= 0; --k) {
     const auto& axis = layout.axes[k];
     const i64 steps = number % axis.length;

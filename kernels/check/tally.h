@@ -69,6 +69,7 @@ DMA_INLINE void tally_store(const Audit& audit, const u8* address, i64 bytes, Or
     if (positions) atomic_add(&tally.position_sum, positions);
     if (!audit.src) return true;
     i64 low = FAR_AWAY, high = -FAR_AWAY;
+    DMA_ROLLED
     for (i64 at = from; at < (ONE_RUN ? from + 1 : to); ++at) {
       const i64 start = origin_of(at - offset) - i64(audit.src) - (at - chunk.dst);
       low = smaller(low, start), high = larger(high, start);
@@ -92,6 +93,7 @@ DMA_INLINE void judge_tallies(const Audit& audit, i64 item) {
   const u64 bytes = audit.layout.chunk_bytes;
   AuditReport& report = *audit.report;
   Chunk chunk = chunk_numbered(audit.layout, audit.first_chunk + begin);
+  DMA_ROLLED
   for (i64 k = begin; k < end; ++k, chunk = chunk_after(audit.layout, chunk)) {
     const Tally tally = audit.tallies[k];
     if (tally.bytes != bytes) {
