@@ -4,6 +4,7 @@ import shlex
 
 from dmabench.errors import InputError
 from dmabench.faults import Fault
+from dmabench.fused.tuning import current_tuning
 from dmabench.ranks import own_rank
 from dmabench.runner.requests import ConcurrencyCheck, Setup
 from dmabench.runner.selftest import CONCURRENCY_CHECKS
@@ -18,6 +19,7 @@ def worker_setup(
     more_devices: tuple[int, ...] | None = (),
 ) -> Setup:
     """With no device named, a rank of a cluster job takes its local one."""
+    current_tuning()  # so that a bad variable is refused now, and does not crash each case
     try:
         words = tuple(shlex.split(wrap or ""))
     except ValueError as error:

@@ -45,7 +45,7 @@ def launch_of(
     plan: KernelPlan, device: GpuDevice, build: Build = Build.TIMED, audit_address: int = 0
 ) -> Launch:
     """A launch of the plan's kernel, which is compiled now unless it has been already."""
-    blocks = plan.blocks if build is Build.TIMED else min(plan.blocks, AUDIT_BLOCKS)
+    blocks = plan.grid_blocks if build is Build.TIMED else min(plan.grid_blocks, AUDIT_BLOCKS)
     arguments = plan.arguments(audit_address)
     return device.launch(kernel_of(plan, build), blocks, plan.threads, plan.shared_bytes, arguments)
 
@@ -111,7 +111,7 @@ class _KernelLaunch(Launcher):
         plan, device, shared_origins = self._plan, self._device, 0
         on_device = owner.enter_context(device.allocate(sizeof(Audit))).address
         if plan.shared_bytes:
-            size_bytes = min(plan.blocks, AUDIT_BLOCKS) * MAX_SHARED_BYTES * _ORIGIN_BYTES
+            size_bytes = min(plan.grid_blocks, AUDIT_BLOCKS) * MAX_SHARED_BYTES * _ORIGIN_BYTES
             shared_origins = owner.enter_context(device.allocate(size_bytes)).address
         move = self._move_of(launch_of(plan, device, build, on_device))
 

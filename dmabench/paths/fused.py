@@ -8,6 +8,7 @@ from dmabench.backends.gpu import GpuDevice
 from dmabench.faults import Fault
 from dmabench.fused.launcher import AuditedMove, Move, launcher_for
 from dmabench.fused.route import joined
+from dmabench.fused.tuning import current_tuning
 from dmabench.paths import planting
 from dmabench.paths.base import AuditedLeg, Path, Staged, Task
 from dmabench.paths.planted_reads import PlantedRead
@@ -15,7 +16,6 @@ from dmabench.patterns.model import payload_bytes
 from dmabench.plan.device.launch import Build
 from dmabench.plan.legs import Leg, legs_of, request_of
 from dmabench.plan.transfer import transfer_of
-from dmabench.plan.tuning import H200
 from dmabench.results import Submission
 from dmabench.verify.audit import empty_window
 from dmabench.verify.buffers import Buffer, require_free
@@ -86,7 +86,7 @@ class _LegMove:
         self._task = task
         self._dst_offset, self._src_offset = dst.offset, src.offset if src else 0
         transfer = planting.in_transfer(transfer_of(leg.request), fault)
-        self._launcher = launcher_for(leg, transfer, device, H200)
+        self._launcher = launcher_for(leg, transfer, device, current_tuning())
         self._fault = StoreFault()
         if planted := planting.in_stores(transfer, fault):
             unmapped = task.dst.allocation.unmapped_address

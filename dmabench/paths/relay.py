@@ -7,9 +7,9 @@ from dmabench.backends.gate import Gate
 from dmabench.backends.gpu import GpuStream
 from dmabench.errors import Skip
 from dmabench.fused.route import fused_move
+from dmabench.fused.tuning import current_tuning
 from dmabench.paths.base import Path, Task
 from dmabench.plan.legs import request_of
-from dmabench.plan.tuning import H200
 from dmabench.units import size_text
 from dmabench.verify.buffers import Buffer
 
@@ -36,7 +36,7 @@ class PoolRelay(Path):
         self._gate = task.owner.enter_context(Gate(device))
         self._away = task.owner.enter_context(device.new_stream())
         from_pool = replace(request_of(pattern), src=replace(pattern.src, memory="pool"))
-        self._last_leg = fused_move(from_pool, device, H200)
+        self._last_leg = fused_move(from_pool, device, current_tuning())
 
     def bind(self, dst: Buffer, src: Buffer | None) -> None:
         assert src

@@ -65,6 +65,13 @@ class Tuning:
     in_flight: int
     element_in_flight_bytes: int  # at least 16; more scatters the accesses over too many pages
 
+    # A transfer to or from host memory. A few large blocks fill the link, and leave the other
+    # multiprocessors to the program's own kernels.
+    link_in_flight_bytes: int  # over all its blocks: the link's rate times its latency, and more
+    link_threads: int  # in each block
+    brief_link_bytes: int  # a transfer this small ends too soon to hold other kernels up
+    max_link_blocks: int | None = None  # the user's cap
+
     # Which kernel a transfer gets. A unit is the widest access that is aligned everywhere.
     short_chunk_units: int  # chunks up to this long go to elements.cu, and not to rows.cu
     packed_chunk_units: int  # the same, where the destination has no gaps
@@ -117,6 +124,9 @@ H200 = Tuning(
     tile_max_threads=512,
     in_flight=4,
     element_in_flight_bytes=16,
+    link_in_flight_bytes=256 << 10,
+    link_threads=1024,
+    brief_link_bytes=2 << 20,
     short_chunk_units=8,
     packed_chunk_units=80,
     splice_below_unit_bytes=4,

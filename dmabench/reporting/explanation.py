@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from dmabench._native import HOST_MAX_PITCH_BYTES
+from dmabench.fused.tuning import current_tuning
 from dmabench.patterns.model import Pattern
 from dmabench.plan.calls import Program, plan_naive
 from dmabench.plan.device.choice import plan_kernel
@@ -13,7 +14,6 @@ from dmabench.plan.legs import legs_of, request_of
 from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.sectors import touched_bytes
 from dmabench.plan.transfer import Transfer, transfer_of
-from dmabench.plan.tuning import H200
 from dmabench.units import counted, size_text
 
 
@@ -42,10 +42,13 @@ def _fused_on_a_gpu(pattern: Pattern) -> Iterator[str]:
         if leg.on_host:
             yield f"on the host, {_host_pass(transfer)}"
             continue
-        kernel = plan_kernel(transfer, H200)
+        kernel = plan_kernel(transfer, current_tuning())
         kind = " ".join(f"{name}={value}" for name, value in kernel.defines.items())
         yield f"{kernel.family}: {kernel.summary}"
-        yield f"{counted(kernel.blocks, 'block')} of {kernel.threads} threads"
+        grid = f"{counted(kernel.grid_blocks, 'block')} of {kernel.threads} threads"
+        if kernel.grid_blocks < kernel.blocks:
+            grid += f", which loop over the work of {kernel.blocks:,}"
+        yield grid
         yield f"{kernel.source} with {kind}"
 
 

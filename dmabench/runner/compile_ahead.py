@@ -11,12 +11,12 @@ from multiprocessing import get_context
 from dmabench.backends.device import Closable
 from dmabench.backends.kernel_cache import KernelCache
 from dmabench.fused.launcher import PLANNED_AHEAD, kernel_of
+from dmabench.fused.tuning import current_tuning
 from dmabench.patterns.model import Pattern
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import Build, KernelPlan
 from dmabench.plan.legs import legs_of, request_of
 from dmabench.plan.transfer import Transfer, transfer_of
-from dmabench.plan.tuning import H200
 from dmabench.verify.checker import step_kernel
 from dmabench.verify.structs import Audit, MemoryCheck
 
@@ -50,7 +50,7 @@ class CompileAhead(Closable):
         needed = list(_CHECKER_KERNELS)
         for plans in self._plans:
             for transfer, plan in plans.items():
-                PLANNED_AHEAD[transfer, H200] = plan
+                PLANNED_AHEAD[transfer, current_tuning()] = plan
                 needed += [kernel_of(plan, Build.TIMED), kernel_of(plan, Build.AUDIT)]
         for kernel in dict.fromkeys(needed):
             kernels.compile_in(self._pool, kernel)
@@ -62,4 +62,4 @@ class CompileAhead(Closable):
 def _plans_of(pattern: Pattern) -> dict[Transfer, KernelPlan]:
     legs = legs_of(request_of(pattern), has_gpu=True)
     transfers = [transfer_of(leg.request) for leg in legs if not leg.on_host]
-    return {transfer: plan_kernel(transfer, H200) for transfer in transfers}
+    return {transfer: plan_kernel(transfer, current_tuning()) for transfer in transfers}

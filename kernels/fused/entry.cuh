@@ -30,7 +30,7 @@ DMA_INLINE const Arguments& read_afresh(const Arguments& arguments) {
 
 extern "C" __global__ void BOUNDS kernel(const DMA_IN_PLACE Arguments arguments) {
   const Memory memory{arguments.audit};
-#if WIDE || AUDITED
+#if WIDE || AUDITED || FEW_BLOCKS
   // These may have fewer blocks in the grid than in the plan.
   for (u64 block = blockIdx.x; block < arguments.blocks; block += gridDim.x) {
     run_block(memory, read_afresh(arguments).plan, arguments.dst, arguments.src, Index(block));

@@ -1,7 +1,9 @@
 """Chooses a kernel family from a transfer's properties."""
 
 import math
+from dataclasses import replace
 
+from dmabench.arithmetic import ceil_div
 from dmabench.plan.device.elements import VALUE_BYTES, plan_elements, unit_bytes
 from dmabench.plan.device.gather import plan_gather
 from dmabench.plan.device.interleave import plan_interleave
@@ -16,6 +18,31 @@ from dmabench.plan.tuning import Tuning
 
 def plan_kernel(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     """The one launch that carries out a transfer, which must not be empty."""
+    crosses_link = transfer.dst_on_host or transfer.src_on_host
+    is_brief = transfer.payload_bytes <= tuning.brief_link_bytes
+    if crosses_link and (tuning.max_link_blocks or not is_brief):
+        return _in_few_blocks(transfer, tuning)
+    return _in_its_family(transfer, tuning)
+
+
+def _in_few_blocks(transfer: Transfer, tuning: Tuning) -> KernelPlan:
+    """A grid just large enough to fill the link to the host. Its blocks loop over the plan's."""
+    large_blocks = replace(
+        tuning,
+        element_threads=tuning.link_threads,
+        element_in_flight_bytes=16 * tuning.in_flight,
+        gather_threads=tuning.link_threads,
+        row_copy_threads=tuning.link_threads,
+        row_fill_threads=tuning.link_threads,
+        interleave_threads=tuning.link_threads // 4,  # each moves a vector of every channel
+    )
+    plan = _in_its_family(transfer, large_blocks)
+    grid_blocks = ceil_div(plan.blocks * tuning.link_in_flight_bytes, transfer.payload_bytes)
+    grid_blocks = min(grid_blocks, tuning.max_link_blocks or grid_blocks)
+    return replace(plan, defines={**plan.defines, "FEW_BLOCKS": 1}, max_grid_blocks=grid_blocks)
+
+
+def _in_its_family(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     if is_reversal(transfer):
         return plan_rows(transfer, tuning)
     if (

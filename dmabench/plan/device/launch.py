@@ -56,6 +56,11 @@ class KernelPlan:
     src_origin: int
     fields: bytes  # the kernel's `Plan`, packed
     table: bytes = b""  # to be placed on the device, and passed as the source
+    max_grid_blocks: int | None = None  # for a kernel that loops over its `blocks`
+
+    @property
+    def grid_blocks(self) -> int:
+        return min(self.blocks, self.max_grid_blocks or self.blocks)
 
     def arguments(self, audit_address: int = 0) -> bytes:
         """The packed `Arguments`. `dst` and `src` are offsets, until a launch adds the buffers."""
