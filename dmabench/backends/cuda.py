@@ -96,6 +96,9 @@ class CudaStream(GpuStream):
     def free_in_order(self, address: int) -> None:
         runtime.freeAsync(address, self.handle)
 
+    def is_capturing(self) -> bool:
+        return bool(runtime.streamIsCapturing(self.handle))
+
     @contextmanager
     def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
         self._own.begin_capture()
@@ -180,6 +183,15 @@ class CudaDevice(GpuDevice):
 
     def synchronize(self) -> None:
         self.current().synchronize()
+
+    @contextmanager
+    def relaxed_capture(self) -> Iterator[None]:
+        relaxed = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        before = _checked(cu.cuThreadExchangeStreamCaptureMode(relaxed))
+        try:
+            yield
+        finally:
+            _checked(cu.cuThreadExchangeStreamCaptureMode(before))
 
     def describe(self) -> Environment:
         devices = [_describe_device(number) for number in range(runtime.getDeviceCount())]

@@ -32,6 +32,10 @@ class GpuStream(Stream):
     @abstractmethod
     def free_in_order(self, address: int) -> None: ...
 
+    @abstractmethod
+    def is_capturing(self) -> bool:
+        """Whether its work is being recorded as a graph, instead of run."""
+
     def allocate(self, size_bytes: int, memory: str = "device") -> Allocation:
         if memory != "pool":
             return self.device.allocate(size_bytes, memory)
@@ -58,6 +62,10 @@ class GpuDevice(Device):
     @abstractmethod
     def synchronize(self) -> None:
         """Waits for all its streams."""
+
+    @abstractmethod
+    def relaxed_capture(self) -> AbstractContextManager[None]:
+        """Lets this thread allocate, load and wait for other streams while a graph is captured."""
 
     @abstractmethod
     def free_device_bytes(self) -> int: ...
@@ -90,7 +98,11 @@ class GpuDevice(Device):
         """Loads a binary, and gives its function `kernel`, valid until the device is closed."""
 
     def _use_compiler(self, compiler: Compiler) -> None:
-        self.kernels = KernelCache(compiler, self.load)
+        self.kernels = KernelCache(compiler, self._load_even_in_capture)
+
+    def _load_even_in_capture(self, binary: bytes) -> int:
+        with self.current(), self.relaxed_capture():
+            return self.load(binary)
 
     def is_on_host(self, memory: str) -> bool:
         return memory in HOST_MEMORIES

@@ -42,6 +42,8 @@ _FUNCTIONS = {
     **{f"set_{bits}": f"hipMemsetD{bits}Async" for bits in (8, 16, 32)},
     "set_2d_8": "hipMemset2DAsync",
     "launch": "hipModuleLaunchKernel",
+    "current_context": "hipGetDevice",
+    "push_context": "hipSetDevice",
 }
 _NEWER_FUNCTIONS = {
     Feature.BATCH: {"batch": "hipMemcpyBatchAsync"},
@@ -92,6 +94,9 @@ class HipStream(GpuStream):
 
     def free_in_order(self, address: int) -> None:
         _call(hip.hipFreeAsync, address, self.handle)
+
+    def is_capturing(self) -> bool:
+        return bool(_call(hip.hipStreamIsCapturing, self.handle))
 
     @contextmanager
     def capture(self, issue: Callable[[int], None]) -> Iterator[Work]:
@@ -181,6 +186,7 @@ class HipDevice(GpuDevice):
             key: ctypes.cast(getattr(self._library, name), ctypes.c_void_p).value or 0
             for key, name in names.items()
         }
+        addresses["context"] = self.number + 1  # as native/hip_driver.cpp counts them
         self.driver = Driver.hip(addresses, False)
         if Feature.WIDE_2D_MEMSETS not in self.missing and self._takes_widths_in_bytes():
             self.driver = Driver.hip(addresses, True)
@@ -227,6 +233,16 @@ class HipDevice(GpuDevice):
     def synchronize(self) -> None:
         with self.current():
             _call(hip.hipDeviceSynchronize)
+
+    @contextmanager
+    def relaxed_capture(self) -> Iterator[None]:
+        exchange = self._library.hipThreadExchangeStreamCaptureMode  # hip-python's takes no mode
+        mode = ctypes.c_int(hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed)
+        exchange(ctypes.byref(mode))
+        try:
+            yield
+        finally:
+            exchange(ctypes.byref(mode))
 
     def describe(self) -> Environment:
         return Environment(

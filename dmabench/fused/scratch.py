@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
@@ -29,6 +30,9 @@ def scratch(size_bytes: int, device: GpuDevice | None, stream: int) -> Iterator[
 @contextmanager
 def uploaded(content: bytes, device: GpuDevice | None, stream: int) -> Iterator[int]:
     """Scratch memory that holds `content`."""
+    if device and is_capturing(device, stream):
+        yield _constant(content, device)
+        return
     source = np.frombuffer(content, np.uint8).ctypes.data
     with scratch(len(content), device, stream) as address:
         if device is None:
@@ -37,3 +41,17 @@ def uploaded(content: bytes, device: GpuDevice | None, stream: int) -> Iterator[
             # A driver has taken its copy of pageable memory by the time the call returns.
             device.driver.copy(address, source, len(content), stream)
         yield address
+
+
+def is_capturing(device: GpuDevice, stream: int) -> bool:
+    with device.current():
+        return device.borrow_stream(stream).is_capturing()
+
+
+@cache
+def _constant(content: bytes, device: GpuDevice) -> int:
+    """Device memory that holds `content` for good, since a graph may be launched at any time."""
+    with device.current(), device.relaxed_capture(), device.new_stream() as stream:
+        address = device.allocate(len(content)).address
+        stream.write(address, content)
+    return address

@@ -14,6 +14,8 @@ struct {
   decltype(Driver::set_2d_16) set_2d_16;
   decltype(Driver::set_2d_32) set_2d_32;
   decltype(Driver::batch_with_fail_index) batch;
+  int (*get_device)(int* number);
+  int (*set_device)(int number);
 } runtime;
 
 int error_name(int code, const char** name) {
@@ -63,6 +65,19 @@ int batch(u64* dsts, u64* srcs, size_t* sizes, size_t count, BatchAttributes*, s
   return runtime.batch(dsts, srcs, sizes, count, nullptr, starts, 0, &failed, stream);
 }
 
+// HIP has no stack of contexts, so a context here is a device's number plus one.
+int current_context(void** context) {
+  int number = 0;
+  const int code = runtime.get_device(&number);
+  *context = reinterpret_cast<void*>(i64(number) + 1);
+  return code;
+}
+
+int push_context(void* context) { return runtime.set_device(reinterpret_cast<i64>(context) - 1); }
+
+// The caller passes what current_context gave it.
+int pop_context(void** before) { return push_context(*before); }
+
 }  // namespace
 
 Driver hip_driver(const Addresses& addresses, bool widths_in_bytes) {
@@ -78,6 +93,9 @@ Driver hip_driver(const Addresses& addresses, bool widths_in_bytes) {
   adapt(driver.copy_3d, runtime.copy_3d, copy_3d);
   adapt(driver.set_2d_8, runtime.set_2d_8, set_2d_8);
   adapt(driver.batch, runtime.batch, batch);
+  adapt(driver.current_context, runtime.get_device, current_context);
+  adapt(driver.push_context, runtime.set_device, push_context);
+  driver.pop_context = pop_context;
   if (widths_in_bytes) {
     adapt(driver.set_2d_16, runtime.set_2d_16, set_2d_16);
     adapt(driver.set_2d_32, runtime.set_2d_32, set_2d_32);

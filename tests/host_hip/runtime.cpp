@@ -92,6 +92,7 @@ int hipGetDevice(int* device) { return answer(device, current_device); }
 
 int hipDeviceSynchronize() {
   ENTER;
+  if (strict_captures) return CAPTURE_UNSUPPORTED;
   for (Stream* stream : streams) stream->finish();
   return SUCCESS;
 }
@@ -157,11 +158,13 @@ int hipMemGetInfo(size_t* free, size_t* total) {
 
 int hipMalloc(char** address, size_t bytes) {
   ENTER;
+  if (capture_forbids()) return CAPTURE_UNSUPPORTED;
   return allocate(address, bytes, Kind::DEVICE);
 }
 
 int hipHostMalloc(char** address, size_t bytes, unsigned) {
   ENTER;
+  if (capture_forbids()) return CAPTURE_UNSUPPORTED;
   return allocate(address, bytes, Kind::PINNED);
 }
 
@@ -175,6 +178,7 @@ int hipHostFree(char* address) { return release(address, Kind::PINNED); }
 
 int hipMallocAsync(char** address, size_t bytes, Stream* stream) {
   ENTER;
+  stream = or_default(stream);
   introduced_in(POOLS_VERSION);
   for (auto& [start, block] : memory.blocks) {
     if (block.freed_on && block.bytes == bytes && block.device == current_device &&
@@ -188,8 +192,10 @@ int hipMallocAsync(char** address, size_t bytes, Stream* stream) {
 
 int hipFreeAsync(char* address, Stream* stream) {
   ENTER;
+  stream = or_default(stream);
   Block* block = memory.starting_at(address, Kind::POOL);
   if (!block) return INVALID_VALUE;
+  if (stream->capture) return SUCCESS;  // every launch of the graph uses it again
   block->freed_on = stream;
   stream->add([address, uses = block->uses] {
     const auto found = memory.blocks.find(address);
@@ -219,6 +225,7 @@ int hipHostUnregister(char* address) {
 
 int hipMemcpyAsync(char* dst, char* src, size_t bytes, int kind, Stream* stream) {
   ENTER;
+  stream = or_default(stream);
   return copy_run(dst, src, bytes, kind, stream);
 }
 
@@ -301,6 +308,8 @@ int hipStreamDestroy(Stream* stream) {
 
 int hipStreamSynchronize(Stream* stream) {
   ENTER;
+  if (capture_forbids()) return CAPTURE_UNSUPPORTED;
+  stream = or_default(stream);
   if (stream->capture) return CAPTURE_UNSUPPORTED;
   stream->finish();
   return SUCCESS;
@@ -320,6 +329,7 @@ int hipEventCreate(Event** event) {
 
 int hipEventQuery(const Event* event) {
   ENTER;
+  if (capture_forbids()) return CAPTURE_UNSUPPORTED;
   return event->is_pending() ? NOT_READY : SUCCESS;
 }
 
@@ -336,6 +346,7 @@ int hipEventDestroy(Event* event) {
 
 int hipEventRecord(Event* event, Stream* stream) {
   ENTER;
+  stream = or_default(stream);
   stream->add([event] {
     const auto now = std::chrono::steady_clock::now().time_since_epoch();
     event->milliseconds = std::chrono::duration<double, std::milli>(now).count();
@@ -360,13 +371,27 @@ int hipEventElapsedTime(float* milliseconds, const Event* start, const Event* en
   return answer(milliseconds, float(end->milliseconds - start->milliseconds));
 }
 
-int hipStreamBeginCapture(Stream* stream, int) {
+int hipStreamBeginCapture(Stream* stream, int mode) {
   ENTER;
-  return stream->capture ? INVALID_VALUE : answer(&stream->capture, new Graph);
+  if (stream->capture) return INVALID_VALUE;
+  stream->is_capture_strict = mode != RELAXED_CAPTURE;
+  strict_captures += stream->is_capture_strict;
+  return answer(&stream->capture, new Graph);
+}
+
+int hipStreamIsCapturing(Stream* stream, int* status) {
+  ENTER;
+  return answer(status, int(stream && stream->capture));
+}
+
+int hipThreadExchangeStreamCaptureMode(int* mode) {
+  std::swap(*mode, capture_mode);
+  return SUCCESS;
 }
 
 int hipStreamEndCapture(Stream* stream, Graph** graph) {
   ENTER;
+  strict_captures -= std::exchange(stream->is_capture_strict, false);
   return stream->capture ? answer(graph, std::exchange(stream->capture, nullptr)) : INVALID_VALUE;
 }
 
@@ -389,6 +414,7 @@ int hipGraphExecDestroy(Graph* runnable) { return hipGraphDestroy(runnable); }
 
 int hipModuleLoadData(void** module, const char* image) {
   ENTER;
+  if (capture_forbids()) return CAPTURE_UNSUPPORTED;
   size_t bytes;
   std::memcpy(&bytes, image, sizeof bytes);
   std::string file = std::filesystem::temp_directory_path() / "host-hip-XXXXXX";
@@ -412,6 +438,7 @@ int hipModuleLaunchKernel(const Kernel* kernel, unsigned blocks, unsigned grid_y
                           unsigned threads, unsigned block_y, unsigned block_z,
                           unsigned shared_bytes, Stream* stream, char** arguments, void** extra) {
   ENTER;
+  stream = or_default(stream);
   if (extra || grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1) return NOT_SUPPORTED;
   if (!blocks || !threads || threads > 1024 || uint64_t(blocks) * threads >> 32) {
     return INVALID_CONFIGURATION;

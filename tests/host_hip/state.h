@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <map>
 #include <mutex>
 #include <sstream>
 #include <string>
@@ -15,11 +16,26 @@
 namespace {
 
 constexpr int POOLS_VERSION = 50200000, BATCHES_VERSION = 70100000;
+constexpr int GLOBAL_CAPTURE = 0, RELAXED_CAPTURE = 2;
 
 std::recursive_mutex mutex;
 thread_local int current_device = 0;
 Memory memory;
 std::vector<Stream*> streams;
+
+thread_local int capture_mode = GLOBAL_CAPTURE;
+int strict_captures = 0;  // those under way that were not begun in the relaxed mode
+
+// A null handle is the default stream of the thread's device.
+Stream* or_default(Stream* stream) {
+  static std::map<int, Stream*> defaults;
+  if (stream) return stream;
+  Stream*& made = defaults[current_device];
+  return made ? made : made = streams.emplace_back(new Stream{current_device});
+}
+
+// Whether a capture now forbids the calls that allocate, load, or ask what has finished.
+bool capture_forbids() { return strict_captures && capture_mode != RELAXED_CAPTURE; }
 
 int runtime_version() { return number("VERSION", BATCHES_VERSION); }
 int driver_version() { return number("DRIVER_VERSION", runtime_version()); }

@@ -49,6 +49,7 @@ struct Stream {
   std::deque<Wait> waits;
   size_t finished = 0;
   Graph* capture = nullptr;
+  bool is_capture_strict = false;
   std::thread background;
 
   size_t queued() const { return finished + queue.size(); }

@@ -290,6 +290,14 @@ int hipStreamBeginCapture(Stream stream, int mode) {
   return CUDA(cuStreamBeginCapture_v2, stream, mode);
 }
 
+int hipStreamIsCapturing(Stream stream, int* status) {
+  return CUDA(cuStreamIsCapturing, stream, status);
+}
+
+int hipThreadExchangeStreamCaptureMode(int* mode) {
+  return CUDA(cuThreadExchangeStreamCaptureMode, mode);
+}
+
 int hipStreamEndCapture(Stream stream, void** graph) {
   return CUDA(cuStreamEndCapture, stream, graph);
 }
