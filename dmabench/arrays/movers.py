@@ -1,9 +1,7 @@
 """Turns views of arrays into a `Move`: a function that runs the fused copy or fill on them."""
 
-from dataclasses import replace
-
-from dmabench.arrays.gpus import gpu_or_host
 from dmabench.arrays.views import HOST, View
+from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.launcher import Move
 from dmabench.fused.route import fused_move
 from dmabench.fused.scratch import ALIGNMENT, scratch
@@ -27,21 +25,32 @@ def request_between(dst: View, source: View | bytes, host_memory: str = "pinned"
     return Request(dst.shape, dst.itemsize, side(dst), side(source))
 
 
-def mover(dst: View, source: View | bytes, device: int, host_memory: str = "pinned") -> Move:
+def mover(
+    dst: View, source: View | bytes, device: GpuDevice | None, host_memory: str = "pinned"
+) -> Move:
     """The direct copy or fill. The arrays must not overlap."""
-    return fused_move(request_between(dst, source, host_memory), gpu_or_host(device), H200)
+    return fused_move(request_between(dst, source, host_memory), device, H200)
 
 
-def detour_mover(dst: View, src: View, device: int) -> Move:
-    """A copy by way of a packed temporary buffer, for arrays that overlap."""
-    request, place = request_between(dst, src), gpu_or_host(device)
-    between = packed_like(request, request.dst, request.dst.memory)
-    pack = fused_move(replace(request, dst=between), place, H200)
-    unpack = fused_move(replace(request, src=between), place, H200)
-    size_bytes = payload_bytes_of(request)
+def detour_mover(
+    dst: View, src: View, device: GpuDevice | None, host_memory: str = "pinned"
+) -> Move:
+    """A copy by way of a packed buffer beside `dst`, which holds a broadcast source only once."""
+    request = request_between(dst, src, host_memory)
+    once = tuple(
+        length if stride else 1 for length, stride in zip(src.shape, src.strides, strict=True)
+    )
+    between = packed_like(Request(once, src.itemsize, request.dst), request.dst, request.dst.memory)
+    packing = Request(once, src.itemsize, between, request.src)
+    strides = tuple(
+        packed if own else 0 for packed, own in zip(between.strides, src.strides, strict=True)
+    )
+    pack = fused_move(packing, device, H200)
+    unpack = mover(dst, dst._replace(address=0, strides=strides), device)
+    size_bytes = payload_bytes_of(packing)
 
     def move(dst: int, src: int, stream: int) -> None:
-        with scratch(size_bytes, place, stream) as address:
+        with scratch(size_bytes, device, stream) as address:
             pack(address, src, stream)
             unpack(dst, address, stream)
 

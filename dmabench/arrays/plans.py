@@ -1,26 +1,37 @@
 """Bounded caches of what to do for arrays of given layouts, wherever they lie in memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from itertools import islice
+from math import prod
+from typing import Any
 
-from dmabench.arrays.gpus import gpu, gpu_or_host
+from dmabench.arrays.gpus import gpu_of
 from dmabench.arrays.movers import detour_mover, mover, request_between
-from dmabench.arrays.rules import bounds, check_destination, check_pair, has_padding, overlap
+from dmabench.arrays.rules import (
+    bounds,
+    broadcast,
+    check_destination,
+    checked_views,
+    has_padding,
+    overlap,
+)
 from dmabench.arrays.views import (
     DEVICE,
     DTYPE,
     HOST,
+    LIBRARY,
     ArrayLayout,
     View,
-    stream_getter,
+    default_stream,
     view_of,
 )
+from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.launcher import Move, launch_of
 from dmabench.fused.route import do_nothing
-from dmabench.fused.scratch import ALIGNMENT, uploaded
-from dmabench.patterns.model import MAX_ITEMSIZE
+from dmabench.fused.scratch import ALIGNMENT, is_capturing, uploaded
+from dmabench.patterns.model import MAX_ITEMSIZE, packed_strides
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.many import plan_many
 from dmabench.plan.transfer import Transfer, transfer_of
@@ -33,21 +44,21 @@ _MAX_DISTANCES = 16
 class ArrayPlan:
     """What a call needs to know about arrays of given layouts, worked out once and cached.
 
-    `device` does the work, by default on the stream `current_stream(device)`. `crosses` is true for
-    a copy between host and device, and `by_fields` for a padded dtype, which is moved field by
-    field.
+    `gpu`, whose number is `device`, does the work, by default on `current_stream(device)`.
+    `crosses` is true for a copy between host and device, and `by_fields` for a padded dtype, which
+    is moved field by field.
     """
 
     def __init__(self, dst: ArrayLayout, src: ArrayLayout) -> None:
-        check_destination(dst)
-        self.device: int = max(dst[DEVICE], src[DEVICE])
-        self.current_stream = _no_stream if self.device == HOST else stream_getter(dst, src)
+        leader = src if dst[DEVICE] == HOST else dst
+        self.device: int = leader[DEVICE]
+        self.gpu = gpu_of(leader)
+        self.current_stream: Callable[[int], int] = (
+            leader[LIBRARY].current_stream if self.gpu else default_stream
+        )
+        self.note_writes = dst[LIBRARY].note_writes
         self.crosses = dst[DEVICE] != src[DEVICE]
         self.by_fields = has_padding(dst[DTYPE])
-
-
-def _no_stream(device: int) -> int:
-    return 0
 
 
 class CopyPlan(ArrayPlan):
@@ -58,13 +69,11 @@ class CopyPlan(ArrayPlan):
     """
 
     def __init__(self, dst: ArrayLayout, src: ArrayLayout, dst_lead: int, src_lead: int) -> None:
-        self._dst, self._src = (
-            view_of(ALIGNMENT + dst_lead, dst),
-            view_of(ALIGNMENT + src_lead, src),
+        self._dst, self._src = checked_views(
+            (ALIGNMENT + dst_lead, dst), (ALIGNMENT + src_lead, src)
         )
-        check_pair(self._dst, self._src)
         super().__init__(dst, src)
-        self._direct = mover(self._dst, self._src, self.device)
+        self._direct = mover(self._dst, self._src, self.gpu)
         (dst_low, dst_high), (src_low, src_high) = (
             bounds(v._replace(address=0)) for v in (self._dst, self._src)
         )
@@ -84,83 +93,106 @@ class CopyPlan(ArrayPlan):
     def _plan_near(self, distance: int) -> Move:
         src = self._src._replace(address=1 << 56)
         if overlap(self._dst._replace(address=src.address + distance), src):
-            return detour_mover(self._dst, self._src, self.device)
+            return detour_mover(self._dst, self._src, self.gpu)
         return self._direct
 
     def _move_across(self, dst: int, src: int, stream: int) -> None:
         view, address = (self._dst, dst) if self._dst.device == HOST else (self._src, src)
         low, high = bounds(view._replace(address=address))
-        kinds = {gpu(self.device).memory_kind(end) for end in (low, high - 1)}
-        (self._pageable if "pageable" in kinds else self._direct)(dst, src, stream)
+        assert self.gpu
+        if "pageable" not in {self.gpu.memory_kind(end) for end in (low, high - 1)}:
+            self._direct(dst, src, stream)
+        elif is_capturing(self.gpu, stream):
+            raise ValueError("a graph cannot capture a copy to or from pageable memory; pin it")
+        else:
+            self._pageable(dst, src, stream)
 
     @cached_property
     def _pageable(self) -> Move:
-        return mover(self._dst, self._src, self.device, "pageable")
+        axes = zip(self._src.shape, self._src.strides, strict=True)
+        repeats = any(length > 1 and not stride for length, stride in axes)
+        if repeats and self._src.device == HOST:  # each byte then crosses the link only once
+            return detour_mover(self._dst, self._src, self.gpu, "pageable")
+        return mover(self._dst, self._src, self.gpu, "pageable")
 
 
 class FillPlan(ArrayPlan):
-    """The plan of a `fill`, which `move` runs.
+    """The plan of a `fill` with a value of some shape, which `move` runs.
 
-    `value` holds one element, or one for each index of the last axis.
+    One element, or a short row that is contiguous in `dst`, is built into a fill. Any other value
+    is placed in scratch memory, and copied from there.
     """
 
-    def __init__(self, dst: ArrayLayout, dst_lead: int, value: bytes) -> None:
+    def __init__(self, dst: ArrayLayout, dst_lead: int, value_shape: tuple[int, ...]) -> None:
+        check_destination(dst)
         super().__init__(dst, dst)
-        view = view_of(dst_lead, dst)
-        if len(value) > view.itemsize and view.strides[-1] == view.itemsize:
-            as_element = view._replace(shape=view.shape[:-1], strides=view.strides[:-1])
-        else:
-            as_element = view
-        self.move: Move
-        if not value or 0 in view.shape:
-            self.move = do_nothing
-        elif len(value) == view.itemsize or (as_element is not view and len(value) <= MAX_ITEMSIZE):
-            self.move = mover(as_element, value, self.device)
-        else:
-            row = view._replace(address=0, strides=(*[0] * (len(view.shape) - 1), view.itemsize))
-            self.move = partial(self._broadcast, mover(view, row, self.device), value)
+        self._dst = view = view_of(dst_lead, dst)
+        self._is_empty = 0 in view.shape or not view.itemsize
+        self._copy: Move | None = None
+        is_row = len(value_shape) == 1 and view.strides[-1] == view.itemsize
+        if prod(value_shape) * view.itemsize > MAX_ITEMSIZE or (value_shape and not is_row):
+            strides = packed_strides(value_shape, view.itemsize, range(len(value_shape)))
+            value = view._replace(address=0, shape=value_shape, strides=strides)
+            self._copy = mover(view, broadcast(value, view.shape), self.gpu)
+        elif is_row:
+            self._dst = view._replace(shape=view.shape[:-1], strides=view.strides[:-1])
 
-    def _broadcast(self, move: Move, row: bytes, dst: int, _: int, stream: int) -> None:
-        with uploaded(row, gpu_or_host(self.device), stream) as address:
-            move(dst, address, stream)
+    def move(self, dst: int, value: bytes, stream: int) -> None:
+        if self._is_empty:
+            return
+        if self._copy is None:
+            _fill_with(self, value)(dst, 0, stream)
+            return
+        with uploaded(value, self.gpu, stream) as address:
+            self._copy(dst, address, stream)
+
+    def fill_with(self, value: bytes) -> Move:
+        return mover(self._dst, value, self.gpu)
 
 
 copy_plan = lru_cache(MAX_PLANS)(CopyPlan)
 fill_plan = lru_cache(MAX_PLANS)(FillPlan)
+_fill_with = lru_cache(MAX_PLANS)(FillPlan.fill_with)
 
 
 class ManyPlan(ArrayPlan):
     """The plan of a `copy_many`, for arrays at given addresses.
 
-    `launches` is None where the copies must be made one by one.
+    `launches` is None where the copies must be made one by one. `written` has the places of the
+    destinations that each library must be told of.
     """
 
     def __init__(self, arrays: tuple[tuple[int, ArrayLayout], ...]) -> None:
         """`arrays` holds the address and layout of each destination, then of its source."""
-        (_, first_dst), (_, first_src) = arrays[:2]
-        super().__init__(first_dst, first_src)
-        views = [view_of(*array) for array in arrays]
-        dsts, srcs = views[::2], views[1::2]
-        for (_, layout), dst, src in zip(arrays[::2], dsts, srcs, strict=True):
-            check_pair(dst, src)
-            check_destination(layout)
+        pairs = list(map(checked_views, arrays[::2], arrays[1::2]))
+        dsts, srcs = [dst for dst, _ in pairs], [src for _, src in pairs]
+        layouts = [layout for _, layout in arrays]
+        leader = next((layout for layout in layouts if layout[DEVICE] != HOST), layouts[0])
+        super().__init__(leader, leader)
+        self.written: dict[Callable[[Sequence[Any]], object], list[int]] = {}
+        for place in range(0, len(layouts), 2):
+            if note_writes := layouts[place][LIBRARY].note_writes:
+                self.written.setdefault(note_writes, []).append(place)
+        self.has_host_pair = any(dst.device == src.device == HOST for dst, src in pairs)
         self.launches: list[Callable[[int], None]] | None = None
-        devices = {view.device for view in views}
-        interfere = devices != {HOST} and _interfere(dsts, srcs)
+        places = set(map(gpu_of, layouts))
+        interfere = self.gpu is not None and _interfere(dsts, srcs)
         # The host does its share at once, so it must wait for the devices between such pairs.
-        self.awaited_devices = devices - {HOST} if interfere and len(devices) > 1 else set()
+        self.awaited_gpus: set[GpuDevice] = set()
+        if interfere and len(places) > 1:
+            self.awaited_gpus = {place for place in places if place}
         if (
-            interfere
-            or HOST in devices
-            or len(devices) > 1
+            not self.gpu
+            or interfere
+            or len(places) > 1
             or any(has_padding(dst.dtype) for dst in dsts)
         ):
             return
-        transfers = [_transfer_between(dst, src) for dst, src in zip(dsts, srcs, strict=True)]
+        transfers = [_transfer_between(dst, src) for dst, src in pairs]
         most_bytes = H200.max_batched_copy_bytes
         plans = list(plan_many([t for t in transfers if 0 < t.payload_bytes <= most_bytes], H200))
         plans += [plan_kernel(t, H200) for t in transfers if t.payload_bytes > most_bytes]
-        self.launches = [launch_of(plan, gpu(self.device)) for plan in plans]
+        self.launches = [launch_of(plan, self.gpu) for plan in plans]
 
 
 def _transfer_between(dst: View, src: View) -> Transfer:

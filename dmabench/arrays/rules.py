@@ -1,11 +1,12 @@
 """Which arrays can be copied or filled, and when they overlap."""
 
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from dmabench.arrays.views import HOST, WRITABLE, ArrayLayout, View, view_of
+from dmabench.arrays.views import DEVICE, HOST, LIBRARY, WRITABLE, ArrayLayout, View, view_of
 from dmabench.patterns.model import nests, reach
 
 _OVERLAP_EFFORT = 10_000
@@ -14,7 +15,7 @@ _OVERLAP_EFFORT = 10_000
 def check_destination(layout: ArrayLayout) -> None:
     dst = view_of(0, layout)
     if not layout[WRITABLE]:
-        raise ValueError("dst is read-only, or is a tensor that needs torch.no_grad()")
+        raise ValueError("dst is read-only")
     if getattr(dst.dtype, "hasobject", False):
         raise TypeError("arrays that hold Python objects cannot be moved as bytes")
     if not nests(dst.shape, dst.strides, dst.itemsize):
@@ -23,11 +24,40 @@ def check_destination(layout: ArrayLayout) -> None:
         )
 
 
-def check_pair(dst: View, src: View) -> None:
-    if dst.shape != src.shape:
-        raise ValueError(f"dst has shape {dst.shape}, but src has {src.shape}")
-    mixed = isinstance(dst.dtype, np.dtype) != isinstance(src.dtype, np.dtype)
-    if _type_name(dst) != _type_name(src) if mixed else dst.dtype != src.dtype:
+def checked_views(dst: tuple[int, ArrayLayout], src: tuple[int, ArrayLayout]) -> tuple[View, View]:
+    """The two sides of a copy, each from its address and layout, with `src` broadcast."""
+    dst_view, src_view = view_of(*dst), view_of(*src)
+    check_broadcast("src", src_view.shape, dst_view.shape)
+    _check_pair(dst_view, src_view)
+    backends = [layout[LIBRARY].backend for _, layout in (dst, src) if layout[DEVICE] != HOST]
+    if len(set(backends)) > 1:
+        raise ValueError(f"dst is on a {backends[0]} device, but src is on a {backends[1]} device")
+    check_destination(dst[1])
+    return dst_view, broadcast(src_view, dst_view.shape)
+
+
+def check_broadcast(name: str, shape: Sequence[int], dst_shape: Sequence[int]) -> None:
+    """NumPy's rule for assignment, which also drops extra leading axes of length 1."""
+    for back in range(1, len(shape) + 1):
+        wanted = dst_shape[-back] if back <= len(dst_shape) else 1
+        if shape[-back] != wanted and shape[-back] != 1:
+            raise ValueError(
+                f"dst has shape {tuple(dst_shape)}, but {name} has {tuple(shape)}, "
+                "which does not broadcast to that"
+            )
+
+
+def broadcast(view: View, shape: tuple[int, ...]) -> View:
+    strides = [0] * len(shape)
+    for back in range(1, min(len(shape), len(view.shape)) + 1):
+        if view.shape[-back] == shape[-back]:
+            strides[-back] = view.strides[-back]
+    return view._replace(shape=shape, strides=tuple(strides))
+
+
+def _check_pair(dst: View, src: View) -> None:
+    of_numpy = isinstance(dst.dtype, np.dtype) and isinstance(src.dtype, np.dtype)
+    if dst.dtype != src.dtype if of_numpy else _type_name(dst) != _type_name(src):
         raise TypeError(f"dst has dtype {dst.dtype}, but src has {src.dtype}")
     if dst.device != src.device and HOST not in (dst.device, src.device):
         raise ValueError(f"dst is on device {dst.device}, but src is on device {src.device}")

@@ -3,7 +3,32 @@
 
 #include <dlpack/dlpack.h>
 
+#include <string_view>
+
 namespace nb = nanobind;
+
+namespace {
+
+nb::tuple tuple_of(const int64_t* numbers, int count) {
+  nb::list list;
+  for (int k = 0; k < count; ++k) list.append(numbers[k]);
+  return nb::tuple(list);
+}
+
+nb::dict fields_of(const DLTensor& tensor, u64 flags) {
+  nb::dict fields;
+  fields["address"] = reinterpret_cast<u64>(tensor.data) + tensor.byte_offset;
+  fields["shape"] = tuple_of(tensor.shape, tensor.ndim);
+  fields["strides"] = tuple_of(tensor.strides, tensor.strides ? tensor.ndim : 0);
+  fields["type_code"] = tensor.dtype.code;
+  fields["bits"] = tensor.dtype.bits;
+  fields["lanes"] = tensor.dtype.lanes;
+  fields["is_read_only"] = bool(flags & DLPACK_FLAG_BITMASK_READ_ONLY);
+  fields["is_copied"] = bool(flags & DLPACK_FLAG_BITMASK_IS_COPIED);
+  return fields;
+}
+
+}  // namespace
 
 u64 address_of(nb::handle array) {
   Py_buffer buffer;
@@ -29,4 +54,16 @@ nb::object fingerprint(nb::capsule capsule, nb::handle array) {
     key[3 + 2 * k] = tensor.shape[k], key[4 + 2 * k] = tensor.strides[k];
   return nb::make_tuple(reinterpret_cast<u64>(tensor.data) + tensor.byte_offset,
                         nb::bytes(key, (3 + 2 * tensor.ndim) * sizeof(i64)));
+}
+
+nb::dict read_dlpack(nb::capsule exported) {
+  const std::string_view name = exported.name() ? exported.name() : "";
+  if (name == "dltensor")
+    return fields_of(static_cast<DLManagedTensor*>(exported.data())->dl_tensor, 0);
+  if (name != "dltensor_versioned")
+    throw nb::type_error("__dlpack__ gave no unused DLPack capsule");
+  const auto& managed = *static_cast<DLManagedTensorVersioned*>(exported.data());
+  if (managed.version.major != DLPACK_MAJOR_VERSION)
+    throw nb::type_error("__dlpack__ gave another major version of DLPack than was asked for");
+  return fields_of(managed.dl_tensor, managed.flags);
 }

@@ -222,6 +222,7 @@ NB_MODULE(_native, module) {
   module.def("read_plain_cells", read_plain_cells);
   module.def("fingerprint", fingerprint);
   module.def("address_of", address_of);
+  module.def("read_dlpack", read_dlpack);
   module.def("start_activity", start_activity, without_gil());
   module.def("activity_so_far", activity_so_far, without_gil());
   module.def("evict_from_cpu_caches", evict_from_cpu_caches, without_gil());

@@ -1,5 +1,6 @@
 """copy, fill and copy_many leave the very bytes that NumPy does, in and around the destination."""
 
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
@@ -66,6 +67,29 @@ def test_fill(library, shape, dtype, by_row, data):
     assert library.host(actual).tobytes() == expected.tobytes()
 
 
+@settings(seeded, max_examples=50)
+@given(shape=shapes, extra_axes=st.integers(0, 1), data=st.data())
+def test_sources_and_nested_lists_broadcast(library, shape, extra_axes, data):
+    size, dst = data.draw(windows(shape, not library.is_torch))
+    kept = shape[data.draw(st.integers(0, len(shape))) :]
+    small = [1] * extra_axes + [data.draw(st.sampled_from((1, length))) for length in kept]
+    src, expected = noise(small, "i2", seed=1), noise(size, "i2")
+    copied, batched, filled = (library.own(expected) for _ in range(3))
+    np.copyto(dst(Library("numpy"), expected), src)
+    dmabench.copy(dst(library, copied), library.own(src))
+    dmabench.copy_many([(dst(library, batched), library.own(src))])
+    dmabench.fill(dst(library, filled), src.tolist())
+    for actual in (copied, batched, filled):
+        assert library.host(actual).tobytes() == expected.tobytes()
+
+
+def test_a_broadcast_source_may_lie_in_the_destination(library):
+    start = noise((40, 40), "i4")
+    actual = library.own(start)
+    dmabench.copy(actual, actual[:, 3])
+    assert library.host(actual).tolist() == [start[:, 3].tolist()] * 40
+
+
 @pytest.mark.parametrize("length", [3, 100, 1024, 1025])
 def test_fill_with_a_long_row(library, length):
     row, actual = noise(length, "i4"), library.own(np.zeros((5, length + 1), "i4"))
@@ -85,6 +109,20 @@ def test_a_large_transpose(library):
     dst = library.own(np.zeros((1111, 1500), "i2"))
     dmabench.copy(dst, library.own(src).T)
     assert np.array_equal(library.host(dst), src.T)
+
+
+def test_no_thread_writes_after_the_call_has_returned():
+    """Helper threads outlive a call, most of all when callers compete for the cores."""
+
+    def stale_rounds(_):
+        dst, stale = np.zeros((1024, 1024), "i4"), 0
+        for value in range(1, 40):
+            dmabench.fill(dst, value)
+            stale += int(dst.min() != value)
+        return stale
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(stale_rounds, range(4))) == [0] * 4
 
 
 def test_one_layout_with_and_without_overlap(library):

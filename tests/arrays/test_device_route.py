@@ -1,55 +1,82 @@
-"""`copy` and `fill` on device memory with no GPU: the tests' HIP runtime stands in for one."""
+"""`copy` and `fill` on HIP arrays with no GPU: the tests' runtime stands in for one."""
 
-from contextlib import ExitStack
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
+import host_hip
 import numpy as np
 import pytest
 from libraries import noise
-from support import BUILT_IN, device_of, run_here
+from support import BUILT_IN, device_of, require_backend, run_here
 
 import dmabench
-from dmabench.arrays import gpus, plans, views
+from dmabench.arrays import gpus, plans, readers
 from dmabench.backends.allocation import host_bytes
 from dmabench.backends.features import Feature
 from dmabench.fused import launcher
 from dmabench.runner.requests import Case
 
+DLPACK_ROCM = 10
+
 
 class OnDevice(np.ndarray):
-    """That runtime's device memory is host memory, so NumPy can make the views."""
+    """A DLPack array on HIP. That runtime's device memory is the host's, so NumPy makes views."""
+
+    told_stream = None
+
+    def __dlpack_device__(self):
+        return DLPACK_ROCM, 0
+
+    def __dlpack__(self, *, stream, max_version):
+        self.told_stream = stream
+        return np.asarray(self).__dlpack__(max_version=max_version)
 
 
-def read_on_device(array):
-    return array.ctypes.data, (array.shape, array.strides, array.dtype, 0, True)
+class Gpu:
+    def __init__(self, owner):
+        self.owner, self.device = owner, owner.enter_context(device_of("emulated"))
+        self.synchronize = self.device.synchronize
+        self.stream = owner.enter_context(self.device.new_stream())
+
+    def array(self, content, memory="device"):
+        block = self.owner.enter_context(self.device.allocate(content.nbytes, memory))
+        placed = host_bytes(block.address, content.nbytes).view(content.dtype)
+        placed = placed.reshape(content.shape)
+        placed[...] = content
+        return placed.view(OnDevice) if memory == "device" else placed
+
+    @contextmanager
+    def capture(self):
+        """In the strict mode, which is PyTorch's default. `replay` then launches and waits."""
+        from rocm.bindings import hip
+
+        strict = hip.hipStreamCaptureMode.hipStreamCaptureModeGlobal
+        hip.hipStreamBeginCapture(self.stream.handle, strict)
+        try:
+            yield self.stream.handle
+        finally:
+            _, graph = hip.hipStreamEndCapture(self.stream.handle)
+        _, runnable = hip.hipGraphInstantiateWithFlags(graph, 0)
+        self.replay = lambda: (hip.hipGraphLaunch(runnable, self.stream.handle), self.synchronize())
 
 
 @pytest.fixture
 def gpu(monkeypatch):
-    """The stream, with `array` to place an array in some kind of memory."""
-
     def forget_plans():
         for cached in (plans.copy_plan, plans.fill_plan, plans.many_plan, gpus.gpu):
             cached.cache_clear()
 
     with ExitStack() as owner:
-        device = owner.enter_context(device_of("emulated"))
-        stream = owner.enter_context(device.new_stream())
-        monkeypatch.setattr(gpus, "open_device", lambda *_: device)
+        gpu = Gpu(owner)
+        monkeypatch.setattr(gpus, "open_device", lambda *_: gpu.device)
         monkeypatch.setattr(gpus, "_kept", {})
-        monkeypatch.setattr(views, "_cupy_stream", lambda _: stream.handle)
-        monkeypatch.setitem(views.READERS, OnDevice, read_on_device)
+        monkeypatch.setitem(readers.READERS, OnDevice, None)
         forget_plans()
         owner.callback(forget_plans)
-
-        def array(content, memory="device"):
-            block = owner.enter_context(device.allocate(content.nbytes, memory))
-            placed = host_bytes(block.address, content.nbytes).view(content.dtype)
-            placed = placed.reshape(content.shape)
-            placed[...] = content
-            return placed.view(OnDevice) if memory == "device" else placed
-
-        stream.array = array
-        yield stream
+        yield gpu
+        gpu.synchronize()
 
 
 @pytest.mark.parametrize("has_pool", [True, False])
@@ -118,3 +145,129 @@ def test_the_fused_path_plans_just_what_copy_does(gpu, monkeypatch, memory):
     gpu.synchronize()
     assert planned[-len(by_the_path) :] == by_the_path
     assert len(by_the_path) == (2 if memory == "pageable" else 1)
+
+
+def test_broadcasts_from_pageable_memory_and_from_nested_lists(gpu):
+    uploaded, filled = gpu.array(np.zeros((2, 2, 3), "i4"))
+    dmabench.copy(uploaded, np.array([[1], [2]], "i4"))
+    dmabench.fill(filled, [[3], [4]])
+    gpu.synchronize()
+    assert (uploaded.tolist(), filled.tolist()) == ([[1] * 3, [2] * 3], [[3] * 3, [4] * 3])
+
+
+def test_the_producer_is_told_the_stream_that_the_work_is_on(gpu):
+    dst = gpu.array(np.zeros(64, "i4"))
+    dmabench.fill(dst, 1, stream=gpu.stream.handle)
+    assert dst.told_stream == gpu.stream.handle
+    gpu.stream.synchronize()
+    assert (dst == 1).all()
+    dmabench.fill(dst, 2)
+    assert dst.told_stream == 0
+
+
+class Copied(OnDevice):
+    def __dlpack__(self, *, stream, max_version):
+        return np.asarray(self).__dlpack__(max_version=max_version, copy=True)
+
+
+class BeforeVersions(OnDevice):
+    def __dlpack__(self, *, stream):
+        return np.asarray(self).__dlpack__()
+
+
+def test_only_what_dlpack_shows_as_writable_is_written(gpu, monkeypatch):
+    for kind in (Copied, BeforeVersions):
+        monkeypatch.setitem(readers.READERS, kind, None)
+    constant, other = gpu.array(np.arange(128).reshape(2, 64))
+    constant.flags.writeable = False
+    for dst in (constant, other.view(Copied)):
+        with pytest.raises(ValueError, match="read-only"):
+            dmabench.copy(dst, other)
+        with pytest.raises(ValueError, match="read-only"):
+            dmabench.fill(dst, 0)
+    dmabench.copy(other.view(BeforeVersions), constant)
+    gpu.synchronize()
+    assert constant.tolist() == other.tolist() == list(range(64))
+
+
+def test_tensors_of_pytorch_for_rocm(gpu, monkeypatch):
+    torch = pytest.importorskip("torch")
+    from dmabench.arrays import tensors
+
+    class OnHip(torch.Tensor):
+        is_cuda, is_cpu = True, False
+
+        def get_device(self):
+            return 0
+
+    monkeypatch.setattr(torch.version, "hip", "6.3.0")
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: gpu.stream.handle, False)
+    tensors._library.cache_clear()
+    start = noise((50, 70), "i4")
+    src, memory, back = map(gpu.array, (start, np.zeros((70, 50), "i4"), np.zeros_like(start)))
+    tensor = torch.from_numpy(memory).as_subclass(OnHip)
+    dmabench.copy(tensor, src.T)
+    dmabench.copy(back, tensor.T)
+    assert back.told_stream == gpu.stream.handle and not back.any()
+    gpu.stream.synchronize()
+    assert np.array_equal(back, start)
+    assert gpus.gpu_of(readers.read(tensor)[1]) is gpus.gpu("hip", 0)
+
+
+ON_A_LOADED_RUNTIME = """
+import ctypes, sys, numpy as np, dmabench
+
+hip, address = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
+hip.hipSetDevice(1), hip.hipMalloc(ctypes.byref(address), 256)
+stream = ctypes.c_void_p()
+hip.hipStreamCreateWithFlags(ctypes.byref(stream), 0), hip.hipSetDevice(0)
+memory = np.ctypeslib.as_array((ctypes.c_int32 * 64).from_address(address.value))
+
+class Array:
+    __dlpack_device__ = lambda _: (10, 1)
+    __dlpack__ = lambda _, stream: memory.__dlpack__()
+
+dmabench.fill(Array(), 7, stream=stream.value)
+hip.hipDeviceSynchronize(), hip.hipGetDevice(ctypes.byref(device := ctypes.c_int(-1)))
+print(set(memory.tolist()), device.value)
+"""
+
+
+def test_the_arrays_own_runtime_and_device_are_used(tmp_path):
+    require_backend("emulated")
+    environment = host_hip.environment(devices=2) | {"ROCM_PATH": str(tmp_path)}
+    runtime = Path(host_hip.root(), "lib/libamdhip64.so")
+    command = [sys.executable, "-P", "-c", ON_A_LOADED_RUNTIME, runtime]
+    assert subprocess.check_output(command, env=environment, text=True) == "{7} 0\n"
+
+
+def test_a_graph_replays_first_calls_of_every_sort(gpu):
+    host = gpu.array(np.zeros((3, 50, 70), "i4"), "pinned")
+    there, rows = gpu.array(np.zeros((70, 50), "i4")), gpu.array(np.zeros((5, 5000), "u1"))
+    square = gpu.array(start := noise((40, 40), "u2"))
+    dmabench.copy(there, host[0].T)  # leaves an event that a capture must not query
+    gpu.synchronize()
+    with gpu.capture() as stream:
+        dmabench.copy(there, host[0].T, stream=stream)
+        dmabench.copy(host[1], there.T, stream=stream)
+        dmabench.copy_many([(there, host[1].T), (host[2], there.T)], stream=stream)
+        dmabench.copy(square[1:, 1:], square[:-1, :-1].T, stream=stream)
+        dmabench.fill(rows[:, :300], noise(300, "u1"), stream=stream)
+        dmabench.fill(rows[:, 300:], noise(4700, "u1"), stream=stream)
+    for seed in (1, 2):
+        host[0], square[...], rows[...] = noise((50, 70), "i4", seed), start, 0
+        gpu.replay()
+        assert (host == noise((50, 70), "i4", seed)).all()
+        assert np.array_equal(square[1:, 1:], start[:-1, :-1].T)
+        assert (rows == np.concatenate([noise(300, "u1"), noise(4700, "u1")])).all()
+
+
+def test_what_a_graph_cannot_hold_is_refused(gpu):
+    there, pageable = gpu.array(np.zeros(64, "i4")), np.zeros(64, "i4")
+    pinned = gpu.array(pageable, "pinned")
+    with gpu.capture() as stream:
+        for dst, src in ((there, pageable), (pageable, there)):
+            with pytest.raises(ValueError, match="pageable memory; pin it"):
+                dmabench.copy(dst, src, stream=stream)
+        with pytest.raises(ValueError, match="one on the host"):
+            dmabench.copy_many([(pinned, there), (pageable, pinned)], stream=stream)

@@ -100,6 +100,42 @@ def test_between_libraries_and_through_dlpack(cupy, torch):
     assert np.array_equal(back.get(), start.T)
 
 
+def test_a_read_only_dlpack_array_is_only_read(cupy):
+    class ReadOnly:
+        """NumPy sets DLPack's flag, which CuPy never does, and does not touch the memory."""
+
+        def __init__(self, array):
+            interface = {"version": 3, "data": (array.data.ptr, True), "typestr": "<i8"}
+            self.__array_interface__ = interface | {"shape": array.shape}
+            self.__dlpack_device__ = array.__dlpack_device__
+
+        def __dlpack__(self, *, stream, max_version):
+            return np.asarray(self).__dlpack__(max_version=max_version)
+
+    constant, other = cupy.arange(5), cupy.zeros(5, "i8")
+    with pytest.raises(ValueError, match="read-only"):
+        dmabench.copy(ReadOnly(constant), other)
+    dmabench.copy(other, ReadOnly(constant))
+    assert constant.tolist() == other.tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("stream", [0, "new"])
+def test_a_copy_that_autograd_tracks_is_on_the_given_stream(torch, stream):
+    stream = torch.cuda.Stream() if stream else torch.cuda.default_stream()
+    weight = torch.zeros(3, device="cuda", requires_grad=True)
+    dst, filled = torch.zeros(2, 3, device="cuda"), torch.zeros(3, device="cuda") + weight
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream), torch.no_grad():
+        torch.cuda._sleep(200_000_000)
+        weight.fill_(5)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        dmabench.copy(dst, weight, stream=stream)
+        dmabench.fill(filled, [1, 2, 3], stream=stream)
+    torch.cuda.synchronize()
+    (dst * filled).sum().backward()
+    assert (dst == 5).all() and weight.grad.tolist() == [2, 4, 6]
+
+
 def test_from_a_thread_that_has_never_used_the_device(cupy):
     dst, src = cupy.zeros(99, "i8"), cupy.arange(99)[::-1]
     with ThreadPoolExecutor(1) as pool:
@@ -114,5 +150,5 @@ def test_a_new_shape_of_a_known_kind_compiles_nothing(cupy, monkeypatch):
         return np.array_equal(dst.get(), src.get().T)
 
     assert transposed(256, 512)
-    monkeypatch.setattr(gpu(0).kernels, "_load", pytest.fail)
+    monkeypatch.setattr(gpu("cuda", 0).kernels, "_load", pytest.fail)
     assert transposed(1000, 2400)

@@ -16,7 +16,9 @@ READ_ONLY = np.broadcast_to(np.zeros(3), 3)
 @pytest.mark.parametrize(
     ("dst", "src", "error", "words"),
     [
-        (np.zeros((2, 3)), np.ones(3), ValueError, r"shape \(2, 3\), but src has \(3,\)"),
+        (np.zeros((2, 3)), np.ones(2), ValueError, r"shape \(2, 3\), but src has \(2,\)"),
+        (np.zeros(3), np.ones((2, 3)), ValueError, "does not broadcast"),
+        (np.zeros((1, 3)), np.ones((0, 3)), ValueError, "does not broadcast"),
         (np.zeros(3, "f4"), np.ones(3, "i4"), TypeError, "float32, but src has int32"),
         (np.zeros(3, "<i4"), np.ones(3, ">i4"), TypeError, "dtype"),
         (READ_ONLY, np.ones(3), ValueError, "read-only"),
@@ -38,7 +40,9 @@ def test_bad_pairs_are_refused_before_anything_is_copied(dst, src, error, words)
     ("dst", "value", "error"),
     [
         (np.zeros((4, 3)), [1, 2], ValueError),
-        (np.zeros((4, 3)), np.ones((4, 3)), ValueError),
+        (np.zeros((4, 3)), np.ones((2, 3)), ValueError),
+        (np.zeros((2, 2)), [[1, 2], [3]], ValueError),
+        (np.zeros((2, 1), "u1"), [[1], [256]], OverflowError),
         (np.zeros(4, "u1"), 256, OverflowError),
         (np.zeros(4, object), 1, TypeError),
         (READ_ONLY, 1, ValueError),
@@ -62,6 +66,8 @@ def test_fields_outside_a_view_are_left_alone():
     dmabench.copy(records[["f0", "f2"]][:2], np.array([(7, 8, 9)] * 2, "i4,i4,i4")[["f0", "f2"]])
     dmabench.fill(records[["f0", "f2"]][2:], (5, 6))
     assert records.tolist() == [(7, 2, 9)] * 2 + [(5, 2, 6)] * 2
+    dmabench.fill(records[["f0", "f2"]].reshape(2, 2), [[(3, 4)], [(0, 1)]])
+    assert records.tolist() == [(3, 2, 4)] * 2 + [(0, 2, 1)] * 2
     with pytest.raises(TypeError, match="padding"):
         dmabench.Pattern.from_arrays(records[["f0", "f2"]])
 
@@ -90,15 +96,6 @@ def test_host_arrays_through_dlpack():
     assert dst.tolist() == [0, 2, 4, 6]
 
 
-def test_tensors_whose_bytes_are_not_their_values_are_refused():
-    torch = pytest.importorskip("torch")
-    plain = torch.ones(3, dtype=torch.cfloat)
-    with pytest.raises(TypeError, match="conj"):
-        dmabench.copy(plain, plain.conj())
-    with pytest.raises(ValueError, match="no_grad"):
-        dmabench.fill(torch.ones(3, requires_grad=True), 0)
-
-
 def test_fill_converts_as_the_tensor_would():
     torch = pytest.importorskip("torch")
     dst = torch.zeros(4, 3, dtype=torch.bfloat16)
@@ -124,6 +121,13 @@ def test_real_arrays_become_a_case(cpu, tmp_path):
     dmabench.save(tmp_path / "mine.toml", [copy, fill])
     assert dmabench.load(tmp_path / "mine.toml") == [copy, fill]
     assert [cpu.run(Case(one, "fused")).verdict for one in (copy, fill)] == ["pass", "pass"]
+
+
+def test_a_broadcast_becomes_a_pattern_with_zero_strides():
+    dst, column = np.zeros((4, 3)), np.ones((4, 1))
+    assert dmabench.Pattern.from_arrays(dst, column).src.strides == (8, 0)
+    with pytest.raises(ValueError, match="only along the last axis"):
+        dmabench.Pattern.from_arrays(dst, value=column)
 
 
 def test_importing_touches_no_driver():
