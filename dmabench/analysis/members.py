@@ -173,7 +173,7 @@ def _state(document: Document, facts: Environment) -> tuple[State, str]:
         return State.FAILED, facts.error
     if document.interrupted:
         return State.UNFINISHED, "it was killed or stopped, or is still running"
-    if len(unusual) == len(document.results):
+    if sum(one.verdict is Verdict.SKIPPED for one in unusual) == len(document.results):
         return State.FAILED, "nothing ran"
     return State.PASS, ""
 

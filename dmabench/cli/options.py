@@ -131,6 +131,15 @@ Neighbours = Annotated[
     ),
 ]
 FailFast = Annotated[bool, typer.Option("--fail-fast", help="Stop at the first case that fails.")]
+KnownFile = Annotated[
+    str | None,
+    typer.Option(
+        "--known",
+        metavar="RESULT",
+        help="An earlier result file. A case with the same failing verdict in it is shown as "
+        "known, and does not change the exit status.",
+    ),
+]
 Expect = Annotated[
     int | None,
     typer.Option(

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from types import FrameType
@@ -15,9 +15,11 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from dmabench.analysis.causes import Cause, causes_of
 from dmabench.backends import default_backend
 from dmabench.cli.outputs import Outputs
 from dmabench.cli.shared import RunOptions
+from dmabench.cli.shrinking import reduce, save_reduction
 from dmabench.errors import BackendError, InputError
 from dmabench.faults import Fault
 from dmabench.patterns.files import as_toml
@@ -27,16 +29,19 @@ from dmabench.reporting.terminal import (
     plain,
     print_activity,
     print_explanation,
+    print_groups,
     print_outcome,
 )
-from dmabench.results import Report, Result
-from dmabench.runner.reduction import save_failure, smallest_failure
+from dmabench.results import Group, Report, Result
+from dmabench.results.known import Known
+from dmabench.runner.reduction import Reduction
 from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits, Setup, Variant
 from dmabench.runner.supervisor import Supervisor
 from dmabench.runner.variants import options_for
 from dmabench.units import counted
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_MAX_PRINTED_PATTERNS = 3
 
 
 class Stopped(KeyboardInterrupt):
@@ -55,15 +60,6 @@ def _handle_stops(handler: Callable[[int, FrameType | None], None] | int) -> Non
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup has it
             signal.signal(number, handler)
-
-
-@dataclass(frozen=True)
-class Reduction:
-    """A failed case after shrinking, and the pattern file in which it was saved."""
-
-    case: Case
-    result: Result
-    file: Path
 
 
 @contextmanager
@@ -108,12 +104,14 @@ def shared_words(
 
 
 class Run:
-    """A command's cases in progress: their supervisor, their report, and the shrunk failures."""
+    """A command's cases in progress: their supervisor, their report, and their failures' causes."""
 
-    def __init__(self, supervisor: Supervisor, report: Report) -> None:
-        self.supervisor, self.report = supervisor, report
-        self.reductions: list[Reduction] = []
+    def __init__(self, supervisor: Supervisor, report: Report, known: Known) -> None:
+        self.supervisor, self.report, self.known = supervisor, report, known
         self.cases_left = 0  # by --fail-fast
+        self._cases: list[Case] = []
+        self._causes: list[Cause] = []
+        self._reductions: dict[int, Reduction] = {}  # by the place of the group
 
     def track(self, cases: Iterable[Case], total: int, fail_fast: bool = False) -> Iterator[Case]:
         """Yields the cases under a progress bar; with `fail_fast`, only until one has failed."""
@@ -123,28 +121,65 @@ class Run:
                     self.cases_left = total - done
                     return
                 show(done, f"{case.pattern.name} on {case.label}")
+                self._cases.append(case)
                 yield case
 
-    def reduce(self, case: Case, failure: Result, folder: Path) -> None:
-        pattern, result = smallest_failure(self.supervisor, case, failure)
-        file = save_failure(pattern, folder)
-        self.reductions.append(Reduction(replace(case, pattern=pattern), result, file))
+    def add(self, result: Result) -> Result:
+        self.report.results.append(marked := self.known.marked(result))
+        return marked
+
+    def finish(self) -> None:
+        """Lets the worker exit, which may itself fail."""
+        if trouble := self.supervisor.finish():
+            self.add(trouble)
+
+    def group(self) -> list[Group]:
+        """Groups the failures. Call it once the results are complete."""
+        report = self.report
+        if report.groups is None:
+            by_name = {case.pattern.name: case.pattern for case in self._cases}
+            patterns = [by_name.get(result.pattern) for result in report.results]
+            self._causes = causes_of(report.results, patterns)
+            report.groups = [cause.group(report.results) for cause in self._causes]
+        return report.groups
+
+    def shrink(self, folder: Path) -> None:
+        """Saves a file for each group that has a new failure. Each case must have one result."""
+        self.finish()
+        groups, ran = self.group(), list(zip(self._cases, self.report.results, strict=False))
+        with progress_bar(len(groups)) as show:
+            for place, cause in enumerate(self._causes):
+                show(place, f"shrinking group {place + 1}")
+                if reduction := reduce(self.supervisor, cause, ran):
+                    groups[place] = self._saved(groups[place], reduction, folder)
+                    self._reductions[place] = reduction
+        self.supervisor.discard_worker()
+
+    def _saved(self, group: Group, reduction: Reduction, folder: Path) -> Group:
+        group = replace(group, remarks=reduction.remarks)
+        if not reduction.patterns:
+            return group
+        file, case = str(save_reduction(reduction, folder)), reduction.ways[0]
+        words = ["dmabench", "check", f"./{file}" if file.startswith("-") else file]
+        words += options_for([way.variant for way in reduction.ways])
+        if device := self.report.environment.device_index:
+            words += ["--device", str(device)]
+        words += shared_words(self.supervisor, case, case.fault, DEFAULT_MAX_CHUNKS)
+        return replace(group, file=file, command=shlex.join(words))
 
     def print_reductions(self, console: Console) -> None:
-        for reduction in self.reductions:
-            console.print(plain(f"\nThe smallest case found, saved as {reduction.file}:\n"))
-            console.print(plain(as_toml(reduction.case.pattern)), end="")
-            print_explanation(console, reduction.result)
-            console.print(plain(f"\nTo repeat it:\n  {self._command(reduction)}"))
-
-    def _command(self, reduction: Reduction) -> str:
-        case, device = reduction.case, self.report.environment.device_index
-        words = ["dmabench", "check", str(reduction.file), *options_for([case.variant])]
-        if device:
-            words += ["--device", str(device)]
-        return shlex.join(
-            words + shared_words(self.supervisor, case, case.fault, DEFAULT_MAX_CHUNKS)
-        )
+        for place, reduction in self._reductions.items():
+            group = self.group()[place]
+            console.print(plain(f"\ngroup {place + 1}: {group.symptom}", "bold"))
+            if reduction.failure:
+                console.print(plain(f"The smallest case found, saved as {group.file}:\n"))
+                if len(reduction.patterns) <= _MAX_PRINTED_PATTERNS:
+                    console.print(plain("\n".join(map(as_toml, reduction.patterns))), end="")
+                print_explanation(console, reduction.failure)
+                console.print()
+            console.print(plain("\n".join(group.remarks)))
+            if group.command:
+                console.print(plain(f"To repeat it:\n  {group.command}"))
 
 
 @contextmanager
@@ -163,15 +198,19 @@ def running(
     """
     console, status = outputs.console, None
     paths = list(dict.fromkeys(one.path for one in variants))
+    earlier = shared.known_report()
+    known = Known(earlier.results if earlier else (), report.no_skips)
     _handle_stops(_stop)
     with _started(
         shared.backend or default_backend(), paths, shared.limits, setup, report, outputs
     ) as supervisor:
         _print_heading(console, report)
-        run = Run(supervisor, report)
+        if earlier:
+            _warn_of_other_seed(console, earlier, report)
+        run = Run(supervisor, report, known)
         try:
             yield run
-            report.results += filter(None, [supervisor.finish()])
+            run.finish()
             _handle_stops(signal.SIG_IGN)
         except Stopped as stop:
             report.interrupted, status = True, stop.status
@@ -180,15 +219,36 @@ def running(
             report.environment = replace(report.environment, error=str(error))
             report.interrupted, status = True, report.exit_status() or 2
     try:
+        run.group()
+    finally:  # a fault in the grouping must not cost the results
+        _leave(run, outputs, print_results, print_last)
+    raise typer.Exit(status or report.exit_status())
+
+
+def _leave(
+    run: Run,
+    outputs: Outputs,
+    print_results: Callable[[Console, Sequence[Result]], None],
+    print_last: Callable[[Console], None] | None,
+) -> None:
+    console, report = outputs.console, run.report
+    try:
         outputs.write(report)
     finally:
+        print_groups(console, report)
         print_results(console, report.results)
         print_activity(console, report.results)
         print_outcome(console, report)
         if run.cases_left:
             console.print(f"--fail-fast: {counted(run.cases_left, 'more case')} did not run")
         (print_last or run.print_reductions)(console)
-    raise typer.Exit(status or report.exit_status())
+
+
+def _warn_of_other_seed(console: Console, earlier: Report, report: Report) -> None:
+    seed, own = earlier.environment.seed, report.environment.seed
+    if None not in (seed, own) and seed != own:
+        warning = f"warning: the known failures are of --seed {seed}, so none of these is known"
+        console.print(plain(warning, "yellow"))
 
 
 def _started(

@@ -16,7 +16,9 @@ from dmabench.cli.outputs import Outputs
 from dmabench.cli.setups import worker_setup
 from dmabench.faults import Fault
 from dmabench.paths import BUILT_IN, DEFAULT_PATHS
+from dmabench.ranks import for_this_rank
 from dmabench.results import Environment, Report
+from dmabench.results.files import read_report
 from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Limits, Setup, Variant
 from dmabench.runner.variants import chosen_paths, with_params
 
@@ -76,6 +78,9 @@ class RunOptions:
     def outputs(self, inputs: Iterable[Path] | None = None) -> Outputs:
         return Outputs(self.json, self.junit, inputs or ())
 
+    def known_report(self) -> Report | None:
+        return None
+
 
 @dataclass(frozen=True)
 class CaseOptions(RunOptions):
@@ -119,3 +124,18 @@ class CaseOptions(RunOptions):
     def new_report(self, timed: bool = False, seed: int | None = None) -> Report:
         injected = self.inject.value if self.inject else None
         return Report(Environment(seed=seed, injected=injected), timed, self.no_skips)
+
+
+@dataclass(frozen=True)
+class GateOptions(CaseOptions):
+    """Those, and the known failures. A soak has none, since its first failure ends it."""
+
+    known: opt.KnownFile = None
+
+    def outputs(self, inputs: Iterable[Path] | None = None) -> Outputs:
+        # Written over, the file would make this run's new failures known to the next.
+        known = [] if self.known is None else [Path(for_this_rank(self.known))]
+        return super().outputs([*(inputs or ()), *known])
+
+    def known_report(self) -> Report | None:
+        return None if self.known is None else read_report(Path(for_this_rank(self.known)))

@@ -11,7 +11,7 @@ from rich.console import Console
 from dmabench.cli import options as opt
 from dmabench.cli.run import running
 from dmabench.cli.setups import concurrency_checks_of, worker_setup
-from dmabench.cli.shared import CaseOptions
+from dmabench.cli.shared import CaseOptions, GateOptions
 from dmabench.errors import InputError
 from dmabench.paths import BUILT_IN, DEFAULT_PATHS
 from dmabench.patterns.catalogue import chunk_sweep, workloads
@@ -38,7 +38,7 @@ def _timed_variants(
 
 
 def bench(
-    shared: CaseOptions,
+    shared: GateOptions,
     files: opt.Files = None,
     sets: opt.Sets = None,
     fail_fast: opt.FailFast = False,
@@ -89,11 +89,11 @@ def bench(
             if number and number % len(cases) == 0:
                 benchmark.begin_round()
             benchmark.run(case)
-            report.results = benchmark.results()
+            report.results = list(map(run.known.marked, benchmark.results()))
 
 
 @dataclass(frozen=True)
-class DevicesOptions(CaseOptions):
+class DevicesOptions(GateOptions):
     """The shared options, as `devices` means them."""
 
     device: Annotated[
@@ -142,9 +142,9 @@ def devices(
             case = one.case(pattern, shared.inject, shared.max_calls, timed=True)
             cases += links.link_cases(case, numbers, device)
         for case in run.track(cases, len(cases)):
-            report.results.append(links.run_link(run.supervisor, case))
+            run.add(links.run_link(run.supervisor, case))
         if len(numbers) == 1:
-            report.results += links.lone_device_skips(variants)
+            report.results += map(run.known.marked, links.lone_device_skips(variants))
 
 
 def _device_copy(case: Case, result: Result) -> DeviceCopy:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from dmabench.analysis.causes import groups_of
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import Outputs
 from dmabench.errors import InputError
@@ -57,6 +58,7 @@ def trace(
     outputs, log = Outputs(json, junit, (file, path or Path("/dev/stdin"))), TraceFile(path)
     result = judge_trace(patterns[0], log)
     report = Report(Environment(backend="none", device="none"), results=[result])
+    report.groups = groups_of(report.results)
     try:
         outputs.write(report)
     finally:

@@ -13,7 +13,7 @@ from dmabench.cli import options as opt
 from dmabench.cli.outputs import require_writable
 from dmabench.cli.run import running
 from dmabench.cli.setups import concurrency_checks_of
-from dmabench.cli.shared import CaseOptions, RunOptions
+from dmabench.cli.shared import GateOptions, RunOptions
 from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.paths import ALL_PATHS, BUILT_IN
@@ -29,11 +29,9 @@ from dmabench.results import Environment, Report, Result
 from dmabench.runner.selftest import can_exist, selftest_cases, try_fault
 from dmabench.runner.variants import chosen_paths
 
-_MAX_SHRUNK_FAILURES = 3
-
 
 def check(
-    shared: CaseOptions,
+    shared: GateOptions,
     files: opt.Files = None,
     sets: opt.Sets = None,
     ordering: opt.Ordering = False,
@@ -43,7 +41,8 @@ def check(
         bool,
         typer.Option(
             "--shrink",
-            help="Reduce the first failures to small patterns that still fail, and save those.",
+            help="For each group of failures, save the smallest pattern that still fails beside "
+            "the nearest that passes.",
         ),
     ] = False,
     save_to: opt.SaveTo = opt.FAILURES_FOLDER,
@@ -68,8 +67,8 @@ def check(
 
     def print_results(console: Console, results: Sequence[Result]) -> None:
         print_verdicts(console, results)
-        if not shrink and any(result.failed for result in results):
-            console.print("--shrink finds a smallest failing pattern, and saves it as a file")
+        if not shrink and any(result.failed and not result.known for result in results):
+            console.print("--shrink finds each group's smallest pattern, and saves it as a file")
 
     def print_last(console: Console) -> None:
         if not files:
@@ -83,11 +82,9 @@ def check(
         setup = replace(setup, compile_ahead=tuple(patterns))
     with running(shared, variants, setup, report, outputs, print_results, print_last) as run:
         for case in run.track(cases, len(cases), fail_fast):
-            report.results.append(run.supervisor.run(case))
+            run.add(run.supervisor.run(case))
         if shrink:
-            failures = [pair for pair in zip(cases, report.results, strict=False) if pair[1].failed]
-            for case, failure in failures[:_MAX_SHRUNK_FAILURES]:
-                run.reduce(case, failure, save_to)
+            run.shrink(save_to)
 
 
 def _print_what_did_not_run(
@@ -108,7 +105,7 @@ def _print_what_did_not_run(
 
 
 def fuzz(
-    shared: CaseOptions,
+    shared: GateOptions,
     seed: opt.Seed = None,
     count: Annotated[
         int, typer.Option(metavar="N", min=1, help="How many patterns to try.")
@@ -116,12 +113,18 @@ def fuzz(
     sets: opt.Sets = None,
     ordering: opt.Ordering = False,
     neighbours: opt.Neighbours = False,
+    keep_going: Annotated[
+        bool,
+        typer.Option(
+            "--keep-going", help="Do not stop at a failure, and save a file for each group of them."
+        ),
+    ] = False,
     save_to: opt.SaveTo = opt.FAILURES_FOLDER,
 ) -> None:
     """Check random patterns until one fails.
 
-    The failure is reduced to a small pattern and saved, and the command that repeats it is
-    printed. Here --set chooses the kind of random pattern.
+    The failure is reduced to a small pattern and saved beside the nearest that passes, and the
+    command that repeats it is printed. Here --set chooses the kind of random pattern.
     """
     variants = shared.variants()
     outputs = shared.outputs()
@@ -141,10 +144,10 @@ def fuzz(
     report = shared.new_report(seed=seed)
     with running(shared, variants, shared.setup(), report, outputs, print_verdicts) as run:
         for case in run.track(cases, count * len(ways)):
-            report.results.append(result := run.supervisor.run(case))
-            if result.failed:
-                run.reduce(case, result, save_to)
+            result = run.add(run.supervisor.run(case))
+            if result.failed and not result.known and not keep_going:
                 break
+        run.shrink(save_to)
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,46 @@
-"""Makes a failing pattern as small and plain as it can be while it still fails."""
+"""Makes a failing pattern as small and plain as it can be while it still fails.
+
+A try that fails may cost a new process, and one that passes costs little. So the boldest changes
+are tried first, and most tries pass.
+"""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from dmabench.errors import InputError
+from dmabench.patterns.edits import (
+    Edit,
+    lead_of,
+    resized,
+    valid,
+    with_itemsize,
+    with_side,
+    with_stride,
+)
 from dmabench.patterns.model import (
     Pattern,
-    Side,
     buffer_bytes,
     default_value,
     packed_strides,
     placed,
-    reach,
     sides,
 )
 
-Attempt = Callable[[], Pattern]
+_MAX_RUN_OF_EDITS = 40
+
+Test = Callable[[Pattern], bool]
+_Edits = Callable[[Pattern], Iterator[Edit]]
 
 
-def shrink(pattern: Pattern, still_fails: Callable[[Pattern], bool]) -> Iterator[Pattern]:
-    """Yields the smallest failing pattern so far after every try, so the caller can stop early."""
+def shrink(pattern: Pattern, still_fails: Test, is_allowed: Test) -> Iterator[Pattern]:
+    """Yields the smallest failing pattern so far after every try, so the caller can stop early.
+
+    `is_allowed` must be cheap. A pattern that it refuses is never tried.
+    """
     tried = {pattern}
     while True:
-        for candidate in _simpler(pattern):
+        for candidate in _candidates(pattern, is_allowed):
             if candidate in tried:
                 continue
             tried.add(candidate)
@@ -39,84 +53,88 @@ def shrink(pattern: Pattern, still_fails: Callable[[Pattern], bool]) -> Iterator
             return
 
 
-def _complexity(pattern: Pattern) -> tuple[int, ...]:
+def complexity(pattern: Pattern) -> tuple[int, ...]:
+    """Sorts patterns from the simplest."""
     both = sides(pattern).values()
     return (
         math.prod(pattern.shape),
         len(pattern.shape),
         pattern.itemsize,
         sum(buffer_bytes(pattern, side) for side in both),
+        sum(pattern.shape),
         sum(stride < 0 for side in both for stride in side.strides),
+        sum(abs(abs(stride) - pattern.itemsize) for side in both for stride in side.strides),
         sum(side.memory != "device" for side in both),
         pattern.value not in (None, default_value(pattern.itemsize)),
     )
 
 
-def _simpler(pattern: Pattern) -> Iterator[Pattern]:
-    for attempt in _attempts(pattern):
-        with suppress(InputError):  # many changes break the nesting of the axes
-            candidate = attempt()
-            if _complexity(candidate) < _complexity(pattern):
-                yield candidate
+def _candidates(pattern: Pattern, is_allowed: Test) -> list[Pattern]:
+    """Every single edit, and each step of a few runs of edits that leave one thing alone."""
+    every_kind = (_fewer_axes, _shorter_axes, _narrower_elements, _plainer_sides)
+    found = list(filter(is_allowed, _simpler(pattern, every_kind)))
+    for kinds in (
+        every_kind,
+        (_axes_of_two, _narrower_elements, _plainer_sides),
+        (_axes_of_two, _plainer_sides),
+        (_plainer_sides,),
+    ):
+        step: Pattern | None = pattern
+        for _ in range(_MAX_RUN_OF_EDITS):
+            if step and (step := next(filter(is_allowed, _simpler(step, kinds)), None)):
+                found.append(step)
+    return sorted(dict.fromkeys(found), key=complexity)
 
 
-def _attempts(pattern: Pattern) -> Iterator[Attempt]:
+def _simpler(pattern: Pattern, kinds: Sequence[_Edits]) -> Iterator[Pattern]:
+    """For each kind of edit in turn, the results from the simplest."""
+    own = complexity(pattern)
+    for kind in kinds:
+        edited = {one: complexity(one) for one in valid(kind(pattern))}
+        yield from (one for one in sorted(edited, key=edited.__getitem__) if edited[one] < own)
+
+
+def _smaller(number: int) -> set[int]:
+    """Enough to reach a threshold in a few steps, and one at a power of two at once."""
+    powers = [1 << power for power in range(number.bit_length())]
+    near = {number - (number >> shift) for shift in range(1, number.bit_length())}
+    return {one for one in (*powers, *(power + 1 for power in powers), *near) if one < number}
+
+
+def _fewer_axes(pattern: Pattern) -> Iterator[Edit]:
     for axis in range(len(pattern.shape)):
-        yield partial(_resized, pattern, axis, None)
+        yield partial(resized, pattern, axis, None)
+
+
+def _shorter_axes(pattern: Pattern) -> Iterator[Edit]:
     for axis, length in enumerate(pattern.shape):
-        for shorter in (2, 3, length // 2, length * 3 // 4, length - 1):
-            yield partial(_resized, pattern, axis, shorter)
-    for itemsize in (1, 2, 3, 4, 8, pattern.itemsize // 2):
-        if 0 < itemsize < pattern.itemsize:
-            yield partial(_with_itemsize, pattern, itemsize)
+        for shorter in _smaller(length):
+            yield partial(resized, pattern, axis, shorter)
+
+
+def _axes_of_two(pattern: Pattern) -> Iterator[Edit]:
+    for axis, length in enumerate(pattern.shape):
+        if length > 2:
+            yield partial(resized, pattern, axis, 2)
+
+
+def _narrower_elements(pattern: Pattern) -> Iterator[Edit]:
+    for itemsize in _smaller(pattern.itemsize):
+        yield partial(with_itemsize, pattern, itemsize)
     if pattern.value:
         yield partial(replace, pattern, value=default_value(pattern.itemsize))
+
+
+def _plainer_sides(pattern: Pattern) -> Iterator[Edit]:
+    shape = pattern.shape
     for key, side in sides(pattern).items():
-        for plainer in _plainer_sides(pattern, side):
-            change: dict[str, Any] = {key: plainer}
-            yield partial(replace, pattern, **change)
-
-
-def _lead(pattern: Pattern, side: Side) -> int:
-    return side.offset + reach(pattern.shape, side.strides, 1)[0]
-
-
-def _resized(pattern: Pattern, axis: int, length: int | None) -> Pattern:
-    """With no length, the axis is dropped."""
-    kept = [k for k in range(len(pattern.shape)) if k != axis or length is not None]
-    shape = tuple(length or 1 if k == axis else pattern.shape[k] for k in kept)
-    moved: dict[str, Any] = {
-        key: placed(shape, [side.strides[k] for k in kept], _lead(pattern, side), side.memory)
-        for key, side in sides(pattern).items()
-    }
-    return replace(pattern, shape=shape, **moved)
-
-
-def _with_itemsize(pattern: Pattern, itemsize: int) -> Pattern:
-    scaled: dict[str, Any] = {
-        key: placed(
-            pattern.shape,
-            [-(-stride * itemsize // pattern.itemsize) for stride in side.strides],
-            _lead(pattern, side),
-            side.memory,
-        )
-        for key, side in sides(pattern).items()
-    }
-    value = pattern.value and pattern.value[:itemsize]
-    return replace(pattern, itemsize=itemsize, value=value, **scaled)
-
-
-def _plainer_sides(pattern: Pattern, side: Side) -> Iterator[Side]:
-    shape, lead = pattern.shape, _lead(pattern, side)
-    order = sorted(range(len(shape)), key=lambda axis: -abs(side.strides[axis]))
-    packed = packed_strides(shape, pattern.itemsize, order)
-    yield replace(side, memory="device")
-    for shorter_lead in (0, lead % 16, 1):
-        yield placed(shape, side.strides, shorter_lead, side.memory)
-    yield placed(shape, packed, lead, side.memory)
-    for axis in order:
-        size = abs(side.strides[axis])
-        power_of_two = 1 << size.bit_length() >> 1
-        for stride in (size, packed[axis], packed[axis] + 1, size // 2, power_of_two, size - 1):
-            strides = (*side.strides[:axis], stride, *side.strides[axis + 1 :])
-            yield placed(shape, strides, lead, side.memory)
+        order = sorted(range(len(shape)), key=lambda axis: -abs(side.strides[axis]))
+        packed, lead = packed_strides(shape, pattern.itemsize, order), lead_of(pattern, side)
+        plainer = [replace(side, memory="device"), placed(shape, packed, lead, side.memory)]
+        for shorter in {0, lead % 16, lead % 256, *_smaller(lead)}:
+            plainer.append(placed(shape, side.strides, shorter, side.memory))
+        yield from (partial(with_side, pattern, key, one) for one in plainer)
+        for axis, stride in enumerate(side.strides):
+            yield partial(with_stride, pattern, key, axis, abs(stride))
+            for size in {pattern.itemsize, packed[axis], packed[axis] + 1, *_smaller(abs(stride))}:
+                yield partial(with_stride, pattern, key, axis, -size if stride < 0 else size)

@@ -13,7 +13,9 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
+from dmabench.reporting.groups import shown_groups
 from dmabench.results import Report, Result, Verdict
+from dmabench.results.known import NOW_PASSES, known_but_passing
 from dmabench.units import counted
 
 MAX_LISTED_CASES = 120
@@ -42,8 +44,11 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def verdict_cell(result: Result) -> Text:
-    style = "red" if result.failed else "green" if result.verdict is Verdict.PASS else "yellow"
-    return plain(f"{result.verdict} (partial)" if result.partial else result.verdict, style)
+    style = "green" if result.verdict is Verdict.PASS else "yellow"
+    if result.failed and not result.known:
+        style = "red"
+    marks = [mark for mark in ("partial", "known") if getattr(result, mark)]
+    return plain(f"{result.verdict} ({', '.join(marks)})" if marks else result.verdict, style)
 
 
 def print_table(
@@ -59,15 +64,28 @@ def print_table(
     console.print(table, soft_wrap=False)
 
 
+def print_groups(console: Console, report: Report) -> None:
+    """The cases that did not pass, by their likely cause."""
+    groups = shown_groups(report)
+    for group in groups:
+        console.print(plain(f"\n{group.title}", "bold yellow" if group.is_known else "bold red"))
+        for name, text in group.facts():
+            console.print(plain(f"  {name + ':':<11}{text}"))
+    if groups:
+        console.print()
+
+
 def print_verdicts(console: Console, results: Sequence[Result]) -> None:
     """Every case of a short run; of a long one, each path's counts and the unusual cases."""
     listed = results
     if len(results) > MAX_LISTED_CASES:
         _print_counts(console, results)
-        listed = [result for result in results if result.failed or result.partial]
+        listed = [one for one in results if (one.failed or one.partial) and not one.known]
     if listed:
         headings = ("pattern", "path", "verdict", "evidence", ">chunks", ">checked")
-        print_table(console, headings, map(_verdict_row, listed))
+        print_table(console, headings, map(_verdict_row, listed[:MAX_LISTED_CASES]))
+    if (unlisted := len(listed) - MAX_LISTED_CASES) > 0:
+        console.print(f"... and {unlisted:,} more; --json has them all")
 
 
 def _verdict_row(result: Result) -> tuple[str | Text, ...]:
@@ -121,20 +139,31 @@ def print_explanation(console: Console, result: Result) -> None:
 
 
 def verdict_counts(results: Iterable[Result]) -> str:
-    counts = Counter(result.verdict for result in results)
-    parts = [f"{counts[verdict]:,} {verdict}" for verdict in reversed(Verdict) if counts[verdict]]
+    counts = Counter((result.verdict, result.known) for result in results)
+    parts = [
+        f"{counts[verdict, known]:,} {verdict}{' (known)' if known else ''}"
+        for verdict in reversed(Verdict)
+        for known in (False, True)
+        if counts[verdict, known]
+    ]
     return ", ".join(parts) or "nothing ran"
+
+
+def _print_failures(console: Console, report: Report) -> None:
+    """Every new failure if there are few, and otherwise one of each group."""
+    failures = shown = [one for one in report.results if one.failed and not one.known]
+    if len(failures) > _MAX_EXPLAINED_FAILURES:
+        shown = [group.cases[0] for group in shown_groups(report) if not group.is_known]
+    for result in shown:
+        print_explanation(console, result)
+    if unexplained := len(failures) - len(shown):
+        console.print(f"\n... and {unexplained:,} more in the same groups; --json has them all")
+    console.print()
 
 
 def print_outcome(console: Console, report: Report) -> None:
     """Why cases failed or were skipped, and the closing counts."""
-    failures = [result for result in report.results if result.failed]
-    for result in failures[:_MAX_EXPLAINED_FAILURES]:
-        print_explanation(console, result)
-    if (unexplained := len(failures) - _MAX_EXPLAINED_FAILURES) > 0:
-        console.print(f"\n... and {unexplained:,} more; --json has them all")
-    console.print()
-
+    _print_failures(console, report)
     skips: dict[tuple[str, str | None], list[str]] = {}
     notes: dict[str, list[Result]] = {}
     for result in report.results:
@@ -147,7 +176,10 @@ def print_outcome(console: Console, report: Report) -> None:
         console.print(plain(f"skipped {_first_of(names)} on {path}: {reason}", "yellow"))
     for note, noted in notes.items():
         cases = [f"{result.pattern} on {result.variant}" for result in noted]
-        console.print(plain(f"note for {_first_of(cases)}: {note}", "yellow"))
+        if note == NOW_PASSES:
+            console.print(plain(known_but_passing(cases), "green"))
+        else:
+            console.print(plain(f"note for {_first_of(cases)}: {note}", "yellow"))
 
     line = f"{counted(len(report.results), 'case')}: {verdict_counts(report.results)}"
     if report.no_skips and skips:

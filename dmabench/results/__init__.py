@@ -2,6 +2,7 @@
 
 from dmabench.results.case import Activity, Finding, Result, Verdict
 from dmabench.results.environment import DeviceFacts, Environment, FeatureState, LibraryFiles
+from dmabench.results.group import Group
 from dmabench.results.report import SCHEMA, Report
 from dmabench.results.timing import ON_THE_DEVICE, IncludedTiming, Submission, Timing, direction_of
 
@@ -13,6 +14,7 @@ __all__ = [
     "Environment",
     "FeatureState",
     "Finding",
+    "Group",
     "IncludedTiming",
     "LibraryFiles",
     "Report",

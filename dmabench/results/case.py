@@ -80,6 +80,7 @@ class Result:
     profiler: Activity | None = None
     notes: tuple[str, ...] = ()  # what a reader should know, though it leaves the verdict as it is
     params: dict[str, str] = field(default_factory=dict, hash=False)  # the engine's
+    known: bool = False  # it had this failing verdict in the file that --known names
 
     @property
     def variant(self) -> str:

@@ -10,6 +10,7 @@ import msgspec
 from dmabench.errors import InputError
 from dmabench.results.entries import Entry
 from dmabench.results.environment import Environment
+from dmabench.results.group import Group
 from dmabench.results.report import SCHEMA, Report
 from dmabench.results.size_limit import read_limited
 from dmabench.results.soak import SoakRecord
@@ -25,6 +26,7 @@ class Document(msgspec.Struct):
     results: list[Entry]
     interrupted: bool = False
     soak: SoakRecord | None = None
+    groups: list[Group] | None = None
 
     def environment(self) -> Environment:
         return Environment.from_json(self.facts)
@@ -43,6 +45,7 @@ def read_report(file: Path) -> Report:
         results=[entry.result() for entry in document.results],
         interrupted=document.interrupted,
         soak=document.soak,
+        groups=document.groups,
     )
 
 

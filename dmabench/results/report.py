@@ -6,6 +6,7 @@ from typing import Any
 from dmabench.results.case import Result, Verdict
 from dmabench.results.entries import entry_of
 from dmabench.results.environment import Environment
+from dmabench.results.group import Group
 from dmabench.results.soak import SoakRecord
 
 SCHEMA = 1
@@ -24,18 +25,20 @@ class Report:
     results: list[Result] = field(default_factory=list)
     interrupted: bool = False
     soak: SoakRecord | None = None
+    groups: list[Group] | None = None  # None until the failures have been grouped
 
     def __post_init__(self) -> None:
         if isinstance(self.environment, dict):
             self.environment = Environment.from_json(self.environment)
 
     def counts_as_failure(self, result: Result) -> bool:
-        return result.failed or (self.no_skips and result.verdict is Verdict.SKIPPED)
+        is_unwanted_skip = self.no_skips and result.verdict is Verdict.SKIPPED
+        return (result.failed or is_unwanted_skip) and not result.known
 
     def exit_status(self) -> int:
         if any(map(self.counts_as_failure, self.results)):
             return 1
-        return 0 if any(result.verdict is Verdict.PASS for result in self.results) else 2
+        return 0 if any(result.verdict is not Verdict.SKIPPED for result in self.results) else 2
 
     def document(self) -> dict[str, Any]:
         """The content of its result file, ready for `json.dumps`."""
@@ -45,6 +48,8 @@ class Report:
             "interrupted": self.interrupted,
             "results": [entry_of(result, self.timed) for result in self.results],
         }
+        if self.groups is not None:
+            document["groups"] = [vars(group) for group in self.groups]
         if self.soak:
             document["soak"] = asdict(self.soak)
         return document

@@ -117,7 +117,7 @@ def test_the_command_that_fuzz_prints_repeats_the_failure(tmp_path):
     finished = dmabench("fuzz", "--seed", 1, "--count", 500, *options, cwd=tmp_path)
     assert finished.returncode == 1
     again = dmabench(*shlex.split(finished.stdout.splitlines()[-1])[1:], cwd=tmp_path)
-    assert again.returncode == 1 and "1 case: 1 stalled" in again.stdout
+    assert again.returncode == 1 and "2 cases: 1 pass, 1 stalled" in again.stdout
 
 
 def test_selftest_says_which_check_caught_what():

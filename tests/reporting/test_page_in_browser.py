@@ -118,8 +118,8 @@ def test_every_section_draws_hostile_names_as_text_in_a_narrow_dark_window(tab, 
     each(tab, "details", "node.open = true")
     tab.settle()
     assert ", ".join(each(tab, "h2")) == (
-        "Summary, Failures, Patterns by paths, Throughput, Naive against fused, Chunk size, "
-        "HIP beside CUDA, History, Soak, Fleet, Environment"
+        "Summary, Likely causes, Failures, Patterns by paths, Throughput, Naive against fused, "
+        "Chunk size, HIP beside CUDA, History, Soak, Fleet, Environment"
     )
     marks = ":is([aria-label=dot], [aria-label=line], [aria-label=bar], [aria-label=rect]) > *"
     assert set(each(tab, ".drawing", f"!!node.querySelector('{marks}')")) == {True}

@@ -8,7 +8,7 @@ from support import BUILT_IN, GPUS, kinds, largest_buffer_bytes, slow_if_huge
 from dmabench.faults import Fault
 from dmabench.patterns.randomised import random_pattern
 from dmabench.results import Verdict
-from dmabench.runner.reduction import smallest_failure
+from dmabench.runner.reduction import Reducer, Target
 from dmabench.runner.requests import Case, Limits
 from dmabench.runner.selftest import can_exist, selftest_cases, try_fault
 
@@ -115,8 +115,9 @@ def test_fuzzing_finds_each_fault(cpu, case):
 
 
 def test_the_stalled_cursor_shrinks_to_its_smallest_box(cpu):
-    smallest, result = smallest_failure(cpu, *first_failure(cpu, "pitched", Fault.STALLED_CURSOR))
-    assert result.verdict == "stalled"
+    case, _ = first_failure(cpu, "pitched", Fault.STALLED_CURSOR)
+    target = Target(lambda result: result.verdict == "stalled", lambda _: True, lambda _: True)
+    smallest, _ = Reducer(cpu, case, target).alone([]).patterns
     assert math.prod(smallest.shape) <= 8
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from dmabench.reporting.page import speed
 from dmabench.reporting.page.blocks import Block, Section
 from dmabench.reporting.page.environment import environment
-from dmabench.reporting.page.failures import failures
+from dmabench.reporting.page.failures import causes, failures
 from dmabench.reporting.page.fleet import fleet
 from dmabench.reporting.page.grid import grid
 from dmabench.reporting.page.hip_beside_cuda import hip_beside_cuda
@@ -26,6 +26,7 @@ from dmabench.reporting.terminal import plain
 ASSETS = Path(__file__).parent / "assets"
 _SECTIONS = {
     "Summary": summary,
+    "Likely causes": causes,
     "Failures": failures,
     "Patterns by paths": grid,
     "Throughput": speed.throughput,

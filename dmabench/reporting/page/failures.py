@@ -1,17 +1,34 @@
-"""The page's section on each failed case, with the bytes around what went wrong."""
+"""The page's sections on failures: their groups, and each case with the bytes that went wrong."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from dmabench.analysis.pairing import Labelled
+from dmabench.reporting.groups import ShownGroup, shown_groups
 from dmabench.reporting.page.blocks import Badge, Block, ByteLine, Bytes, Card, Code, Facts, Text
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.wording import heading
 from dmabench.results import Finding, Result
 
 _MAX_OPEN, _MAX_OF_A_RUN, _MAX_OF_A_RANK = 3, 200, 3
+_MAX_GROUPS, _MAX_NAMED_PATTERNS = 50, 30
 _PICTURE_LINE = re.compile(r" *(-?\d+|found)  ([0-9a-f ]+)")
+
+
+def causes(inputs: Inputs) -> Iterator[Block]:
+    for run in (*inputs.runs, *inputs.failed_ranks):
+        if groups := shown_groups(run.report):
+            yield Text(heading(run), "quiet")
+            yield from map(_group_card, groups[:_MAX_GROUPS])
+        if rest := groups[_MAX_GROUPS:]:
+            yield Text(f"{len(rest):,} more groups in {run.label} are not shown here.", "quiet")
+
+
+def _group_card(group: ShownGroup) -> Card:
+    facts = Facts(group.facts(_MAX_NAMED_PATTERNS) + group.saved())
+    badge = Badge("known", "warning") if group.is_known else Badge(group.cases[0].verdict, "bad")
+    return Card(group.title.replace("group", "Group", 1), [facts], badge)
 
 
 def failures(inputs: Inputs) -> Iterator[Block]:

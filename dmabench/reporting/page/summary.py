@@ -10,6 +10,7 @@ from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.wording import hardware
 from dmabench.reporting.terminal import verdict_counts
 from dmabench.results import Report, Verdict
+from dmabench.results.known import NOW_PASSES, known_but_passing
 from dmabench.units import counted
 
 
@@ -42,6 +43,8 @@ def _outcome(report: Report) -> Badge:
         return Badge("unfinished", "warning")
     if report.exit_status():
         return Badge("nothing ran", "warning")
+    if any(result.known and result.failed for result in report.results):
+        return Badge("only known failures", "warning")
     if any(result.verdict is Verdict.SKIPPED for result in report.results):
         return Badge("passed, with skips", "warning")
     return Badge("passed", "good")
@@ -54,8 +57,11 @@ def _caveats(report: Report) -> Iterator[Text]:
         yield Text("This soak was killed, or is still running.", "warning")
     elif report.interrupted:
         yield Text("Interrupted before the end: the other cases did not run.", "warning")
-    if report.no_skips and any(one.verdict is Verdict.SKIPPED for one in report.results):
+    skips = (one for one in report.results if one.verdict is Verdict.SKIPPED)
+    if any(map(report.counts_as_failure, skips)):
         yield Text("A skip is a failure under --no-skips.", "bad")
+    if fixed := [one for one in report.results if NOW_PASSES in one.notes]:
+        yield Text(known_but_passing([f"{one.pattern} on {one.variant}" for one in fixed]), "good")
     if partial := sum(result.partial for result in report.results):
         yield Text(f"{counted(partial, 'case')} checked only in part.", "quiet")
     if fault := report.environment.injected:

@@ -51,7 +51,7 @@ def key_blocks(ratios: Iterable[str]) -> list[Text]:
 
 
 def verdict_badge(report: Report, result: Result) -> Badge:
-    limits = []
+    limits = ["known"] if result.known else []
     if result.partial:
         limits.append("partial")
     if result.evidence == ("memory",):
@@ -59,7 +59,7 @@ def verdict_badge(report: Report, result: Result) -> Badge:
     tone: Tone = "good" if result.verdict is Verdict.PASS else "quiet"
     if report.counts_as_failure(result):
         tone = "bad"
-    elif result.partial and tone == "good":
+    elif result.failed or (result.partial and tone == "good"):
         tone = "warning"
     return Badge(", ".join([result.verdict, *limits]), tone, "".join(result.explanation()[:1]))
 
