@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dmabench._native import read_dlpack
+from dmabench.arrays.gpus import gpu
 from dmabench.arrays.views import ArrayLayout, Library, stream_handle
 from dmabench.patterns.model import packed_strides
 
@@ -39,11 +40,11 @@ class DeviceArray(NamedTuple):
 
 
 def imported(
-    array: Any, stream: Any, streams_of: Callable[[str, int], Callable[[int], int]]
+    array: Any, stream: Any, streams_of: Callable[[str], Callable[[int], int]]
 ) -> np.ndarray | DeviceArray:
     """The array's own memory, which on a GPU is ready for work on `stream`.
 
-    If that is None, `streams_of(backend, device)` gives the function that knows the current one.
+    If that is None, `streams_of(backend)` gives the function that knows the current one.
     """
     if not hasattr(array, "__dlpack_device__"):
         raise TypeError(f"{type(array).__name__} is not a NumPy, CuPy, PyTorch or DLPack array")
@@ -53,9 +54,10 @@ def imported(
     if device_type not in _BACKENDS:
         raise TypeError(f"DLPack device type {device_type} is not host, CUDA or HIP memory")
     backend = _BACKENDS[device_type]
-    library = _library(backend, streams_of(backend, device))
-    handle = library.current_stream(device) if stream is None else stream_handle(stream)
-    capsule = _exported(array, handle or _DEFAULT_STREAMS[backend])
+    with gpu(backend, device).current():  # PyTorch exports only from the thread's device
+        library = _library(backend, streams_of(backend))
+        handle = library.current_stream(device) if stream is None else stream_handle(stream)
+        capsule = _exported(array, handle or _DEFAULT_STREAMS[backend])
     fields = read_dlpack(capsule)
     shape, dtype = fields["shape"], _dtype(fields["type_code"], fields["bits"], fields["lanes"])
     if not fields["address"] and 0 not in shape:

@@ -11,7 +11,6 @@ import numpy as np
 
 from dmabench._native import address_of
 from dmabench.arrays import dlpack
-from dmabench.arrays.gpus import gpu
 from dmabench.arrays.views import (
     DEVICE,
     HOST,
@@ -94,10 +93,9 @@ def known_arrays(arrays: Sequence[Any], stream: Any = None) -> list[Any]:
     layouts = (read(array)[1] for array in arrays if READERS[type(array)])
     leader = next((layout[LIBRARY] for layout in layouts if layout[DEVICE] != HOST), None)
 
-    def streams_of(backend: str, device: int) -> Callable[[int], int]:
+    def streams_of(backend: str) -> Callable[[int], int]:
         if leader and leader.backend == backend:
             return leader.current_stream  # type: ignore[no-any-return]
-        gpu(backend, device)  # says what to install, and on CUDA imports CuPy
         return _cupy_stream if backend == "cuda" else default_stream
 
     return [

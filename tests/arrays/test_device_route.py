@@ -225,7 +225,11 @@ memory = np.ctypeslib.as_array((ctypes.c_int32 * 64).from_address(address.value)
 
 class Array:
     __dlpack_device__ = lambda _: (10, 1)
-    __dlpack__ = lambda _, stream: memory.__dlpack__()
+
+    def __dlpack__(self, stream):
+        hip.hipGetDevice(ctypes.byref(device := ctypes.c_int(-1)))
+        assert device.value == 1
+        return memory.__dlpack__()
 
 dmabench.fill(Array(), 7, stream=stream.value)
 hip.hipDeviceSynchronize(), hip.hipGetDevice(ctypes.byref(device := ctypes.c_int(-1)))

@@ -147,13 +147,13 @@ def test_tensors_with_no_memory_are_checked_but_not_touched(kind):
 
 def test_dtensors():
     from torch import distributed
-    from torch.distributed.tensor import DeviceMesh, Shard, distribute_tensor
+    from torch.distributed.tensor import DeviceMesh, DTensor, Shard
     from torch.testing._internal.distributed.fake_pg import FakeStore
 
     distributed.init_process_group("fake", rank=0, world_size=1, store=FakeStore())
     try:
         mesh = DeviceMesh("cpu", [0])
-        dst, src = (distribute_tensor(torch.full((4,), k), mesh, [Shard(0)]) for k in (0, 1))
+        dst, src = (DTensor.from_local(torch.full((4,), k), mesh, [Shard(0)]) for k in (0, 1))
         dmabench.copy(dst, src)
         dmabench.fill(src, 2)
         assert (dst.to_local().tolist(), src.to_local().tolist()) == ([1] * 4, [2] * 4)
