@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from dmabench.analysis.members import Outcome
-from dmabench.patterns.catalogue import catalogue, chunk_sweep, workloads
+from dmabench.patterns.catalogue import catalogue, workloads
+from dmabench.plan.rechunking import DEFAULT_SWEEP, coarse_sweep
 from dmabench.results import ON_THE_DEVICE, direction_of
 
 _MAX_NAMED = 4
@@ -22,7 +23,8 @@ def direction(outcome: Outcome) -> str | None:
 
 @cache
 def _built_in_directions() -> dict[str, str]:
-    return {one.name: direction_of(one) for one in catalogue() + chunk_sweep() + workloads()}
+    built_in = catalogue() + coarse_sweep(DEFAULT_SWEEP) + workloads()
+    return {one.name: direction_of(one) for one in built_in}
 
 
 def case_name(outcome: Outcome) -> str:

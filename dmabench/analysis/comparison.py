@@ -102,6 +102,8 @@ def compare(
         first, second = ours.get(key), theirs.get(key)
         if b.soak and not second:
             continue  # a soak picks its cases at random
+        if _only_narrows(first, second):
+            continue
         change = _change_of_verdict(first, second)
         regressed = change in (Change.LOST, Change.NEW_FAILURE)
         ungated = _why_ungated(first, second, are_alike(a, b))
@@ -111,6 +113,13 @@ def compare(
             case = replace(case, regressed=case.change is Change.SLOWER and are_alike(a, b))
         cases.append(case)
     return Comparison(a, b, threshold, list(_with_the_unusual_marked(cases)), strict)
+
+
+def _only_narrows(a: Result | None, b: Result | None) -> bool:
+    """Whether a sweep chose the case's size in one run alone, and it does not fail in B."""
+    if a and b:
+        return False
+    return bool(a.narrowing if a else b and b.narrowing and not b.failed)
 
 
 def _with_speed(case: CasePair, in_a: Noise, in_b: Noise, threshold: float) -> CasePair:

@@ -140,7 +140,8 @@ def digest_of(file: Path) -> Digest:
     state, reason = _state(document, facts)
     place, model = facts.launcher, f"{facts.device} ({facts.backend})" if facts.device else ""
     member = replace(member, state=state, reason=reason, model=model, device=facts.device_index)
-    entries, is_soak = document.results, document.soak is not None
+    entries = [entry for entry in document.results if not entry.narrowing]  # each rank's own choice
+    is_soak = document.soak is not None
     if is_soak:  # which runs its cases in an order of its own
         entries.sort(key=attrgetter("pattern", "variant"))
     timed = tuple(place for place, entry in enumerate(entries) if entry.seconds and entry.is_timed)

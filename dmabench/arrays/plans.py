@@ -31,11 +31,11 @@ from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.launcher import Move, launch_of
 from dmabench.fused.route import do_nothing
 from dmabench.fused.scratch import ALIGNMENT, is_capturing, uploaded
+from dmabench.fused.tuning import current_tuning
 from dmabench.patterns.model import MAX_ITEMSIZE, packed_strides
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.many import plan_many
 from dmabench.plan.transfer import Transfer, transfer_of
-from dmabench.plan.tuning import H200
 
 MAX_PLANS = 1024
 _MAX_DISTANCES = 16
@@ -189,9 +189,10 @@ class ManyPlan(ArrayPlan):
         ):
             return
         transfers = [_transfer_between(dst, src) for dst, src in pairs]
-        most_bytes = H200.max_batched_copy_bytes
-        plans = list(plan_many([t for t in transfers if 0 < t.payload_bytes <= most_bytes], H200))
-        plans += [plan_kernel(t, H200) for t in transfers if t.payload_bytes > most_bytes]
+        tuning = current_tuning()
+        most_bytes = tuning.max_batched_copy_bytes
+        plans = list(plan_many([t for t in transfers if 0 < t.payload_bytes <= most_bytes], tuning))
+        plans += [plan_kernel(t, tuning) for t in transfers if t.payload_bytes > most_bytes]
         self.launches = [launch_of(plan, self.gpu) for plan in plans]
 
 

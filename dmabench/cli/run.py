@@ -118,7 +118,7 @@ class Run:
         with progress_bar(total) as show:
             for done, case in enumerate(cases):
                 if fail_fast and self.report.exit_status() == 1:
-                    self.cases_left = total - done
+                    self.cases_left += total - done
                     return
                 show(done, f"{case.pattern.name} on {case.label}")
                 self._cases.append(case)

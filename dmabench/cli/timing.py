@@ -1,7 +1,7 @@
 """The commands about speed: bench, devices and explain."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Annotated
 
@@ -9,12 +9,14 @@ import typer
 from rich.console import Console
 
 from dmabench.cli import options as opt
-from dmabench.cli.run import running
+from dmabench.cli import sweeping
+from dmabench.cli.run import Run, running
 from dmabench.cli.setups import concurrency_checks_of, worker_setup
 from dmabench.cli.shared import CaseOptions, GateOptions
 from dmabench.errors import InputError
 from dmabench.paths import BUILT_IN, DEFAULT_PATHS
-from dmabench.patterns.catalogue import chunk_sweep, workloads
+from dmabench.patterns.catalogue import workloads
+from dmabench.patterns.model import Pattern
 from dmabench.patterns.selection import select
 from dmabench.patterns.sets import ALL, patterns_of
 from dmabench.reporting import explanation
@@ -25,8 +27,6 @@ from dmabench.results import Result
 from dmabench.runner import links
 from dmabench.runner.benchmark import Benchmark
 from dmabench.runner.requests import Case, Variant
-
-_SWEEP_PATHS = ("naive", "pitched", "fused")
 
 
 def _timed_variants(
@@ -46,8 +46,9 @@ def bench(
         bool,
         typer.Option(
             "--sweep",
-            help="Time one payload in chunks of many sizes, and say where one path overtakes "
-            f"another. The default paths are then {', '.join(_SWEEP_PATHS)}.",
+            help="Time each pattern in chunks of many sizes, and find where one path overtakes "
+            "another or has a cliff. With no FILE or --set, it is a copy of 64 MiB. The default "
+            f"paths are then {', '.join(sweeping.PATHS)}.",
         ),
     ] = False,
     rounds: Annotated[
@@ -65,31 +66,41 @@ def bench(
 
     With no FILE or --set, the patterns are the built-in workloads that fit in memory. Each time is
     shown beside its ceiling, which is a contiguous copy or memset of as many bytes. The column
-    `submission` says whether a time includes the host's work of issuing the calls.
+    `submission` says whether a time includes the host's work of issuing the calls, and the last
+    column marks each pattern's best path.
     """
-    if sweep and (files or sets):
-        raise InputError("--sweep makes its own patterns, so it takes no file or set")
-    variants = _timed_variants(shared, _SWEEP_PATHS if sweep else DEFAULT_PATHS)
-    patterns = select(
-        files or (), shared.only or (), chunk_sweep if sweep else workloads, sets or ()
-    )
+    variants = _timed_variants(shared, sweeping.PATHS if sweep else DEFAULT_PATHS)
+    files, only, sets = files or [], shared.only or [], sets or []
+    sweeps = sweeping.Sweeps(files, only, sets) if sweep else None
+    patterns = sweeps.coarse if sweeps else select(files, only, workloads, sets)
     outputs, report = shared.outputs(files), shared.new_report(timed=True)
-    cases = [
-        one.case(pattern, shared.inject, shared.max_calls, timed=True)
-        for pattern in patterns
-        for one in variants
-    ]
+
+    def cases_of(patterns: Iterable[Pattern]) -> list[Case]:
+        return [
+            variant.case(pattern, shared.inject, shared.max_calls, timed=True)
+            for pattern, variant in product(patterns, variants)
+        ]
 
     def print_results(console: Console, results: Sequence[Result]) -> None:
         print_times(console, results, sweep)
 
     with running(shared, variants, shared.setup(), report, outputs, print_results) as run:
-        benchmark = Benchmark(run.supervisor)
-        for number, case in enumerate(run.track(cases * rounds, len(cases) * rounds, fail_fast)):
-            if number and number % len(cases) == 0:
+        benchmark, cases = Benchmark(run.supervisor), cases_of(patterns)
+        _time(run, benchmark, cases, fail_fast)
+        while sweeps and not run.cases_left and (more := sweeps.narrowing(report.results)):
+            narrowing = [replace(case, narrowing=True) for case in cases_of(more)]
+            _time(run, benchmark, narrowing, fail_fast)
+            cases += narrowing
+        for _ in range(1, rounds):
+            if not run.cases_left:
                 benchmark.begin_round()
-            benchmark.run(case)
-            report.results = list(map(run.known.marked, benchmark.results()))
+            _time(run, benchmark, cases, fail_fast)
+
+
+def _time(run: Run, benchmark: Benchmark, cases: Sequence[Case], fail_fast: bool) -> None:
+    for case in run.track(cases, len(cases), fail_fast):
+        benchmark.run(case)
+        run.report.results = list(map(run.known.marked, benchmark.results()))
 
 
 @dataclass(frozen=True)

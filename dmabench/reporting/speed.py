@@ -2,18 +2,18 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
-from itertools import chain, combinations
+from itertools import chain
 
 from rich.console import Console
 from rich.text import Text
 
 from dmabench.analysis.submission import are_mixed
+from dmabench.analysis.sweep import CLEAR_LEAD, in_order_of_size, sweeps_in
 from dmabench.reporting.submission import key_for, marked, submission_text
+from dmabench.reporting.sweep import sweep_lines
 from dmabench.reporting.terminal import plain, print_table, verdict_cell
 from dmabench.results import Result
 from dmabench.units import counted, time_text
-
-_CLEAR_LEAD = 1.05
 
 ByPattern = dict[str, Result]
 
@@ -34,17 +34,20 @@ def _seconds(result: Result) -> float:
 
 def print_times(console: Console, results: Sequence[Result], is_sweep: bool = False) -> None:
     """The table of `bench`, and the lines that sum it up."""
+    if is_sweep:
+        results = in_order_of_size(results)
     paths = by_path(results)
     naive = paths.get("naive", {})
     ratios = [_ratio_cells(result, naive.get(result.pattern)) for result in results]
     headings = ("pattern", "path", ">time", ">wall", ">GB/s", ">of ceiling", ">vs naive")
-    print_table(console, (*headings, "submission"), map(_row, results, ratios))
+    ranks = [_rank_cell(result, paths) for result in results]
+    print_table(console, (*headings, "submission", ""), map(_row, results, ratios, ranks))
     if any(result.timing and result.timing.extrapolated for result in results):
         console.print("~ checked and timed on its first and last chunks only; --full runs them all")
     lines = list(_fused_against_others(paths))
     if is_sweep:
-        lines += crossovers(results)
-    for line in (*key_for(chain(lines, *ratios)), *lines):
+        lines += [line for item in sweeps_in(results).items() for line in sweep_lines(*item)]
+    for line in (*key_for(chain(lines, ranks, *ratios)), *lines):
         console.print(plain(line))
 
 
@@ -102,7 +105,19 @@ def _ratio_cells(result: Result, naive: Result | None) -> tuple[str, str]:
     return share_text(result), speed_up_text(naive, result) if naive and is_other else ""
 
 
-def _row(result: Result, ratios: Sequence[str]) -> list[str | Text]:
+def _rank_cell(result: Result, paths: dict[str, ByPattern]) -> str:
+    """Marks the best of a pattern's paths, and any that ties with it."""
+    rivals = [own[result.pattern] for own in paths.values() if result.pattern in own]
+    if len(rivals) < 2 or not result.timing:
+        return ""
+    best = min(rivals, key=_seconds)
+    if _seconds(result) > CLEAR_LEAD * _seconds(best):
+        return ""
+    word = "best" if result is best else "tied"
+    return marked(word, any(_are_unlike(result, one) for one in rivals))
+
+
+def _row(result: Result, ratios: Sequence[str], rank: str) -> list[str | Text]:
     timing = result.timing
     if not timing:
         return [result.pattern, result.variant, verdict_cell(result)]
@@ -110,27 +125,4 @@ def _row(result: Result, ratios: Sequence[str]) -> list[str | Text]:
         rough(time_text(one), timing.extrapolated) for one in (timing.seconds, timing.wall_seconds)
     )
     rate = rate_text(result) if result.bytes else ""
-    return [result.pattern, result.variant, *times, rate, *ratios, submission_text(result)]
-
-
-def crossovers(results: Sequence[Result]) -> Iterator[str]:
-    """Where one path overtakes another, in a sweep's order. A lead of under 5% is a tie."""
-    paths = by_path(results)
-    for first, second in combinations(paths, 2):
-        leader, overtaken = None, False
-        ever_unlike = lead_was_unlike = False
-        for name in (name for name in paths[first] if name in paths[second]):
-            pair = paths[first][name], paths[second][name]
-            ahead, behind = sorted(pair, key=_seconds)
-            unlike = _are_unlike(*pair)
-            ever_unlike |= unlike
-            if _seconds(behind) > _CLEAR_LEAD * _seconds(ahead):
-                if leader == behind.variant:
-                    overtaken = True
-                    # A crossover rests on two comparisons: this one, and the last clear lead.
-                    line = f"{ahead.variant} overtakes {behind.variant} at {name}"
-                    yield marked(line, unlike or lead_was_unlike)
-                leader, lead_was_unlike = ahead.variant, unlike
-        if leader and not overtaken:
-            other = second if leader == first else first
-            yield marked(f"{other} never overtakes {leader}", ever_unlike)
+    return [result.pattern, result.variant, *times, rate, *ratios, submission_text(result), rank]

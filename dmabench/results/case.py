@@ -81,6 +81,7 @@ class Result:
     notes: tuple[str, ...] = ()  # what a reader should know, though it leaves the verdict as it is
     params: dict[str, str] = field(default_factory=dict, hash=False)  # the engine's
     known: bool = False  # it had this failing verdict in the file that --known names
+    narrowing: bool = False  # --sweep chose its size from the times, so other runs may not have it
 
     @property
     def variant(self) -> str:

@@ -80,6 +80,7 @@ class Case:
     engine_loader: Callable[[], Engine] | None = None
     path_label: str | None = None  # the user's name for the path
     params: Params = ()
+    narrowing: bool = False  # as in Result
 
     @property
     def variant(self) -> "Variant":
@@ -127,6 +128,7 @@ def result_of(case: Case, oracle: Oracle, verdict: Verdict, reason: str | None =
         bytes=oracle.payload_bytes,
         chunks=oracle.chunks,
         params=dict(case.params),
+        narrowing=case.narrowing,
     )
 
 

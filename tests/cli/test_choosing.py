@@ -126,7 +126,7 @@ def test_export_writes_what_fuzz_runs(tmp_path, choice):
             for command in ("check", "bench", "soak", "fuzz", "explain")
         ),
         (["fuzz", "--set", "workloads"], "has no random patterns"),
-        (["bench", "--sweep", "--set", "limits"], "takes no file or set"),
+        (["bench", "--sweep", "--set", "catalogue"], "too few bytes"),
         (["export", "p.toml", "-o", "p.toml"], "already an input"),
         (["export", "-o", "p.toml/out.toml"], "not a folder that can be written"),
         (["export", "-o", "."], "is a folder"),

@@ -57,7 +57,6 @@ def test_bench_times_only_what_passed(tmp_path):
         (["check", "--json", "-", "--junit", "-"], "already an input or an output"),
         (["check", "p.toml", "--json", "p.toml"], "already an input or an output"),
         (["check", "--json", "p.toml/results.json"], "not a folder that can be written"),
-        (["bench", "--sweep", "p.toml"], "takes no file"),
         (["trace", "p.toml", "p.toml"], "found no header"),
     ],
 )

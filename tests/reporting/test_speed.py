@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from rich.console import Console
 from support import BUILT_IN
 
-from dmabench.reporting.speed import crossovers, print_times
+from dmabench.reporting.speed import print_times
 from dmabench.reporting.submission import KEY
 from dmabench.reporting.terminal import print_outcome
 from dmabench.results import Environment, Report, Result, Submission, Timing, Verdict
@@ -26,18 +26,8 @@ def test_the_table_derives_its_figures_from_the_times():
     lines = [" ".join(line.split()) for line in console.export_text().splitlines()]
     assert lines[2:5] == [
         "a naive ~2.00 s ~4.00 s 0.5 0.00",
-        "a fused 1.0 ms 2.0 ms 1,000 0.50 2,000x",
+        "a fused 1.0 ms 2.0 ms 1,000 0.50 2,000x best",
         "b fused fail",
-    ]
-
-
-def test_crossovers_ignore_ties():
-    times = {"naive": (9, 2, 1.01, 0.5), "pitched": (9, 9, 9, 9), "fused": (1, 1, 1, 1)}
-    results = [timed(f"chunk-{k}", path, times[path][k]) for k in range(4) for path in times]
-    assert list(crossovers(results)) == [
-        "pitched never overtakes naive",
-        "naive overtakes fused at chunk-3",
-        "pitched never overtakes fused",
     ]
 
 
@@ -57,7 +47,7 @@ def test_only_ratios_of_unlike_times_are_marked():
     assert "*" not in "".join(printed(print_times, results))
     assert printed(print_times, [*results, taken(INCLUDED, "a", "mine", 0.004)])[2:] == [
         "a naive 2.0 ms 4.0 ms 500 0.25 hidden",
-        "a fused 1.0 ms 2.0 ms 1,000 0.50 2x hidden",
+        "a fused 1.0 ms 2.0 ms 1,000 0.50 2x hidden best*",
         "a mine 4.0 ms 8.0 ms 250 0.12* 0.5x* included",
         KEY,
         "fused is 2x as fast as naive (geometric mean of 1 pattern)",
@@ -69,7 +59,9 @@ def test_a_crossover_is_marked_if_the_lead_before_it_was_of_unlike_times():
     results = [taken(INCLUDED, "chunk-1", "naive", 9), taken(HIDDEN, "chunk-2", "naive", 0.5)]
     results += [taken(HIDDEN, f"chunk-{size}", "fused", 1) for size in (1, 2)]
     lines = printed(print_times, results, True)
-    assert "naive overtakes fused at chunk-2*" in lines and lines.count(KEY) == 1
+    assert (
+        "naive overtakes fused between chunks of 1 and 2 bytes*" in lines and lines.count(KEY) == 1
+    )
 
 
 def test_bench_keeps_the_ceilings_submission_and_prints_the_notes_of_every_round():

@@ -1,8 +1,8 @@
 """The charts of a bench: throughput, naive against fused, and the chunk-size sweep."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from dmabench.analysis.sweep import Sweep, sizes_of, sweeps_in
 from dmabench.reporting.page.blocks import (
     Axis,
     Block,
@@ -18,16 +18,15 @@ from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.wording import duration, heading, key_blocks, path_styles, speed
 from dmabench.reporting.speed import (
     by_path,
-    crossovers,
     rate_text,
     rough,
     share_text,
     speed_up_text,
 )
 from dmabench.reporting.submission import submission_text
+from dmabench.reporting.sweep import sweep_lines
 from dmabench.results import Report, Result, Timing
 
-_SWEEP_NAME = re.compile(r"chunk-([1-9][0-9]{0,17})")
 _MAX_OPEN_ROWS = 100
 
 Measure = Callable[[Result, Timing], float | None]
@@ -65,16 +64,13 @@ def _each_series(
     ]
 
 
-def _chunk_sizes(report: Report) -> dict[str, int]:
-    """Of a sweep's patterns, smallest first. One size alone is no sweep."""
-    matches = (_SWEEP_NAME.fullmatch(one.pattern) for one in report.results if one.timing)
-    sizes = sorted({(int(match[1]), match[0]) for match in matches if match})
-    return {name: size for size, name in sizes} if len(sizes) > 1 else {}
+def _results_of(sweep: Sweep) -> list[Result]:
+    return [curve[size] for size in sizes_of(sweep) for curve in sweep.values() if size in curve]
 
 
 def _workloads(report: Report) -> list[Result]:
-    sweep = _chunk_sizes(report)
-    return [one for one in report.results if one.timing and one.pattern not in sweep]
+    swept = {one.pattern for own in sweeps_in(report.results).values() for one in _results_of(own)}
+    return [one for one in report.results if one.timing and one.pattern not in swept]
 
 
 def ceiling_chart(paths: Mapping[str, ByPattern]) -> DotChart:
@@ -152,18 +148,17 @@ def _speed_up(naive: Result, fused: Result) -> str:
 
 def sweep(inputs: Inputs) -> Iterator[Block]:
     for run in inputs.runs:
-        sizes = _chunk_sizes(run.report)
-        results = [one for one in run.report.results if one.pattern in sizes]
-        results.sort(key=lambda one: sizes[one.pattern])
-        if paths := by_path(results):
+        for name, own in sweeps_in(run.report.results).items():
+            results = _results_of(own)
+            patterns = list(dict.fromkeys(one.pattern for one in results))
             chart = LineChart(
-                "Throughput by chunk size, on log scales",
+                f"Throughput {f'of {name[:-1]} ' if name else ''}by chunk size, on log scales",
                 Axis("chunk size", "bytes", log=True),
                 Axis("GB/s", log=True),
-                list(sizes.values()),
-                _each_series(paths, list(sizes), gigabytes_per_second),
+                sizes_of(own),
+                _each_series(by_path(results), patterns, gigabytes_per_second),
             )
-            lines = list(crossovers(results))
+            lines = list(sweep_lines(name, own))
             notes = [Text(line, "quiet") for line in lines]
             notes += key_blocks([*lines, *map(share_text, results)])
             yield Card(heading(run), [chart, *notes, _figures(results)])
