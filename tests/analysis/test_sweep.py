@@ -112,11 +112,13 @@ def test_bench_sweeps_a_file(tmp_path):
 
 
 def test_runs_that_narrowed_at_other_sizes_still_compare(tmp_path):
-    def run(name, size, verdict="pass"):
+    def run(rank, size, verdict="pass"):
         own = entry(f"chunk-{size}", seconds=1, verdict=verdict, narrowing=True)
-        return result_file(tmp_path / name, [entry("chunk-64", seconds=1), own])
+        launcher = {"host": f"n{rank}", "rank": rank, "ranks": 2, "local_rank": 0, "job": "j"}
+        entries = [entry("chunk-64", seconds=1), own]
+        return result_file(tmp_path / f"{rank}.json", entries, launcher=launcher)
 
-    a, b, failed = run("a.json", 96), run("b.json", 128), run("c.json", 128, "fail")
+    a, b, failed = run(0, 96), run(1, 128), run(2, 128, "fail")
     assert dmabench("compare", a, b, "--strict").returncode == 0
-    assert dmabench("fleet", a, b, "--expect", 2).returncode == 0
+    assert dmabench("fleet", a, b).returncode == 0
     assert dmabench("compare", a, failed).returncode == 1
