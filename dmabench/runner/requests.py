@@ -17,7 +17,7 @@ from dmabench.verify.oracle import Oracle
 
 DEFAULT_MAX_CHUNKS = 5_000_000
 MAX_THREADS = 128  # each has a descriptor, and one message carries them all
-STACK_SIGNAL = signal.SIGUSR1
+STACK_SIGNAL = signal.SIGRTMIN + 7  # not SIGUSR1, which runtimes such as Realm take for themselves
 
 Params = tuple[tuple[str, str], ...]  # an engine's parameters: each name with its text
 

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -77,6 +78,7 @@ def lying(job):
 
 
 def blocked_in_the_driver(job):
+    ctypes.CDLL(None).signal(signal.SIGUSR1, signal.SIG_IGN)  # runtimes take it for themselves
     issue(job, runs(job)[:5])
     silent_hang(job)
 
