@@ -67,7 +67,8 @@ class Tuning:
 
     # A transfer to or from host memory. A few large blocks fill the link, and leave the other
     # multiprocessors to the program's own kernels.
-    link_in_flight_bytes: int  # over all its blocks: the link's rate times its latency, and more
+    upload_in_flight_bytes: int  # over all its blocks: the link's rate times its latency, and more
+    download_in_flight_bytes: int  # more stores than this queue up, and delay other kernels' too
     link_threads: int  # in each block
     brief_link_bytes: int  # a transfer this small ends too soon to hold other kernels up
     max_link_blocks: int | None = None  # the user's cap
@@ -124,7 +125,8 @@ H200 = Tuning(
     tile_max_threads=512,
     in_flight=4,
     element_in_flight_bytes=16,
-    link_in_flight_bytes=256 << 10,
+    upload_in_flight_bytes=256 << 10,
+    download_in_flight_bytes=128 << 10,
     link_threads=1024,
     brief_link_bytes=2 << 20,
     short_chunk_units=8,

@@ -35,11 +35,22 @@ def _in_few_blocks(transfer: Transfer, tuning: Tuning) -> KernelPlan:
         row_copy_threads=tuning.link_threads,
         row_fill_threads=tuning.link_threads,
         interleave_threads=tuning.link_threads // 4,  # each moves a vector of every channel
+        # Its loads of packed pixels fetch each sector twice. Tiles fetch it once.
+        max_channels=0 if transfer.src_on_host else tuning.max_channels,
     )
     plan = _in_its_family(transfer, large_blocks)
-    grid_blocks = ceil_div(plan.blocks * tuning.link_in_flight_bytes, transfer.payload_bytes)
+    in_flight_bytes = _in_flight_bytes(transfer, tuning)
+    grid_blocks = ceil_div(plan.blocks * in_flight_bytes, transfer.payload_bytes)
     grid_blocks = min(grid_blocks, tuning.max_link_blocks or grid_blocks)
     return replace(plan, defines={**plan.defines, "FEW_BLOCKS": 1}, max_grid_blocks=grid_blocks)
+
+
+def _in_flight_bytes(transfer: Transfer, tuning: Tuning) -> int:
+    is_upload = transfer.src_on_host
+    size_bytes = tuning.upload_in_flight_bytes if is_upload else tuning.download_in_flight_bytes
+    has_gaps = transfer.src_span_bytes > transfer.payload_bytes
+    # Loads that use only a part of each sector keep less of the payload in flight.
+    return 2 * size_bytes if has_gaps and transfer.chunk_bytes < SECTOR_BYTES else size_bytes
 
 
 def _in_its_family(transfer: Transfer, tuning: Tuning) -> KernelPlan:
