@@ -1,6 +1,5 @@
 """The public `copy`, `fill` and `copy_many`, which choose a route for the caller's arrays."""
 
-import sys
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
@@ -56,8 +55,10 @@ def copy_many(pairs: Iterable[tuple[Any, Any]], *, stream: Any = None) -> None:
 
 
 def _pytorch_route() -> ModuleType:
+    import torch
+
     # torch.compile really runs an import that it traces, and this one registers the operators.
-    if sys.modules["torch"].compiler.is_dynamo_compiling():
+    if torch.compiler.is_dynamo_compiling():
         from dmabench.arrays import compiled
 
         return compiled

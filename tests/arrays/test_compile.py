@@ -39,6 +39,13 @@ def test_a_whole_graph_gives_what_eager_does(device, backend):
         assert torch.equal(actual, expected) and actual[1, 1] == level
 
 
+def test_tracing_does_not_read_the_table_of_modules():
+    """Any import during the trace would change it."""
+    tensors = torch.zeros(4, 5), torch.rand(5, 4)
+    guards = torch._dynamo.explain(program)(*tensors, 0.5).out_guards
+    assert guards and not [guard.name for guard in guards if "sys.modules" in guard.name]
+
+
 def test_gradients():
     def loss(x):
         out = torch.zeros(3, 3)
