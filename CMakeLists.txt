@@ -25,6 +25,7 @@ target_compile_options(_native PRIVATE -Wall -Wextra -fno-strict-aliasing)
 target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 install(TARGETS _native LIBRARY DESTINATION dmabench)
+install(FILES cmake/dmabenchConfig.cmake DESTINATION "${SKBUILD_DATA_DIR}/share/cmake/dmabench")
 
 # hip-python finds these under ROCM_PATH. They open CUDA at run time, so none is needed to build.
 add_library(amdhip64 MODULE dmabench/native/hip_on_cuda/runtime.cpp)

@@ -24,9 +24,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(wildcard */*.cpp examples/*.h tests/*/*.h tests/*/*.cpp)
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(wildcard */*.cpp tests/*/*.h tests/*/*.c tests/*/*.cpp)
 
-.venv/installed: pyproject.toml CMakeLists.txt $(NATIVE)
+.venv/installed: pyproject.toml CMakeLists.txt cmake/dmabenchConfig.cmake $(NATIVE)
 	$(PYTHON) -m venv .venv
 	$(BIN)/python tools/install.py . test
 	touch $@
