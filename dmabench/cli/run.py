@@ -32,7 +32,7 @@ from dmabench.reporting.terminal import (
     print_groups,
     print_outcome,
 )
-from dmabench.results import Group, Report, Result
+from dmabench.results import Environment, Group, Report, Result
 from dmabench.results.known import Known
 from dmabench.runner.reduction import Reduction
 from dmabench.runner.requests import DEFAULT_MAX_CHUNKS, Case, Limits, Setup, Variant
@@ -204,6 +204,7 @@ def running(
     with _started(
         shared.backend or default_backend(), paths, shared.limits, setup, report, outputs
     ) as supervisor:
+        report.environment = _with_labels(report.environment, variants)
         _print_heading(console, report)
         if earlier:
             _warn_of_other_seed(console, earlier, report)
@@ -280,6 +281,13 @@ def _started(
         raise
     report.environment |= supervisor.environment
     return supervisor
+
+
+def _with_labels(facts: Environment, variants: Sequence[Variant]) -> Environment:
+    """A worker knows an engine's version by its `--path`, and results by its label."""
+    stated = facts.engines or {}
+    engines = {one.label or one.path: stated[one.path] for one in variants if one.path in stated}
+    return replace(facts, engines=engines or None)
 
 
 def _print_heading(console: Console, report: Report) -> None:

@@ -106,7 +106,12 @@ typedef struct dmabench_job {
 /* Adds a row to the ledger, from any thread. Call it before you issue the operation.
  * It returns 0, or 1 once the ledger has stalled: the engine may then as well return. */
 static inline int dmabench_record(const dmabench_job* job, const dmabench_row* row) {
-  return job->recording ? job->calls->record(job->context, row) : 0;
+  if (__builtin_expect(job->recording, 0)) {
+    /* Only this copy escapes, so the compiler can leave the row unbuilt in a timed run. */
+    const dmabench_row copy = *row;
+    return job->calls->record(job->context, &copy);
+  }
+  return 0;
 }
 
 /* Tells --profiler of one copy or memset that is no part of the transfer. */

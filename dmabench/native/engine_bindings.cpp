@@ -1,8 +1,9 @@
-// The Python bindings for engines in shared libraries.
+// The Python bindings for users' engines.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "awake_threads.h"
 #include "bindings.h"
 #include "engine_library.h"
 #include "library_job.h"
@@ -73,6 +74,8 @@ std::map<std::string, u64> functions_of(const EngineLibrary& library) {
 }  // namespace
 
 void bind_engines(nb::module_& module) {
+  module.def("awake_threads", awake_threads);
+
   nb::enum_<Outcome>(module, "Outcome")
       .ENUMERATOR(Outcome, DONE)
       .ENUMERATOR(Outcome, SKIPPED)

@@ -68,7 +68,7 @@ std::shared_ptr<Slot> new_slot() {
 
 LedgerEntry entry_of(const dmabench_row* row) {
   const char* const function = "dmabench_record";
-  if (!row || row->size < FIRST_ROW_SIZE) {
+  if (row->size < FIRST_ROW_SIZE) {
     refuse(function, "the row", "must start as DMABENCH_ROW_INIT");
   }
   if (row->value_bytes < 0) refuse(function, "value_bytes", "cannot be negative");

@@ -78,6 +78,8 @@ class Path(ABC):
     staged = Staged()
     # For --profiler: how many kernels a run launches, if they do the whole transfer.
     launches: int | None = None
+    # Whether it may leave work running after it says that it is done, as only an engine can.
+    may_write_late = False
     # Whether `set_up` and `tear_down` do anything. They run a user's code, so they are watched.
     has_steps = False
     # Whether a run ends with the host waiting for the work, so that no stream can hide that.

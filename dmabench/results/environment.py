@@ -60,6 +60,7 @@ class Environment:
     dmabench: str | None = None
     python: str | None = None
     numpy: str | None = None
+    engines: dict[str, str] | None = None  # the version of each that states one, by its label
 
     # From looking at the worker's process.
     system: str | None = None

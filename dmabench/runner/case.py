@@ -116,7 +116,7 @@ class CaseRunner(Closable):
             )
             loader = case.engine_loader
             path = EnginePath(task, loader()) if loader else make_path(case.path, task)
-            checked = CheckedPath(path, task, self._workspace)
+            checked = CheckedPath(path, task, self._workspace, case.is_in_soak)
             return Trial(case, checked, self._tracer, self._timed_runs if case.timed else None)
         except MemoryError as error:
             raise Skip(f"its memory could not be allocated: {error}") from None

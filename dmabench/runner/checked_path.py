@@ -1,7 +1,7 @@
 """Runs a path once in prepared buffers, and judges what that run left."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from dmabench._native import Ledger
@@ -9,6 +9,8 @@ from dmabench.backends.device import Work
 from dmabench.errors import Skip
 from dmabench.paths.base import AuditedLeg, Path, Task
 from dmabench.results import Finding
+from dmabench.runner.engine_threads import AFTER_FAILURE_SECONDS
+from dmabench.runner.late_writes import AFTER_CASE_SECONDS, LateWrites
 from dmabench.runner.requests import Phase, enter
 from dmabench.verify.audit import Auditor
 from dmabench.verify.ledger import has_stalled, idle_entries_finding, ledger_findings, open_ledger
@@ -24,10 +26,13 @@ class CheckedPath:
     It tells the watchdog of each phase that it enters.
     """
 
-    def __init__(self, path: Path, task: Task, workspace: Workspace) -> None:
+    def __init__(
+        self, path: Path, task: Task, workspace: Workspace, is_in_soak: bool = False
+    ) -> None:
         """Making one compiles the path's audit builds, and allocates their tallies."""
         self.path, self.workspace, self.oracle = path, workspace, workspace.oracle
         self.stream, self.progress, self.owner = task.stream, task.progress, task.owner
+        self._late = LateWrites(workspace, not is_in_soak) if path.may_write_late else None
         legs, site = path.audited_legs(), workspace.checker.site
         self.is_audited = legs is not None
         self._auditors = [
@@ -103,11 +108,29 @@ class CheckedPath:
             return [idle_entries_finding(progress, oracle), *ledger_findings(progress, oracle)]
         if self.path.keeps_ledger or progress.entries:
             ledger.finish(False)
-        return ledger_findings(progress, oracle) + self.memory_findings()
+        return ledger_findings(progress, oracle) + self.memory_findings(is_recorded=True)
 
-    def memory_findings(self) -> list[Finding]:
+    def memory_findings(self, is_recorded: bool = False) -> list[Finding]:
         enter(self.progress, Phase.CHECKING)
+        if self._late:
+            return self._late.findings_after_run(is_recorded)
         return self.workspace.findings(self.path.omitted)
+
+    def late_writes_after_pass(self) -> list[Finding]:
+        """Watches the buffers of a right last run, for as long as every case can afford."""
+        if not (self._late and self._late.can_come()):
+            return []
+        return self._late.further_writes(AFTER_CASE_SECONDS)
+
+    def late_writes_behind_failure(self) -> list[Finding]:
+        """Runs once more, to see whether a later run was spoilt by the one before it."""
+        if not (self._late and self._late.can_come()):
+            return []
+        with suppress(Skip):  # which must not take the place of the failure
+            self.prepare(Run.FIRST_ADDRESSES)
+            self.run(self.path.run)
+            return self._late.further_writes(AFTER_FAILURE_SECONDS)
+        return []
 
     def with_audit(self, first: list[Finding]) -> list[Finding]:
         """Runs the audit builds, if the path has any, and adds to the first run's findings."""

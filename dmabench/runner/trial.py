@@ -8,6 +8,7 @@ from dmabench.errors import Skip
 from dmabench.results import Finding, Result, Timing, Verdict
 from dmabench.runner import concurrency
 from dmabench.runner.checked_path import CheckedPath
+from dmabench.runner.late_writes import LATE_WRITE
 from dmabench.runner.profiling import Profiling
 from dmabench.runner.recheck import Recheck
 from dmabench.runner.requests import Answer, Case, result_of
@@ -113,12 +114,28 @@ class Trial:
         return Verdict.FAIL if findings else Verdict.PASS
 
     def _with_later_runs(self, first: Result) -> Result:
-        later = self._later_runs()
+        later = self._watched_later_runs()
         if not later.findings:
             notes = (*self._checked.workspace.coverage_notes(), *later.notes)
             return replace(first, timing=later.timing, notes=notes)
         verdict = self._verdict(self._noted(later.findings))
         return replace(first, verdict=verdict, reason=later.reason, findings=tuple(later.findings))
+
+    def _watched_later_runs(self) -> _LaterRuns:
+        """The later runs, and any write that comes after one of them."""
+        later = self._later_runs()
+        if not later.findings:
+            late = self._checked.late_writes_after_pass()
+        elif self._may_be_spoilt(later.findings):
+            late = self._checked.late_writes_behind_failure()
+        else:
+            late = []
+        return _LaterRuns(late) if late else later
+
+    def _may_be_spoilt(self, findings: list[Finding]) -> bool:
+        """Whether an earlier run's late write could explain them. A soak must keep the memory."""
+        in_memory = all(one.evidence == "memory" and one.kind != LATE_WRITE for one in findings)
+        return in_memory and not self._recheck
 
     def _later_runs(self) -> _LaterRuns:
         case, checked = self._case, self._checked
@@ -156,7 +173,7 @@ class Trial:
     def _findings_of_all_runs(self) -> list[Finding]:
         self._path.limit(self._positions)
         first = self._checked.findings_of_recorded_run(Run.FIRST)
-        return self._checked.with_audit(first) or self._later_runs().findings
+        return self._checked.with_audit(first) or self._watched_later_runs().findings
 
 
 def _wrong_only_in(run: Run) -> str:

@@ -30,6 +30,7 @@ from dmabench.paths.engine.loading import load_engine
 from dmabench.paths.engine.steps import Step
 from dmabench.results import Environment, FeatureState
 from dmabench.runner.compile_ahead import FEWEST_PATTERNS, MOST_PATTERNS, CompileAhead
+from dmabench.runner.engine_threads import ENGINE_THREADS
 from dmabench.runner.handover import receive_descriptors
 from dmabench.runner.requests import STACK_SIGNAL, Phase, Setup, Starting, enter, map_progress
 from dmabench.runner.worker_thread import WorkerThread
@@ -117,13 +118,15 @@ def _start(
         numbers = environment.device_numbers if setup.more_devices is None else setup.more_devices
         for thread, stream, number in product(threads, range(setup.streams), [None, *numbers]):
             thread.runner(stream, number)
+    ENGINE_THREADS.claim_all()
     engines = [path for path in paths if path not in BUILT_IN]
     for path in engines:
         announce(f"loading {path}")
         if Step.START in load_engine(path).functions:
             announce(f"in the start step of {path}")
         _start_engine(path, device, progress_slots[0][0])
-    connection.send(environment)
+    versions = {path: version for path in engines if (version := load_engine(path).version())}
+    connection.send(replace(environment, engines=versions or None))
     return threads
 
 

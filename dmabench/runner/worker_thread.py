@@ -12,6 +12,7 @@ from dmabench.backends.device import Closable, Device
 from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import one_line
 from dmabench.runner.case import CaseRunner
+from dmabench.runner.engine_threads import ENGINE_THREADS
 from dmabench.runner.requests import Answer, Case, Crash, Phase, enter
 
 
@@ -30,6 +31,7 @@ class WorkerThread(Closable):
         self._owner = ExitStack()
 
     def serve(self, connection: Connection) -> None:
+        ENGINE_THREADS.claim_current()
         while cases := connection.recv():
             try:
                 answers = self.run(cases)

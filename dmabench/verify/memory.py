@@ -99,11 +99,18 @@ class Workspace:
 
     def is_destination_written(self, omitted: Omitted, observer: Checker | None = None) -> bool:
         """Whether it has changed at all since `reset`. `observer` looks from another stream."""
+        return self.first_destination_change(omitted, observer) is not None
+
+    def first_destination_change(
+        self, omitted: Omitted, observer: Checker | None = None
+    ) -> int | None:
+        """The lowest offset that has changed since `reset`."""
         step, site = "compare_opposite", (observer or self.checker).site(self.dst.on_host)
         if not self._contents.value_looks_like_gaps:
             step, omitted = "compare_memory", Omitted(0, self.oracle.chunks)
         report = self._compare(step, self.dst, omitted, site)
-        return bool(report.payload.count or report.elsewhere.count)
+        changes = (report.payload, report.elsewhere)
+        return min((errors.first for errors in changes if errors.count), default=None)
 
     def written_sides(self, omitted: Omitted) -> list[str]:
         """Those of the destination and the source that have changed since they were prepared."""

@@ -15,6 +15,8 @@ _RUN, _WAIT = Step.RUN.value, Step.WAIT.value
 class EnginePath(Path):
     """The path that calls a user's engine."""
 
+    may_write_late = True
+
     def __init__(self, task: Task, engine: Engine) -> None:
         self._task, self._engine, self._progress = task, engine, task.progress
         self._jobs = engine.jobs(task)
