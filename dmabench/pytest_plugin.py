@@ -18,16 +18,19 @@ import pytest
 from dmabench.errors import BackendError, InputError
 from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.model import Pattern
-from dmabench.patterns.selection import select
+from dmabench.patterns.selection import FUZZ_COUNT, select, select_random
 from dmabench.plugin.baseline import Baseline
-from dmabench.plugin.summary import OUTCOMES, Summary
-from dmabench.results import Result, Verdict
+from dmabench.plugin.summary import CHECKS, Checks, Summary
+from dmabench.results import Environment, Result, Verdict
+from dmabench.results.files import read_report
+from dmabench.results.known import Known
 
 if TYPE_CHECKING:
     from dmabench.plugin.workers import Workers
 
 _BASELINE = pytest.StashKey[Baseline]()
-_KEYWORDS = ("only", "sets")
+_KNOWN = pytest.StashKey[Known]()
+_KEYWORDS = ("only", "sets", "seed", "count")
 _MAX_NAMED_CHANGES = 10
 
 
@@ -54,7 +57,8 @@ class Gate:
         The values of `params` reach the engine as text, as those of `--param` do.
         """
         __tracebackhide__ = True
-        config, outcomes = self._test.config, self._test.stash.setdefault(OUTCOMES, [])
+        config, checks = self._test.config, self._test.stash.setdefault(CHECKS, Checks())
+        checks.pattern, outcomes = self.pattern, checks.outcomes
         try:
             result = self._run(
                 engine, config.getoption("dmabench_backend") or backend, params or {}
@@ -62,14 +66,17 @@ class Gate:
         except (BackendError, InputError) as error:
             outcomes.append("failed")
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        if result.verdict is Verdict.PASS:
+        checks.results.append(result := config.stash[_KNOWN].marked(result))
+        if result.known:
+            outcomes.append("known")
+        elif result.verdict is Verdict.PASS:
             outcomes.append("verified")
         elif result.verdict is Verdict.SKIPPED and not config.getoption("dmabench_no_skips"):
             outcomes.append("skipped")
             pytest.skip("; ".join(result.explanation()))
         else:
             outcomes.append("failed")
-            _fail(result)
+            _fail(replace(result, path=result.path.removesuffix(_in_test(self._test))))
 
     def _run(self, engine: object, backend: str | None, params: Mapping[str, object]) -> Result:
         from dmabench.paths import BUILT_IN, check_path
@@ -105,10 +112,17 @@ class Gate:
             params=tuple((name, str(value)) for name, value in params.items()),
         )
         result = self._workers.run(case, backend, state)
+        if not label and (parcel.changed or not parcel.is_imported):
+            # Its name alone would let one test's known failure hide another's new one.
+            result = replace(result, path=result.path + _in_test(test))
         if result.failed and parcel.changed:
             note = f"it ran with the test's {', '.join(parcel.changed[:_MAX_NAMED_CHANGES])}"
             return replace(result, notes=(*result.notes, note))
         return result
+
+
+def _in_test(test: pytest.Function) -> str:
+    return f" in {_without_pattern(test)}"
 
 
 def _without_pattern(test: pytest.Function) -> str:
@@ -116,7 +130,8 @@ def _without_pattern(test: pytest.Function) -> str:
     name, _, parameters = test.nodeid.partition("[")
     pattern = test.callspec.params["dmabench_case"]
     assert isinstance(pattern, Pattern)
-    return name + parameters.replace(pattern.name, "", 1)
+    others = parameters.removesuffix("]").replace(pattern.name, "", 1).strip("-")
+    return f"{name}[{others}]" if others else name
 
 
 def _fail(result: Result) -> NoReturn:
@@ -128,6 +143,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("dmabench")
     group.addoption("--dmabench-backend", help="run dmabench cases on this backend")
     group.addoption("--dmabench-no-skips", action="store_true", help="fail skipped dmabench cases")
+    group.addoption(
+        "--dmabench-json", metavar="FILE", type=Path, help="write dmabench's result file"
+    )
+    group.addoption(
+        "--dmabench-known",
+        metavar="FILE",
+        type=Path,
+        help="expect the failures that this dmabench result file has",
+    )
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
@@ -138,10 +162,21 @@ def pytest_configure(config: pytest.Config) -> None:
     _start_baseline(config)
     config.addinivalue_line(
         "markers",
-        "dmabench(*files, only=(), sets=()): the patterns for dmabench_case, "
-        "in place of the catalogue",
+        "dmabench(*files, only=(), sets=(), seed=None, count=500): the patterns for dmabench_case, "
+        "in place of the catalogue; with a seed, those of dmabench fuzz",
     )
-    config.pluginmanager.register(Summary(), "dmabench-summary")
+    no_skips = config.getoption("dmabench_no_skips")
+    # Resolved now, since a test may change the working directory.
+    output, known = (config.getoption(f"dmabench_{name}") for name in ("json", "known"))
+    output = output and output.resolve()
+    if known and known.resolve() == output:
+        raise pytest.UsageError(f"--dmabench-json {known}: is already given to --dmabench-known")
+    try:
+        config.stash[_KNOWN] = Known(read_report(known).results if known else (), no_skips)
+    except InputError as error:
+        raise pytest.UsageError(f"--dmabench-known {error}") from None
+    facts = Environment(backend=config.getoption("dmabench_backend"), no_skips=no_skips or None)
+    config.pluginmanager.register(Summary(facts, output), "dmabench-summary")
 
 
 def _start_baseline(config: pytest.Config) -> None:
@@ -165,13 +200,24 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     test = metafunc.definition
     marker = test.get_closest_marker("dmabench") or pytest.mark.dmabench.mark
     for keyword in sorted(marker.kwargs.keys() - _KEYWORDS):
-        message = f"the dmabench marker ignores {keyword}=: it takes only= and sets="
+        message = f"the dmabench marker ignores {keyword}=: it takes only=, sets=, seed= and count="
         test.warn(pytest.PytestWarning(message))
     files = [test.path.parent / Path(file) for file in marker.args]
-    only, sets = (_listed(marker.kwargs.get(keyword, ())) for keyword in _KEYWORDS)
-    patterns = select(files, only, catalogue, sets)
+    only, sets = (_listed(marker.kwargs.get(keyword, ())) for keyword in ("only", "sets"))
+    if marker.kwargs.keys() & {"seed", "count"}:
+        patterns = _random_patterns(marker, only, sets)
+    else:
+        patterns = select(files, only, catalogue, sets)
     names = [pattern.name for pattern in patterns]
     metafunc.parametrize("dmabench_case", patterns, ids=names, indirect=True)
+
+
+def _random_patterns(mark: pytest.Mark, only: Sequence[str], sets: Sequence[str]) -> list[Pattern]:
+    """The seed is required, because every process of xdist must collect the same tests."""
+    seed, count = mark.kwargs.get("seed"), mark.kwargs.get("count", FUZZ_COUNT)
+    if not (isinstance(seed, int) and isinstance(count, int) and count > 0) or mark.args:
+        raise InputError("random patterns need a whole seed=, any count= above 0, and no file")
+    return list(select_random(seed, count, only, sets)[0])
 
 
 def _listed(names: str | Sequence[str]) -> Sequence[str]:

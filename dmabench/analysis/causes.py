@@ -98,9 +98,9 @@ class _PathTriage:
         causes = [
             cause for symptom in self._by_symptom for cause in self._split(symptom, found[symptom])
         ]
-        self._join(causes)
         for cause in causes:
             self._name_fills(cause)
+        self._join(causes)
         for cause in causes:
             cause.rivals = [one.common for one in causes if one.common and one is not cause]
         return causes
@@ -164,7 +164,8 @@ class _PathTriage:
             tuple(one for one in traits if self._all_have(Property((one,)), second.members))
         )
         if shared == first.common:
-            also_passed, most_passed = first.also_passed, len(members)
+            also_passed = first.also_passed
+            most_passed = max(len(members), len(self._passed) // 10)
         elif shared.without(Role.OPERATION, Role.PARAMETER).traits and second.common:
             also_passed, most_passed = len(self._having(shared, self._passed)), len(members) // 2
         else:
@@ -173,7 +174,7 @@ class _PathTriage:
 
     def _name_fills(self, cause: Cause) -> None:
         """Says that they are all fills, even if no copy that passed makes that necessary."""
-        if not cause.common or len(cause.members) < _MANY or "fill" in str(cause.common):
+        if not cause.common or len(cause.members) < _MANY or A_FILL in cause.common.traits:
             return
         narrower = Property((A_FILL, *cause.common.traits))
         if self._all_have(narrower, cause.members):

@@ -1,6 +1,8 @@
 """The traits of a case that lie outside its pattern: its parameters, and what ran before it."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any
 
 from dmabench.analysis.traits import Flag, Role, Subject
 from dmabench.patterns.model import Pattern
@@ -21,7 +23,9 @@ class History:
     """The patterns that one worker has run, as a plan cache with too short a key would see them."""
 
     def __init__(self) -> None:
-        self._first: dict[Hashable, Hashable] = {}
+        self._caches: list[tuple[str, itemgetter[Any], dict[Hashable, Hashable]]] = [
+            (words, itemgetter(*places), {}) for words, places in _KEYS.items()
+        ]
 
     def echoes(self, pattern: Pattern) -> frozenset[str]:
         """Adds the pattern, and names the keys under which a different one came first."""
@@ -34,11 +38,12 @@ class History:
             (src.memory, dst.memory),
             pattern.value,
         )
+        # As text, which keeps its hash: a run may have a hundred thousand patterns.
+        texts = tuple(f"{pattern.op} {part!r}" for part in parts)
         return frozenset(
             words
-            for words, places in _KEYS.items()
-            if self._first.setdefault((words, pattern.op, *[parts[k] for k in places]), parts)
-            != parts
+            for words, key_of, firsts in self._caches
+            if firsts.setdefault(key_of(texts), texts) != texts
         )
 
 

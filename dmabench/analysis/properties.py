@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from dmabench.analysis.traits import Family, Role, Subject, Trait
 
-_MAX_TRAITS = 4
 _MAX_PROPERTIES = 6  # of one symptom
 _BEAM = 10
 _MARGIN_BITS = 4  # that a property must save
 _SPLIT_BITS = 12  # for each property after the first
-_JOIN_BITS = 2  # for each trait after the first
+_JOIN_BITS = (0, 2, 9, 18)  # for one trait, for two together, and so on
 _BREADTH_BITS = 2.5  # for each doubling by cases that failed in another way
 # Engines choose among methods by rules of their own, so a true cause often spares some cases.
 _EXCEPTION_WEIGHT = 0.6
@@ -47,7 +46,7 @@ class Property:
         if not rest:
             return first.words
         if first.role is Role.OPERATION:
-            return f"{first.words} with {Property(tuple(rest))}"
+            return f"{first.words} with {Property(tuple(rest))}".replace("a fill value", "a value")
         return ", and ".join(trait.words for trait in (first, *rest))
 
 
@@ -103,7 +102,7 @@ class Search:
         others = self._all & ~self._passed & ~same_symptom
         best_score, best = float(_MARGIN_BITS), Rule()
         beam = [best]
-        for _ in range(_MAX_TRAITS):
+        for join_bits in _JOIN_BITS:
             longer: list[tuple[float, float, Rule]] = []
             for rule in beam:
                 cover = self._cover(rule)
@@ -112,7 +111,7 @@ class Search:
                     for cases in (failed, self._passed, others)
                 )
                 gains = self._savings(hits, misses, _count(failed)) - self._bits
-                gains -= self._cost(rule) + _JOIN_BITS
+                gains -= self._bits[list(rule)].sum() + join_bits
                 gains -= _BREADTH_BITS * np.log2(1 + strays / hits.clip(1))
                 scores = gains - purity * misses
                 for ranking in (gains, scores):
@@ -179,7 +178,7 @@ class Search:
         return [(int(bits.argmin()),)] if bits.min() <= _PLAIN_BITS else []
 
     def _cost(self, rule: Rule) -> float:
-        return float(self._bits[list(rule)].sum()) + _JOIN_BITS * (len(rule) - 1)
+        return float(self._bits[list(rule)].sum()) + _JOIN_BITS[len(rule) - 1]
 
     def _cover(self, rule: Rule) -> Cases:
         cover: Cases = np.bitwise_and.reduce(self._table[list(rule)]) & self._all

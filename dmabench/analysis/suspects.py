@@ -102,6 +102,11 @@ def _strides() -> Iterator[Family]:
     yield from _flags(
         "axes that are not in C order", 7, lambda own: own.order() != sorted(own.order())[::-1]
     )
+    yield from _flags(
+        "a stride that is smaller than the next axis's",
+        7.5,
+        lambda own: any(abs(outer) < abs(inner) for outer, inner in pairwise(own.side.strides)),
+    )
 
 
 def _uneven_strides() -> Iterator[Family]:

@@ -9,8 +9,10 @@ from dmabench.results import Result, Verdict
 
 _MAX_MESSAGE_LENGTH = 200
 _MAX_NAMED_MESSAGES = 3
-# A wrong address shows as any of these, by where it lands. The first that is found names the case.
+# A write to the wrong place, or at the wrong time, shows as any of these, by where it lands.
+# The first that is found names the case.
 _MISPLACED = (
+    "late-write",
     "wrong-data",
     "stray-write",
     "source-modified",
@@ -19,10 +21,16 @@ _MISPLACED = (
     "missing",
     "duplicate",
 )
-_MEMORY_FAULT = re.compile("SIGSEGV|SIGBUS|illegal.?(address|memory access)", re.IGNORECASE)
+_MEMORY_FAULT = re.compile("SIGSEGV|SIGBUS|illegal address")
+# A GPU's fault is reported by whichever call comes next, so that call says nothing of its cause.
+_DEVICE_FAULTS = {
+    "misaligned address": re.compile("misaligned.?address", re.IGNORECASE),
+    "illegal address": re.compile("illegal.?(address|memory access)", re.IGNORECASE),
+}
 # What runner/postmortem.py and runner/supervisor.py add to a reason.
 _ADDITIONS = re.compile(
-    "; (the first run was right|it had reached|native stack:|with no tool|a worker with no tool)"
+    "; (in the engine's|the first run was right|it had reached|native stack:"
+    "|(a worker )?with no tool)"
 )
 _SIGNAL = re.compile(r"killed by (SIG\w+|signal \d+)")
 _LOG_PREFIX = re.compile(r"(?<=: )\[[^\]]*\d[^\]]*\][ \d.:]*")  # a thread and a time
@@ -48,8 +56,13 @@ class Symptom:
             return True
         if {self.verdict, other.verdict} <= {Verdict.STALLED, Verdict.TIMEOUT}:
             return True
-        signals = [_SIGNAL.findall(one.sign)[:1] for one in (self, other)]
-        return bool(signals[0]) and signals[0] == signals[1]
+        return self._signal is not None and self._signal == other._signal
+
+    @property
+    def _signal(self) -> str | None:
+        if self.sign in _DEVICE_FAULTS:
+            return "SIGABRT"  # as an engine ends on any other error of the driver's
+        return match[1] if (match := _SIGNAL.search(self.sign)) else None
 
     def vaguely(self) -> "Symptom":
         """Without the engine's message, for an engine whose every message is different."""
@@ -59,7 +72,7 @@ class Symptom:
 def symptom_of(result: Result) -> Symptom:
     kinds = _kinds(result)
     if result.verdict is Verdict.FAIL and kinds:
-        leading = [kind for kind in ("late-write", *_MISPLACED) if kind in kinds]
+        leading = [kind for kind in _MISPLACED if kind in kinds]
         return Symptom(result.verdict, (leading or kinds)[0])
     if result.verdict in (Verdict.STALLED, Verdict.TIMEOUT):
         return Symptom(result.verdict, "")
@@ -112,6 +125,9 @@ def _message(result: Result) -> str:
     if (signal := _SIGNAL.search(reason)) and signal[1] != "SIGABRT":
         # Only an abort comes with last words. Any other line is whatever was printed last.
         reason = reason[: signal.end()]
+    for name, wording in _DEVICE_FAULTS.items():
+        if wording.search(reason):
+            reason = name
     if "stray-read" in _kinds(result):
         reason = f"stray-read, {reason}"
     if "-" in result.pattern:

@@ -11,7 +11,7 @@ from dmabench.errors import InputError
 from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.files import MAX_PATTERNS, as_toml, parse, save
 from dmabench.patterns.model import Pattern
-from dmabench.patterns.selection import select, select_random
+from dmabench.patterns.selection import FUZZ_COUNT, select, select_random
 from dmabench.reporting.terminal import open_console
 from dmabench.units import counted
 
@@ -36,7 +36,7 @@ def export(
     count: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=1, help=f"With --seed, how many patterns. By default {opt.FUZZ_COUNT}."
+            metavar="N", min=1, help=f"With --seed, how many patterns. By default {FUZZ_COUNT}."
         ),
     ] = None,
 ) -> None:
@@ -53,7 +53,7 @@ def export(
     else:
         if files:
             raise InputError("--seed makes its own patterns, so it takes no file")
-        count = count or opt.FUZZ_COUNT
+        count = count or FUZZ_COUNT
         if count > MAX_PATTERNS:
             raise InputError(f"--count {count}: a file holds at most {MAX_PATTERNS:,} patterns")
         patterns = list(select_random(seed, count, only or (), sets or ())[0])

@@ -17,7 +17,6 @@ from dmabench.paths import ALL_PATHS, BUILT_IN
 from dmabench.patterns import sets
 
 FAILURES_FOLDER = Path("dmabench-failures")
-FUZZ_COUNT = 500
 
 
 def positive(seconds: float) -> float:

@@ -18,7 +18,7 @@ from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.paths import ALL_PATHS, BUILT_IN
 from dmabench.patterns.catalogue import catalogue
-from dmabench.patterns.selection import matching, select, select_random
+from dmabench.patterns.selection import FUZZ_COUNT, matching, select, select_random
 from dmabench.patterns.sets import ALL, DEFAULT_SET, expanded
 from dmabench.reporting.terminal import (
     print_table,
@@ -109,7 +109,7 @@ def fuzz(
     seed: opt.Seed = None,
     count: Annotated[
         int, typer.Option(metavar="N", min=1, help="How many patterns to try.")
-    ] = opt.FUZZ_COUNT,
+    ] = FUZZ_COUNT,
     sets: opt.Sets = None,
     ordering: opt.Ordering = False,
     neighbours: opt.Neighbours = False,

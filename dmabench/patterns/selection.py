@@ -11,6 +11,8 @@ from dmabench.patterns.files import load
 from dmabench.patterns.model import MAX_NAME_LENGTH, Pattern
 from dmabench.patterns.sets import DEFAULT_SET, patterns_of, random_patterns_of
 
+FUZZ_COUNT = 500
+
 
 def select(
     files: Sequence[Path],

@@ -177,7 +177,7 @@ def print_outcome(console: Console, report: Report) -> None:
     for note, noted in notes.items():
         cases = [f"{result.pattern} on {result.variant}" for result in noted]
         if note == NOW_PASSES:
-            console.print(plain(known_but_passing(cases), "green"))
+            console.print(plain(known_but_passing(noted), "green"))
         else:
             console.print(plain(f"note for {_first_of(cases)}: {note}", "yellow"))
 

@@ -10,9 +10,9 @@ NOW_PASSES = "it was known to fail, and now passes"
 _MAX_NAMED_CASES = 20
 
 
-def known_but_passing(cases: Sequence[str]) -> str:
+def known_but_passing(cases: Sequence[Result]) -> str:
     """The line that points out known failures which now pass."""
-    named = ", ".join(cases[:_MAX_NAMED_CASES])
+    named = ", ".join(f"{one.pattern} on {one.variant}" for one in cases[:_MAX_NAMED_CASES])
     if (more := len(cases) - _MAX_NAMED_CASES) > 0:
         named += f" and {more:,} more"
     verb = "passes" if len(cases) == 1 else "pass"

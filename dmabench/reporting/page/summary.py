@@ -61,7 +61,7 @@ def _caveats(report: Report) -> Iterator[Text]:
     if any(map(report.counts_as_failure, skips)):
         yield Text("A skip is a failure under --no-skips.", "bad")
     if fixed := [one for one in report.results if NOW_PASSES in one.notes]:
-        yield Text(known_but_passing([f"{one.pattern} on {one.variant}" for one in fixed]), "good")
+        yield Text(known_but_passing(fixed), "good")
     if partial := sum(result.partial for result in report.results):
         yield Text(f"{counted(partial, 'case')} checked only in part.", "quiet")
     if fault := report.environment.injected:
