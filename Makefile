@@ -24,7 +24,7 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(wildcard */*.cpp tests/*/*.h tests/*/*.c tests/*/*.cpp)
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(wildcard */*.cpp examples/*/*.c* tests/*/*.h tests/*/*.c tests/*/*.cpp)
 
 .venv/installed: pyproject.toml CMakeLists.txt cmake/dmabenchConfig.cmake $(NATIVE)
 	$(PYTHON) -m venv .venv

@@ -1,12 +1,11 @@
-# Builds Realm's engine and one_copy. docs/faults-found.md says where to get Realm.
-cmake_minimum_required(VERSION 3.19)
+# Builds the engine and one_copy; see docs/faults-found.md.
+cmake_minimum_required(VERSION 3.18)
 project(realm_example C CXX)
 
 option(NO_DRIVER "Build a stand-in for the CUDA driver, for a machine that has none")
 
 find_package(Realm REQUIRED)
-execute_process(COMMAND dmabench include-dir OUTPUT_VARIABLE dmabench_headers
-                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(dmabench REQUIRED)
 
 if(NO_DRIVER)
   add_library(cuda SHARED no_driver.c)
@@ -16,6 +15,6 @@ endif()
 link_libraries(Realm::Realm)
 
 add_library(realm_engine MODULE engine.cpp)
-target_include_directories(realm_engine PRIVATE "${dmabench_headers}")
+target_link_libraries(realm_engine dmabench::headers)
 
 add_executable(one_copy one_copy.cpp)
