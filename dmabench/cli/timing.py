@@ -51,6 +51,14 @@ def bench(
             f"paths are then {', '.join(sweeping.PATHS)}.",
         ),
     ] = False,
+    beside: Annotated[
+        bool,
+        typer.Option(
+            "--beside",
+            help="Also run each case beside a compute load and a memory-bound one, and show how "
+            "much each side slows down.",
+        ),
+    ] = False,
     rounds: Annotated[
         int,
         typer.Option(
@@ -77,7 +85,7 @@ def bench(
 
     def cases_of(patterns: Iterable[Pattern]) -> list[Case]:
         return [
-            variant.case(pattern, shared.inject, shared.max_calls, timed=True)
+            variant.case(pattern, shared.inject, shared.max_calls, timed=True, beside=beside)
             for pattern, variant in product(patterns, variants)
         ]
 

@@ -1,1 +1,1 @@
-"""Timing: the timer, how many samples to take, and what may have disturbed them."""
+"""Timing: the timer, its samples, what may have disturbed them, and loads to run beside them."""

@@ -54,22 +54,33 @@ class Timer(Closable):
             self._owner = owner.pop_all()
         self._ends: list[Event] = []
 
-    def time(self, jobs: Sequence[tuple[Stream, Work]], submission: Submission) -> Sample:
-        """Takes one sample of each (stream, work). On the host, submission always counts."""
+    def time(
+        self, jobs: Sequence[tuple[Stream, Work]], submission: Submission, always_hidden: int = 0
+    ) -> Sample:
+        """Takes one sample of each (stream, work). On the host, submission always counts.
+
+        The first `always_hidden` jobs are queued behind the gate even if submission is included.
+        The gate then opens before the others are issued, so those may wait for the device.
+        """
         while len(self._ends) < len(jobs):
             self._ends.append(self._owner.enter_context(self._device.new_event(for_timing=True)))
         timed = [_Timed(*job, end) for job, end in zip(jobs, self._ends, strict=False)]
         first = timed[0].stream
-        gate = self.gate if submission is Submission.HIDDEN else None
-        self._overwrite_cache(first)
-        if not gate:
+        hidden = len(timed) if submission is Submission.HIDDEN else always_hidden
+        gate = self.gate if hidden else None
+        early, late = (timed[:hidden], timed[hidden:]) if gate else (timed, [])
+        self.overwrite_cache(first)
+        if late or not gate:
             first.synchronize()
         with gate.holding(first) if gate else nullcontext():
             began = time.perf_counter()
             if self.gate or len(timed) == 1:
-                self._submit(timed)
+                self._submit(early, first, starts=True)
             else:
                 self._run_in_threads(timed)
+            submit_seconds = time.perf_counter() - began
+        if late:
+            self._submit(late, first, starts=False)
             submit_seconds = time.perf_counter() - began
         for one in timed:
             one.stream.synchronize()
@@ -77,9 +88,9 @@ class Timer(Closable):
         stream_seconds = tuple(one.end.seconds_since(self._start) for one in timed)
         return Sample(stream_seconds, submit_seconds, wall_seconds, bool(gate and gate.timed_out))
 
-    def _submit(self, timed: Sequence[_Timed]) -> None:
-        first = timed[0].stream
-        first.record(self._start)
+    def _submit(self, timed: Sequence[_Timed], first: Stream, starts: bool) -> None:
+        if starts:
+            first.record(self._start)
         for stream, work, end in timed:
             if stream is not first:
                 stream.wait_for(self._start)
@@ -98,7 +109,7 @@ class Timer(Closable):
         with ThreadPoolExecutor(len(timed)) as threads:
             list(threads.map(run, timed))
 
-    def _overwrite_cache(self, stream: Stream) -> None:
+    def overwrite_cache(self, stream: Stream) -> None:
         filler = self._filler
         if filler.on_host:
             # A large memset would go past the cache.

@@ -17,6 +17,7 @@
 #include "cpu_caches.h"
 #include "fused/store_faults.h"
 #include "host_fused.h"
+#include "host_load.h"
 #include "process.h"
 #include "program.h"
 #include "threads.h"
@@ -200,6 +201,11 @@ void bind_host(nb::module_& module) {
                      reinterpret_cast<const Audit*>(audit));
           },
           without_gil());
+
+  module.attr("HOST_LOAD_PIECE_BYTES") = HostLoad::PIECE_BYTES;
+  nb::class_<HostLoad>(module, "HostLoad")
+      .def(nb::init<u64, i64, i64>())
+      .def("finish", &HostLoad::finish, without_gil());
 
   module.def("write_noise", run_step<MemoryCheck, write_noise>);
   module.def("write_opposite", run_step<MemoryCheck, write_opposite>);

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from dmabench.analysis.submission import are_mixed
 from dmabench.analysis.sweep import CLEAR_LEAD, in_order_of_size, sweeps_in
+from dmabench.reporting import beside
 from dmabench.reporting.submission import key_for, marked, submission_text
 from dmabench.reporting.sweep import sweep_lines
 from dmabench.reporting.terminal import plain, print_table, verdict_cell
@@ -49,6 +50,10 @@ def print_times(console: Console, results: Sequence[Result], is_sweep: bool = Fa
         lines += [line for item in sweeps_in(results).items() for line in sweep_lines(*item)]
     for line in (*key_for(chain(lines, ranks, *ratios)), *lines):
         console.print(plain(line))
+    if rows := beside.beside_rows(results):
+        console.print()
+        print_table(console, beside.HEADINGS, rows)
+        console.print(plain("\n".join(beside.beside_key(results))))
 
 
 def _fused_against_others(paths: dict[str, ByPattern]) -> Iterator[str]:

@@ -4,12 +4,21 @@ from dmabench.results.case import Activity, Finding, Result, Verdict
 from dmabench.results.environment import DeviceFacts, Environment, FeatureState, LibraryFiles
 from dmabench.results.group import Group
 from dmabench.results.report import SCHEMA, Report
-from dmabench.results.timing import ON_THE_DEVICE, IncludedTiming, Submission, Timing, direction_of
+from dmabench.results.timing import (
+    ON_THE_DEVICE,
+    Beside,
+    IncludedTiming,
+    Load,
+    Submission,
+    Timing,
+    direction_of,
+)
 
 __all__ = [
     "ON_THE_DEVICE",
     "SCHEMA",
     "Activity",
+    "Beside",
     "DeviceFacts",
     "Environment",
     "FeatureState",
@@ -17,6 +26,7 @@ __all__ = [
     "Group",
     "IncludedTiming",
     "LibraryFiles",
+    "Load",
     "Report",
     "Result",
     "Submission",

@@ -33,6 +33,27 @@ class IncludedTiming:
     round_seconds: tuple[Seconds, ...] = ()
 
 
+class Load(StrEnum):
+    """Work that runs beside a transfer, named for what limits its speed."""
+
+    COMPUTE = "compute"
+    MEMORY = "memory"
+
+
+@dataclass(frozen=True)
+class Beside:
+    """How much a transfer and a load slow each other. The times are medians, never scaled up."""
+
+    load: Load
+    slowdown: float  # seconds over alone_seconds
+    load_slowdown: float  # load_seconds over load_alone_seconds
+    seconds: Seconds
+    alone_seconds: Seconds
+    load_seconds: Seconds
+    load_alone_seconds: Seconds
+    poor_overlap: bool  # the transfer outlasted the load
+
+
 @dataclass(frozen=True)
 class Timing:
     """How long one run of a case takes. A new field needs a default, for older files."""
@@ -48,6 +69,7 @@ class Timing:
     submission: Submission | None = None  # older files have none
     included: IncludedTiming | None = None  # to compare with those files
     ceiling_submission: Submission | None = None
+    beside: tuple[Beside, ...] = ()  # one for each load, with --beside
 
 
 def direction_of(pattern: Pattern) -> str:

@@ -51,10 +51,11 @@ class Benchmark:
         ceiling, ceilings = self._ceiling(case.pattern), self._ceiling_timings.setdefault(case, [])
         if ceiling and ceiling.timing:
             ceilings.append(ceiling.timing)
-        result = self._supervisor.run(case)
+        # Each round would size its loads anew, so their samples could not be pooled.
+        result = self._supervisor.run(replace(case, beside=False) if earlier else case)
         if timing := result.timing:
             if earlier and earlier.timing:
-                timing = pooled(earlier.timing, timing)
+                timing = replace(pooled(earlier.timing, timing), beside=earlier.timing.beside)
             timing = replace(
                 _with_ceiling(timing, ceilings),
                 host_memory=uses_host_memory(case.pattern),

@@ -70,6 +70,7 @@ class Case:
     fault: Fault | None = None
     max_calls: int | None = DEFAULT_MAX_CHUNKS  # with None, even a timed run is not partial
     timed: bool = False
+    beside: bool = False  # if it is timed, then also beside each load
     concurrency: ConcurrencyCheck | None = None
     device: int | None = None  # by default the worker's own
     link: Link | None = None

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 
@@ -9,10 +10,12 @@ from dmabench._native import evict_from_cpu_caches
 from dmabench.backends.device import Closable, Device
 from dmabench.diagnostics.sensors import Sensors
 from dmabench.measure.disturbances import Disturbances
+from dmabench.measure.loads import Loads, open_loads
 from dmabench.measure.sampling import take_samples, timing_of
 from dmabench.measure.timer import Sample, Timer
-from dmabench.results import Finding, IncludedTiming, Submission, Timing
+from dmabench.results import Beside, Finding, IncludedTiming, Submission, Timing
 from dmabench.runner import submission
+from dmabench.runner.beside import BesideRuns
 from dmabench.runner.checked_path import CheckedPath
 from dmabench.verify.ledger import has_stalled
 from dmabench.verify.memory import Workspace
@@ -26,8 +29,9 @@ _WALL_SAMPLES = 5
 class WrongSample(Exception):
     """Raised when a timed run leaves wrong bytes in memory."""
 
-    def __init__(self, findings: list[Finding]) -> None:
+    def __init__(self, findings: list[Finding], run: str = "a timed one") -> None:
         self.findings = findings
+        self.reason = f"the checked runs were right, but {run} was not"
 
 
 def positions_to_time(checked: CheckedPath) -> int:
@@ -55,13 +59,16 @@ class TimedRuns(Closable):
     """Times the cases of one stream."""
 
     def __init__(self, device: Device) -> None:
-        self._timer = Timer(device)
+        self._device, self._timer = device, Timer(device)
+        self._loads: Loads | None = None
         self._disturbances = Disturbances(Sensors(device.backend, device.describe().bus_id))
 
     def close(self) -> None:
+        if self._loads:
+            self._loads.close()
         self._timer.close()
 
-    def measure(self, checked: CheckedPath) -> tuple[Timing, list[str]]:
+    def measure(self, checked: CheckedPath, beside: bool = False) -> tuple[Timing, list[str]]:
         """The timing, and notes on how it was taken. Raises WrongSample."""
         sampler = _Sampler(checked, self._timer, self._disturbances)
         path, chunks = checked.path, checked.oracle.chunks
@@ -80,7 +87,30 @@ class TimedRuns(Closable):
             timing, obstacle = self._time_an_engine(checked, sampler)
             if obstacle:
                 notes.append(f"its time includes submission, because {obstacle}")
-        return timing, notes + self._disturbances.notes()
+        notes += self._disturbances.notes()
+        if beside and checked.oracle.payload_bytes:
+            assert timing.submission
+            found, more = self._time_beside_loads(checked, sampler, timing.submission)
+            return replace(timing, beside=found), notes + more
+        return timing, notes
+
+    def _time_beside_loads(
+        self, checked: CheckedPath, sampler: "_Sampler", how: Submission
+    ) -> tuple[tuple[Beside, ...], list[str]]:
+        try:
+            self._loads = self._loads or open_loads(self._device, self._timer)
+        except MemoryError:
+            return (), ["it was not timed beside the loads: there is no memory left for them"]
+        runs = BesideRuns(self._loads, checked, sampler.verified, how)
+        self._disturbances.begin()
+        try:
+            found = runs.measure()
+        except WrongSample as wrong:
+            raise WrongSample(wrong.findings, "one of those for --beside") from None
+        disturbances = self._disturbances.notes()
+        if runs.gate_timed_out:
+            disturbances.append(GATE_TIMED_OUT)
+        return found, runs.notes + [f"beside the loads: {note}" for note in disturbances]
 
     def _time_an_engine(
         self, checked: CheckedPath, sampler: "_Sampler"
@@ -123,11 +153,16 @@ class _Sampler:
             raise WrongSample(findings)
 
     def _sample(self, how: Submission) -> Sample:
+        job = self._checked.stream, self._checked.path.run
+        return self.verified(lambda: self._timer.time([job], how))
+
+    def verified(self, timed: Callable[[], Sample]) -> Sample:
+        """Calls `timed`, which runs the path once, on new data. Raises WrongSample."""
         checked = self._checked
         self.prepare()
         _evict_from_cpu_caches(checked.workspace)
         with checked.running():
-            sample = self._timer.time([(checked.stream, checked.path.run)], how)
+            sample = timed()
         checked.wait()
         self._disturbances.look()
         self.check()

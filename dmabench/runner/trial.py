@@ -152,10 +152,9 @@ class Trial:
             return _LaterRuns(findings, _wrong_only_in(Run.FIRST_ADDRESSES))
         if self._timed_runs:
             try:
-                timing, notes = self._timed_runs.measure(checked)
+                timing, notes = self._timed_runs.measure(checked, case.beside)
             except WrongSample as wrong:
-                reason = "the checked runs were right, but a timed one was not"
-                return _LaterRuns(wrong.findings, reason)
+                return _LaterRuns(wrong.findings, wrong.reason)
             return _LaterRuns([], timing=timing, notes=tuple(notes))
         if case.concurrency:
             findings = concurrency.concurrent_findings(checked, case.concurrency, case.fault)

@@ -16,6 +16,7 @@ from support import BUILT_IN
 
 from dmabench.backends.gate import GateArguments
 from dmabench.backends.kernel_cache import kernel_source
+from dmabench.measure.loads import LOAD_KERNELS, THREADS, LoadArguments
 from dmabench.patterns.catalogue import catalogue
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import Build
@@ -71,6 +72,8 @@ def kernels():
         source = kernel_source("check/check.cu", {"STEP": step, "ARGUMENTS": struct.__name__})
         yield step, Kernel(source, ctypes.sizeof(step_arguments(struct)), 256)
     yield "gate", Kernel(kernel_source("gate.cu", {}), ctypes.sizeof(GateArguments), 1)
+    for load, kernel in LOAD_KERNELS.items():
+        yield f"{load}-load", Kernel(kernel.source(), ctypes.sizeof(LoadArguments), THREADS)
 
 
 KERNELS = dict(kernels())

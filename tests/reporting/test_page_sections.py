@@ -11,7 +11,7 @@ from dmabench.reporting.page.document import page_html, sections_of
 from dmabench.reporting.page.failures import picture
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.submission import KEY
-from dmabench.results import Report, Result, Verdict
+from dmabench.results import Beside, Load, Report, Result, Verdict
 from dmabench.results.history import ONE_CALL, read_history
 
 PASS, SKIP = timed("a", "fused", 0.001), Result("b", "fused", Verdict.SKIPPED, "too large")
@@ -125,6 +125,21 @@ def test_the_stored_pair_is_of_one_commit(tmp_path):
     history = [one for one in read_history(write_history(tmp_path, times)) if one.ran]
     chart = blocks("HIP beside CUDA", DotChart, run(PASS), history=history)[0]
     assert chart.series[0].values == [1.5]
+
+
+def test_the_page_shows_how_each_side_slowed_and_marks_a_poor_overlap():
+    beside = (
+        Beside(Load.COMPUTE, 1, 1.8, 0.001, 0.001, 0.00225, 0.00125, poor_overlap=False),
+        Beside(Load.MEMORY, 2.25, 1, 0.00225, 0.001, 0.00125, 0.00125, poor_overlap=True),
+    )
+    given = run(replace(PASS, timing=replace(PASS.timing, beside=beside)), SKIP)
+    (table,) = blocks("Beside other work", Table, given)
+    assert [row[2:5] for row in table.rows] == [
+        ["compute", "1.00x", "1.80x"],
+        ["memory", "2.25x?", "1.00x?"],
+    ]
+    assert table.rows[0][-1] == "1.0 ms"
+    assert blocks("Beside other work", Text, given)[-1].text.startswith("? ")
 
 
 def test_history_marks_its_steps(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from layouts import KERNELS, complaints
 
 from dmabench.backends.gate import GateArguments, GateFlags
+from dmabench.measure.loads import LoadArguments
 from dmabench.verify import structs
 
 # These have no name in C++. They are checked as fields of Layout and AuditReport.
@@ -22,6 +23,10 @@ STRUCTS = {
 def test_the_checkers_structs_match_the_headers(step, name):
     twins = STRUCTS | {"Arguments": structs.step_arguments(STRUCTS[name])}
     assert not complaints("check/check.cu", twins, {"STEP": step, "ARGUMENTS": name})
+
+
+def test_the_loads_arguments_match():
+    assert not complaints("loads/arguments.h", {"Arguments": LoadArguments})
 
 
 def test_the_gates_arguments_match():

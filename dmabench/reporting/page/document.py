@@ -31,6 +31,7 @@ _SECTIONS = {
     "Patterns by paths": grid,
     "Throughput": speed.throughput,
     "Naive against fused": speed.naive_against_fused,
+    "Beside other work": speed.beside_loads,
     "Chunk size": speed.sweep,
     "HIP beside CUDA": hip_beside_cuda,
     "History": history,

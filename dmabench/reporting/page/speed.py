@@ -1,8 +1,9 @@
-"""The charts of a bench: throughput, naive against fused, and the chunk-size sweep."""
+"""The charts of a bench: throughput, naive against fused, --beside and the chunk-size sweep."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from dmabench.analysis.sweep import Sweep, sizes_of, sweeps_in
+from dmabench.reporting import beside
 from dmabench.reporting.page.blocks import (
     Axis,
     Block,
@@ -144,6 +145,14 @@ def _speed_up(naive: Result, fused: Result) -> str:
     return rough(
         speed_up_text(naive, fused), naive.timing.extrapolated or fused.timing.extrapolated
     )
+
+
+def beside_loads(inputs: Inputs) -> Iterator[Block]:
+    for run in inputs.runs:
+        if rows := beside.beside_rows(run.report.results):
+            key = [Text(line, "quiet") for line in beside.beside_key(run.report.results)]
+            table = Table(beside.HEADINGS, rows, searchable=True)
+            yield Card(heading(run), [table, *key], folded=len(rows) > _MAX_OPEN_ROWS)
 
 
 def sweep(inputs: Inputs) -> Iterator[Block]:
