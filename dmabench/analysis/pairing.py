@@ -11,7 +11,7 @@ from pathlib import Path
 from dmabench.errors import InputError
 from dmabench.results import Report
 from dmabench.results.files import read_report
-from dmabench.results.history import ONE_CALL, StoredRun, read_history
+from dmabench.results.history import COPY_CALL, SUITE_PATTERNS, StoredRun, read_history
 
 _GIT_SECONDS = 10
 
@@ -65,12 +65,15 @@ def _beside(report: Report, runs: Sequence[StoredRun]) -> Labelled:
         theirs, ours = run.report.environment, report.environment
         return run.ran, theirs.backend == ours.backend, theirs.device == ours.device
 
-    return _labelled(max(reversed(runs), key=likeness), with_call_cost=False)
+    # A plain `bench` does not run the asv suite's own patterns, and has not lost them.
+    absent = set(SUITE_PATTERNS) - {one.pattern for one in report.results}
+    return _labelled(max(reversed(runs), key=likeness), with_call_cost=False, without=absent)
 
 
-def _labelled(run: StoredRun, with_call_cost: bool) -> Labelled:
+def _labelled(run: StoredRun, with_call_cost: bool, without: Collection[str] = ()) -> Labelled:
     """Only the asv suite measures that cost, and only on some backends."""
-    results = [one for one in run.report.results if with_call_cost or one.pattern != ONE_CALL]
+    results = [one for one in run.report.results if with_call_cost or one.path != COPY_CALL]
+    results = [one for one in results if one.pattern not in without]
     return Labelled(run.label, replace(run.report, results=results))
 
 

@@ -13,17 +13,20 @@ from pathlib import Path
 from typing import Any
 
 # One of each kernel family, pinned memory, and a case that is all overhead.
-WORKLOADS = (
+REFERENCE_WORKLOADS = (
     *("rows-million", "rows-odd", "halo-x-pack", "soa-to-aos-5xf64", "transpose-f64-odd"),
     *("reverse-f32", "broadcast-row", "fill-24b", "fill-rgb-pitched", "upload-rows-64"),
     "small-box",
 )
+OWN_WORKLOADS = ("transpose-f32-middle", "gather-rgba-to-rgb", "splice-rows-37")
+WORKLOADS = REFERENCE_WORKLOADS + OWN_WORKLOADS
+LAYOUTS = ("swapped", "innermost")  # of a new shape
 PATHS = ("naive", "fused")
 BACKENDS = ("cpu", "cuda", "hip", "hip-on-cuda")
 ARRAY_BACKENDS = ("cpu", "cuda")  # those whose arrays dmabench.copy takes
 
 _HERE = Path(__file__).parent
-_WORKLOAD_FILE = _HERE.parent / "patterns/data/workloads.toml"
+PATTERN_FILES = (_HERE.parent / "patterns/data/workloads.toml", _HERE / "patterns.toml")
 _CALL_COST_SECONDS = 60
 # Results are meant to be committed, so they get nothing that names a host or a folder.
 _PUBLIC_FACTS = (
@@ -44,6 +47,7 @@ class Measurement:
     environment: dict[str, Any] = field(default_factory=dict)
     entries: dict[tuple[str, ...], dict[str, Any]] = field(default_factory=dict)
     call_samples: list[float] | str = "it was not measured"
+    new_shape_samples: dict[str, list[float] | str] = field(default_factory=dict)  # by layout
 
 
 def measure_backends() -> dict[str, Measurement]:
@@ -78,11 +82,11 @@ def leave_notes(found: dict[str, Measurement]) -> None:
 
 
 def _measure(backend: str | None) -> Measurement:
-    words = ["-m", "dmabench", "bench", str(_WORKLOAD_FILE), "--json", "-"]
+    words = ["-m", "dmabench", "bench", *map(str, PATTERN_FILES), "--json", "-"]
     asked = [
         name for name in WORKLOADS if name in os.environ.get("DMABENCH_ASV_ONLY", name).split()
     ]
-    words += [f"--only={name}" for name in asked or WORKLOADS[-1:]]
+    words += [f"--only={name}" for name in asked or REFERENCE_WORKLOADS[-1:]]
     words += [f"--path={path}" for path in PATHS]
     if backend:
         words.append(f"--backend={backend}")
@@ -101,7 +105,9 @@ def _measure(backend: str | None) -> Measurement:
     elif document["interrupted"] or all(entry["verdict"] == "skipped" for entry in results):
         found.trouble = f"the backend did not measure the suite:\n{finished.stderr}"
     elif facts["backend"] in ARRAY_BACKENDS:
-        found.call_samples = _call_samples(facts["backend"])
+        found.call_samples = _samples_of("one_call.py", facts["backend"])
+        for layout in LAYOUTS:
+            found.new_shape_samples[layout] = _samples_of("new_shape.py", facts["backend"], layout)
     return found
 
 
@@ -110,9 +116,10 @@ def explanation(entry: dict[str, Any]) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _call_samples(backend: str) -> list[float] | str:
+def _samples_of(script: str, *words: str) -> list[float] | str:
+    """The times that a script prints, or why it failed."""
     try:
-        finished = _python(str(_HERE / "one_call.py"), backend, seconds=_CALL_COST_SECONDS)
+        finished = _python(str(_HERE / script), *words, seconds=_CALL_COST_SECONDS)
     except subprocess.TimeoutExpired:
         return f"not finished after {_CALL_COST_SECONDS} s"
     if finished.returncode:

@@ -7,6 +7,7 @@ from typing import Any
 from .measuring import (
     ARRAY_BACKENDS,
     BACKENDS,
+    LAYOUTS,
     PATHS,
     WORKLOADS,
     Measurement,
@@ -27,8 +28,14 @@ def _benchmark(**params: tuple[str, ...]) -> Callable[[Method], Method]:
     return describe
 
 
+def _tracked(samples: list[float] | str) -> Any:
+    if isinstance(samples, str):
+        raise RuntimeError(samples)
+    return {"samples": samples, "number": 1}
+
+
 class Workloads:
-    """asv's benchmarks: the time of each workload, and the host's cost of one `dmabench.copy`."""
+    """asv's benchmarks: each workload's time, and `dmabench.copy` on a known and a new shape."""
 
     unit = "seconds"
     version = "1"  # asv's own would change with a comment, and miss a changed workload
@@ -47,7 +54,7 @@ class Workloads:
             raise NotImplementedError(f"{backend} is not among the backends of this run")
         if found[backend].trouble:
             raise RuntimeError(found[backend].trouble)
-        if case and (entry := found[backend].entries[case])["verdict"] == "skipped":
+        if (entry := found[backend].entries.get(case)) and entry["verdict"] == "skipped":
             raise NotImplementedError(entry["reason"])
 
     @_benchmark(workload=WORKLOADS, path=PATHS, backend=BACKENDS)
@@ -55,10 +62,12 @@ class Workloads:
         entry = found[backend].entries[workload, path]
         if entry["verdict"] != "pass":
             raise RuntimeError(explanation(entry))
-        return {"samples": entry["samples"], "number": 1}
+        return _tracked(entry["samples"])
 
     @_benchmark(backend=ARRAY_BACKENDS)
     def track_one_call(self, found: Measurements, backend: str) -> Any:
-        if isinstance(samples := found[backend].call_samples, str):
-            raise RuntimeError(samples)
-        return {"samples": samples, "number": 1}
+        return _tracked(found[backend].call_samples)
+
+    @_benchmark(layout=LAYOUTS, backend=ARRAY_BACKENDS)
+    def track_new_shape(self, found: Measurements, layout: str, backend: str) -> Any:
+        return _tracked(found[backend].new_shape_samples[layout])

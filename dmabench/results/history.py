@@ -23,8 +23,12 @@ from dmabench.results.timing import Submission, Timing
 
 ONE_CALL = "(host cost of one call)"
 CALLS_PER_SAMPLE = 200  # of that cost, in the asv suite
+COPY_CALL = "dmabench.copy"  # the `path` of that cost, and of a new shape's
+# The suite's patterns that are not among the built-in workloads.
+SUITE_PATTERNS = ("transpose-f32-middle", "gather-rgba-to-rgb", "splice-rows-37")
 _ASV_VERSION = 2
 _WORKLOADS, _ONE_CALL = "suite.Workloads.track_seconds", "suite.Workloads.track_one_call"
+_NEW_SHAPE = "suite.Workloads.track_new_shape"
 _UNNAMED_BACKEND = "default"  # the first release's suite did not say which it had used
 
 
@@ -100,15 +104,14 @@ def _read(file: Path) -> list[StoredRun]:
 
 def _runs(stored: _AsvFile) -> Iterator[StoredRun]:
     results: dict[str, list[Result]] = {}
-    for name in filter(stored.results.__contains__, (_WORKLOADS, _ONE_CALL)):
+    for name in filter(stored.results.__contains__, (_WORKLOADS, _ONE_CALL, _NEW_SHAPE)):
         cells = dict(zip(stored.result_columns, stored.results[name], strict=False))
         row = msgspec.convert(cells, _Row)
         for number, quoted in enumerate(product(*row.params)):
             params = tuple(str(ast.literal_eval(one)) for one in quoted)
-            backend = _UNNAMED_BACKEND if len(params) == 2 else params[-1]
+            case, backend = _case_and_backend(name, params)
             seconds, samples = (column and column[number] for column in (row.result, row.samples))
             notes = stored.dmabench.get(backend, _Notes())
-            case = (params[0], params[1]) if name == _WORKLOADS else (ONE_CALL, "dmabench.copy")
             result = _result(case, notes, seconds, samples)
             results.setdefault(backend, []).append(result)
     for backend, found in results.items():
@@ -117,6 +120,13 @@ def _runs(stored: _AsvFile) -> Iterator[StoredRun]:
         environment = {"backend": backend, "device": device, **facts, "commit": stored.commit_hash}
         report = Report(Environment.from_json(environment), timed=True, results=found)
         yield StoredRun(stored.params["machine"], backend, stored.commit_hash, stored.date, report)
+
+
+def _case_and_backend(benchmark: str, params: tuple[str, ...]) -> tuple[tuple[str, str], str]:
+    if benchmark == _WORKLOADS:
+        return (params[0], params[1]), params[2] if len(params) > 2 else _UNNAMED_BACKEND
+    pattern = ONE_CALL if benchmark == _ONE_CALL else f"(new shape, {params[0]})"
+    return (pattern, COPY_CALL), params[-1]
 
 
 def _result(case: tuple[str, str], notes: _Notes, seconds: Any, samples: Any) -> Result:
@@ -132,7 +142,9 @@ def _result(case: tuple[str, str], notes: _Notes, seconds: Any, samples: Any) ->
     if not math.isfinite(seconds):
         return Result(*case, Verdict.SKIPPED, "asv recorded a skip", bytes=size_bytes)
     taken = tuple(samples or [seconds])
-    host_memory = bool(workload and uses_host_memory(workload))
+    # A new shape is planned on the host, so its time is as noisy as one of host memory.
+    is_new_shape = case[1] == COPY_CALL and case[0] != ONE_CALL
+    host_memory = is_new_shape or bool(workload and uses_host_memory(workload))
     timing = Timing(
         seconds,
         taken,

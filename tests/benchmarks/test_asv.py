@@ -12,14 +12,16 @@ import zlib
 import pytest
 from support import BUILT_IN, ROOT
 
-from dmabench.analysis.comparison import compare
-from dmabench.benchmarks import measuring, suite
+import dmabench
+from dmabench.analysis.comparison import Change, compare
+from dmabench.analysis.pairing import pairs_named
+from dmabench.benchmarks import measuring, new_shape, suite
 from dmabench.patterns.catalogue import workloads
-from dmabench.patterns.files import as_toml
+from dmabench.patterns.files import as_toml, load
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.transfer import transfer_of
 from dmabench.plan.tuning import H200
-from dmabench.results.history import read_history
+from dmabench.results.history import SUITE_PATTERNS, read_history
 
 pytest.importorskip("asv")
 
@@ -35,9 +37,10 @@ class Project:
         self.folder = folder / "project"
         shutil.copytree(ROOT / "dmabench/benchmarks", self.folder / "dmabench/benchmarks")
         shutil.copy(ROOT / "asv_plugin.py", self.folder)
-        (self.folder / "dmabench/benchmarks/one_call.py").write_text(
-            "if __name__ == '__main__': print(*[1e-6] * 11)"
-        )
+        for script in ("one_call.py", "new_shape.py"):
+            (self.folder / "dmabench/benchmarks" / script).write_text(
+                "if __name__ == '__main__': print(*[1e-6] * 11)"
+            )
         with (self.folder / "dmabench/benchmarks/measuring.py").open("a") as measuring_file:
             measuring_file.write('WORKLOADS, BACKENDS = ("small-box",), ("cpu", "hip")\n')
         (self.folder / "dmabench/kernels").mkdir()
@@ -79,17 +82,69 @@ def test_the_suite_covers_every_kernel_family():
     def families(patterns):
         return {plan_kernel(transfer_of(pattern), H200).family for pattern in patterns}
 
-    assert families(map(BUILT_IN.get, measuring.WORKLOADS)) == families(workloads())
+    assert families(map(BUILT_IN.get, measuring.REFERENCE_WORKLOADS)) == families(workloads())
+
+
+def test_the_suites_own_patterns_reach_the_gather_and_splice_kernels():
+    own = load(measuring.PATTERN_FILES[-1])
+    assert tuple(one.name for one in own) == measuring.OWN_WORKLOADS == SUITE_PATTERNS
+    _, gather, splice = (plan_kernel(transfer_of(one), H200) for one in own)
+    assert (gather.source, splice.source, splice.defines["SPLICE"]) == ("gather.cu", "rows.cu", 1)
 
 
 def test_a_changed_workload_needs_a_new_version():
-    text = "".join(as_toml(BUILT_IN[name]) for name in measuring.WORKLOADS)
+    text = "".join(as_toml(BUILT_IN[name]) for name in measuring.REFERENCE_WORKLOADS)
     assert (suite.Workloads.version, suite.Workloads.unit) == ("1", "seconds")
     assert zlib.crc32(text.encode()) == 0x17370219
+    own = "".join(map(as_toml, load(measuring.PATTERN_FILES[-1])))
+    assert zlib.crc32(own.encode()) == 0x4452C18A
+
+
+@pytest.mark.parametrize("layout", measuring.LAYOUTS)
+def test_a_new_shape_is_never_timed_twice_and_wrong_data_gives_no_time(monkeypatch, layout):
+    shapes = []
+
+    def copy(dst, src):
+        shapes.append(src.shape)
+        dst[...] = src
+
+    monkeypatch.setattr(dmabench, "copy", copy)
+    assert len(new_shape.samples_on("cpu", layout)) + 1 == len(set(shapes)) == len(shapes) > 100
+    monkeypatch.setattr(dmabench, "copy", lambda dst, src: copy(dst[:1], src[:1]))
+    with pytest.raises(SystemExit, match="wrong data"):
+        new_shape.samples_on("cpu", layout)
+
+
+def test_a_run_with_the_newer_benchmarks_compares_with_older_runs_and_with_a_file(tmp_path):
+    (stored,) = ROOT.glob("results/*/9cadc7f7-*.json")
+    document = json.loads(stored.read_text())
+    document |= {"commit_hash": "f" * 40, "date": document["date"] + 1}
+    seconds, params = document["results"]["suite.Workloads.track_seconds"][:2]
+    cases = len(params[1]) * len(params[2])
+    for name in measuring.OWN_WORKLOADS:
+        params[0].append(repr(name))
+        seconds += seconds[:cases]
+    layouts = list(map(repr, measuring.LAYOUTS))
+    document["results"]["suite.Workloads.track_seconds"] = [seconds, params]
+    document["results"]["suite.Workloads.track_new_shape"] = [[7e-5, 9e-5], [layouts, ["'cuda'"]]]
+    (tmp_path / "box").mkdir()
+    shutil.copy(stored, tmp_path / "box")
+    (tmp_path / "box/newer.json").write_text(json.dumps(document))
+
+    ((a, b),) = pairs_named("cuda,9cadc7f", "cuda,fffffff", tmp_path)
+    comparison = compare(a.report, b.report)
+    added = {case.pattern for case in comparison.cases if case.change is Change.ADDED}
+    assert added == {*SUITE_PATTERNS, "(new shape, swapped)", "(new shape, innermost)"}
+    assert not comparison.regressions
+
+    a.report.results = [one for one in a.report.results if one.pattern in BUILT_IN]
+    (tmp_path / "bench.json").write_text(json.dumps(a.report.document()))
+    ((a, b),) = pairs_named("cuda,fffffff", str(tmp_path / "bench.json"), tmp_path)
+    assert not compare(a.report, b.report).regressions
 
 
 def test_importing_the_suite_touches_no_driver():
-    probe = "import sys, benchmarks.suite, benchmarks.one_call; print(*sys.modules)"
+    probe = "import sys; from benchmarks import new_shape, one_call, suite; print(*sys.modules)"
     loaded = subprocess.check_output(
         [sys.executable, "-c", probe], cwd=ROOT / "dmabench", text=True
     )
@@ -104,6 +159,9 @@ def test_the_suite_gives_asv_the_samples_of_bench(monkeypatch):
     tracked = benchmarks.track_seconds(found, "small-box", "fused", "cpu")
     assert tracked["samples"] == found["cpu"].entries["small-box", "fused"]["samples"]
     assert min(len(tracked["samples"]), len(benchmarks.track_one_call(found, "cpu")["samples"])) > 9
+    for layout in measuring.LAYOUTS:
+        benchmarks.setup(found, layout, "cpu")
+        assert len(benchmarks.track_new_shape(found, layout, "cpu")["samples"]) > 100
     with pytest.raises(NotImplementedError):
         benchmarks.setup(found, "small-box", "fused", "hip")
 
@@ -116,6 +174,7 @@ def test_the_suite_gives_asv_the_samples_of_bench(monkeypatch):
         ("track_seconds 'rows-odd' 'fused' 'cpu'", 1.5),
         ("track_seconds 'upload-rows-64' 'fused' 'hip'", 1.5),
         ("track_one_call 'cuda'", 1.5),
+        ("track_new_shape 'swapped' 'cuda'", 1.5),
     ],
 )
 def test_continuous_allows_for_the_host_only_where_it_counts(case, least):

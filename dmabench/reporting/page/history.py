@@ -23,7 +23,7 @@ from dmabench.reporting.page.speed import gigabytes_per_second, seconds, series_
 from dmabench.reporting.page.wording import hardware, key_blocks, path_styles
 from dmabench.reporting.submission import marked
 from dmabench.results import Verdict
-from dmabench.results.history import ONE_CALL, StoredRun
+from dmabench.results.history import COPY_CALL, StoredRun
 from dmabench.units import counted
 
 _MARKS: dict[Change, tuple[str, Tone]] = {
@@ -74,7 +74,7 @@ def _blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
     styles = path_styles(path for _, path in cases)
     groups: dict[str, list[Block]] = {}
     for pattern, path in sorted(cases, key=lambda case: styles[case[1]]):
-        group = "fused" if pattern == ONE_CALL else path
+        group = "fused" if path == COPY_CALL else path
         chart = _chart(runs, pattern, path, styles.get(group, 0), steps)
         groups.setdefault(group, []).append(chart)
     for number, (path, charts) in enumerate(groups.items()):
