@@ -7,3 +7,8 @@ def ceil_div(number: int, divisor: int) -> int:
 
 def round_up(number: int, multiple: int) -> int:
     return ceil_div(number, multiple) * multiple
+
+
+def floor_power_of_two(number: int) -> int:
+    """The largest power of two that does not exceed the number, or 1."""
+    return 1 << max(number.bit_length() - 1, 0)

@@ -1,14 +1,15 @@
-"""What a small dmabench.copy costs the host beside PyTorch's copy_, and what copy_many saves."""
+"""What dmabench.copy costs the host beside PyTorch's copy_, and what copy_many saves."""
 
+import random
 import statistics
 import time
 from collections.abc import Callable
 from itertools import product
 
-import cupy
 import torch
 
 import dmabench
+from dmabench.backends.kernel_cache import cache_folder
 
 
 def microseconds(call: Callable[[], object], repeats: int, wait: bool = False) -> float:
@@ -25,7 +26,36 @@ def microseconds(call: Callable[[], object], repeats: int, wait: bool = False) -
     return statistics.median(samples)
 
 
+def seconds_until_done(copy: Callable[..., object], length: int, axes: tuple[int, ...]) -> float:
+    """One verified copy of [2, length, 8, 64] halves, with its axes permuted."""
+    src = torch.rand(2, length, 8, 64, dtype=torch.float16, device="cuda").permute(axes)
+    dst = torch.full(src.shape, -1, dtype=src.dtype, device="cuda")
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    copy(dst, src)
+    torch.cuda.synchronize()
+    seconds = time.perf_counter() - start
+    assert torch.equal(dst, src)
+    return seconds
+
+
+def new_shapes() -> None:
+    """Run it twice: the second time, the kernels are in the disk cache."""
+    kernels_before = set(cache_folder().glob("*"))
+    print(f"{'the first call':32} {seconds_until_done(dmabench.copy, 50, (0, 2, 1, 3)):7.2f} s")
+    lengths = random.Random(1).sample(range(64, 2048), 200)
+    for layout, axes in {"rows": (0, 2, 1, 3), "transposes": (0, 2, 3, 1)}.items():
+        copies = {"Tensor.copy_": torch.Tensor.copy_, "dmabench.copy": dmabench.copy}
+        for name, copy in copies.items():
+            samples = [seconds_until_done(copy, length, axes) * 1e6 for length in lengths]
+            median, worst = statistics.median(samples), max(samples)
+            print(f"{f'new {layout}, {name}':32} {median:7.2f} us until done; at worst {worst:.0f}")
+    print(f"{len(set(cache_folder().glob('*')) - kernels_before)} kernels were compiled")
+
+
 def small_copy() -> None:
+    import cupy  # only now, since importing it is a part of dmabench's first call
+
     src = torch.rand(12, 12, 12, dtype=torch.float64, device="cuda")[2:10, 2:10, 2:10]
     dst = torch.empty(src.shape, dtype=src.dtype, device="cuda")
     dmabench.copy(dst, src)
@@ -61,5 +91,6 @@ def halo() -> None:
 
 if __name__ == "__main__":
     print(torch.cuda.get_device_name())
+    new_shapes()
     small_copy()
     halo()

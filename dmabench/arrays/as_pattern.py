@@ -4,9 +4,9 @@ from typing import Any
 
 from dmabench.arrays.gpus import gpu_of
 from dmabench.arrays.readers import describe
-from dmabench.arrays.rules import bounds, check_destination, checked_views, has_padding
+from dmabench.arrays.rules import bounds, checked_views, destination_view, has_padding
 from dmabench.arrays.values import value_bytes
-from dmabench.arrays.views import View, view_of
+from dmabench.arrays.views import View
 from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.scratch import ALIGNMENT
 from dmabench.patterns.model import Pattern, Side, default_value, placed
@@ -14,8 +14,7 @@ from dmabench.patterns.model import Pattern, Side, default_value, placed
 
 def pattern_of(name: str, dst: Any, src: Any, value: Any) -> Pattern:
     address, layout = describe(dst)
-    check_destination(layout)
-    view = view_of(address, layout)
+    view = destination_view(address, layout)
     if has_padding(view.dtype):
         raise TypeError("a structured dtype with padding is no single pattern; give one field")
     if src is not None:

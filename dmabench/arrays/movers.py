@@ -3,7 +3,7 @@
 from dmabench.arrays.views import HOST, View
 from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.launcher import Move
-from dmabench.fused.route import fused_move
+from dmabench.fused.refining import prompt_move
 from dmabench.fused.scratch import ALIGNMENT, scratch
 from dmabench.fused.tuning import current_tuning
 from dmabench.patterns.model import Side
@@ -29,7 +29,7 @@ def mover(
     dst: View, source: View | bytes, device: GpuDevice | None, host_memory: str = "pinned"
 ) -> Move:
     """The direct copy or fill. The arrays must not overlap."""
-    return fused_move(request_between(dst, source, host_memory), device, current_tuning())
+    return prompt_move(request_between(dst, source, host_memory), device, current_tuning())
 
 
 def detour_mover(
@@ -45,7 +45,7 @@ def detour_mover(
     strides = tuple(
         packed if own else 0 for packed, own in zip(between.strides, src.strides, strict=True)
     )
-    pack = fused_move(packing, device, current_tuning())
+    pack = prompt_move(packing, device, current_tuning())
     unpack = mover(dst, dst._replace(address=0, strides=strides), device)
     size_bytes = payload_bytes_of(packing)
 

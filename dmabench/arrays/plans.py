@@ -12,8 +12,8 @@ from dmabench.arrays.movers import detour_mover, mover, request_between
 from dmabench.arrays.rules import (
     bounds,
     broadcast,
-    check_destination,
     checked_views,
+    destination_view,
     has_padding,
     overlap,
 )
@@ -25,14 +25,13 @@ from dmabench.arrays.views import (
     ArrayLayout,
     View,
     default_stream,
-    view_of,
 )
 from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.launcher import Move, launch_of
 from dmabench.fused.route import do_nothing
 from dmabench.fused.scratch import ALIGNMENT, is_capturing, uploaded
 from dmabench.fused.tuning import current_tuning
-from dmabench.patterns.model import MAX_ITEMSIZE, packed_strides
+from dmabench.patterns.model import MAX_ITEMSIZE, packed_strides, reach
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.many import plan_many
 from dmabench.plan.transfer import Transfer, transfer_of
@@ -74,12 +73,11 @@ class CopyPlan(ArrayPlan):
         )
         super().__init__(dst, src)
         self._direct = mover(self._dst, self._src, self.gpu)
-        (dst_low, dst_high), (src_low, src_high) = (
-            bounds(v._replace(address=0)) for v in (self._dst, self._src)
-        )
+        shape, itemsize = self._dst.shape, self._dst.itemsize
+        dst_low, dst_high = reach(shape, self._dst.strides, itemsize)
+        src_low, src_high = reach(shape, self._src.strides, itemsize)
         # The distances from src to dst at which their spans meet.
         self._near = range(src_low - dst_high + 1, src_high - dst_low)
-        self._near_mover = lru_cache(_MAX_DISTANCES)(self._plan_near)
         self.move: Move = self._move_across if self.crosses else self._move_within
         if self._direct is do_nothing:
             self.move = do_nothing
@@ -89,6 +87,10 @@ class CopyPlan(ArrayPlan):
             self._near_mover(dst - src)(dst, src, stream)
         else:
             self._direct(dst, src, stream)
+
+    @cached_property
+    def _near_mover(self) -> Callable[[int], Move]:
+        return lru_cache(_MAX_DISTANCES)(self._plan_near)
 
     def _plan_near(self, distance: int) -> Move:
         src = self._src._replace(address=1 << 56)
@@ -124,9 +126,8 @@ class FillPlan(ArrayPlan):
     """
 
     def __init__(self, dst: ArrayLayout, dst_lead: int, value_shape: tuple[int, ...]) -> None:
-        check_destination(dst)
+        self._dst = view = destination_view(dst_lead, dst)
         super().__init__(dst, dst)
-        self._dst = view = view_of(dst_lead, dst)
         self._is_empty = 0 in view.shape or not view.itemsize
         self._copy: Move | None = None
         is_row = len(value_shape) == 1 and view.strides[-1] == view.itemsize
@@ -204,7 +205,7 @@ def _transfer_between(dst: View, src: View) -> Transfer:
         replace(side, offset=view.address)
         for side, view in ((request.dst, dst), (request.src, src))
     )
-    return transfer_of(replace(request, dst=placed_dst, src=placed_src))
+    return transfer_of(request._replace(dst=placed_dst, src=placed_src))
 
 
 def _interfere(dsts: list[View], srcs: list[View]) -> bool:

@@ -13,7 +13,7 @@ import torch
 from dmabench.arrays import direct
 from dmabench.arrays.gpus import gpu_of
 from dmabench.arrays.readers import describe
-from dmabench.arrays.rules import check_broadcast, check_destination, checked_views, overlap
+from dmabench.arrays.rules import check_broadcast, checked_views, destination_view, overlap
 from dmabench.arrays.tensors import is_opaque, is_plain, is_tracked
 from dmabench.arrays.tracing import is_traced
 from dmabench.arrays.views import stream_handle
@@ -62,7 +62,7 @@ def fill(dst: Any, value: Any, stream: Any) -> None:
         return
     check_not_a_leaf(dst)
     if _has_memory(dst):
-        check_destination(describe(dst)[1])
+        destination_view(*describe(dst))
     if are_tensors(value) and _has_memory(value):
         describe(value.resolve_conj().resolve_neg())  # PyTorch would crash on a freed storage
     with _on(stream, dst):

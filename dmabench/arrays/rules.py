@@ -12,8 +12,14 @@ from dmabench.patterns.model import nests, reach
 _OVERLAP_EFFORT = 10_000
 
 
-def check_destination(layout: ArrayLayout) -> None:
-    dst = view_of(0, layout)
+def destination_view(address: int, layout: ArrayLayout) -> View:
+    """The view of an array that may be written."""
+    dst = view_of(address, layout)
+    _check_writable(dst, layout)
+    return dst
+
+
+def _check_writable(dst: View, layout: ArrayLayout) -> None:
     if not layout[WRITABLE]:
         raise ValueError("dst is read-only")
     if getattr(dst.dtype, "hasobject", False):
@@ -27,13 +33,15 @@ def check_destination(layout: ArrayLayout) -> None:
 def checked_views(dst: tuple[int, ArrayLayout], src: tuple[int, ArrayLayout]) -> tuple[View, View]:
     """The two sides of a copy, each from its address and layout, with `src` broadcast."""
     dst_view, src_view = view_of(*dst), view_of(*src)
-    check_broadcast("src", src_view.shape, dst_view.shape)
+    if src_view.shape != dst_view.shape:
+        check_broadcast("src", src_view.shape, dst_view.shape)
+        src_view = broadcast(src_view, dst_view.shape)
     _check_pair(dst_view, src_view)
     backends = [layout[LIBRARY].backend for _, layout in (dst, src) if layout[DEVICE] != HOST]
     if len(set(backends)) > 1:
         raise ValueError(f"dst is on a {backends[0]} device, but src is on a {backends[1]} device")
-    check_destination(dst[1])
-    return dst_view, broadcast(src_view, dst_view.shape)
+    _check_writable(dst_view, dst[1])
+    return dst_view, src_view
 
 
 def check_broadcast(name: str, shape: Sequence[int], dst_shape: Sequence[int]) -> None:
@@ -57,7 +65,9 @@ def broadcast(view: View, shape: tuple[int, ...]) -> View:
 
 def _check_pair(dst: View, src: View) -> None:
     of_numpy = isinstance(dst.dtype, np.dtype) and isinstance(src.dtype, np.dtype)
-    if dst.dtype != src.dtype if of_numpy else _type_name(dst) != _type_name(src):
+    if dst.dtype is not src.dtype and (
+        dst.dtype != src.dtype if of_numpy else _type_name(dst) != _type_name(src)
+    ):
         raise TypeError(f"dst has dtype {dst.dtype}, but src has {src.dtype}")
     if dst.device != src.device and HOST not in (dst.device, src.device):
         raise ValueError(f"dst is on device {dst.device}, but src is on device {src.device}")

@@ -25,7 +25,7 @@ def reader_for(kind: type) -> Reader:
     """The reader for a class of tensor. It raises NeedsPyTorch for one that is not plain."""
     exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
     if type(exchange).__name__ != "PyCapsule" or _intercepts_operators(kind):
-        return _read_plain
+        return lambda tensor: _read_plain(tensor)[:2]
     known: dict[bytes, tuple[ArrayLayout, int, int]] = {}  # each with its itemsize and its span
 
     def read_quickly(tensor: Any) -> tuple[int, ArrayLayout]:
@@ -35,26 +35,31 @@ def reader_for(kind: type) -> Reader:
             layout, itemsize, span_bytes = entry
             if _is_stored(tensor, found[0], itemsize, span_bytes):
                 return found[0], layout
-        address, layout = _read_plain(tensor)
+        address, layout, span_bytes = _read_plain(tensor)
         if found and not tensor.is_complex():  # a fingerprint does not show the conj bit
             if len(known) >= _MAX_LAYOUTS:
                 known.clear()
             layout = _Remembered(layout)
-            known[found[1]] = layout, tensor.itemsize, _span_bytes(tensor)
+            known[found[1]] = layout, tensor.itemsize, span_bytes
         return address, layout
 
     return read_quickly
 
 
-def _read_plain(tensor: Any) -> tuple[int, ArrayLayout]:
-    found = describe(tensor)
-    if not is_plain(tensor):
+def _read_plain(tensor: Any) -> tuple[int, ArrayLayout, int]:
+    found = _with_span(tensor)
+    if tensor.is_quantized or is_tracked(tensor):
         raise NeedsPyTorch("a quantized tensor, or one that autograd tracks, needs another tensor")
     return found
 
 
 def describe(tensor: Any) -> tuple[int, ArrayLayout]:
     """The address and layout of any tensor whose elements lie in memory, at strides."""
+    return _with_span(tensor)[:2]
+
+
+def _with_span(tensor: Any) -> tuple[int, ArrayLayout, int]:
+    """Its address, its layout, and the bytes that it spans."""
     if is_opaque(tensor):
         name = "meta tensor" if tensor.is_meta else type(tensor).__name__
         raise NeedsPyTorch(f"this {name} has no memory of its own, so only PyTorch can copy it")
@@ -62,20 +67,12 @@ def describe(tensor: Any) -> tuple[int, ArrayLayout]:
         raise TypeError("a tensor must be strided: not sparse, nested or packed into part-bytes")
     if not (tensor.is_cuda or tensor.is_cpu) or tensor.is_conj() or tensor.is_neg():
         raise TypeError("a tensor must be on the CPU, CUDA or HIP, with conj and neg resolved")
-    address = tensor.data_ptr()
-    if not _is_stored(tensor, address, tensor.itemsize, _span_bytes(tensor)):
-        raise ValueError(
-            f"the storage of a tensor of shape {tuple(tensor.shape)} is freed, or too small"
-        )
+    address, shape, strides = tensor.data_ptr(), tensor.shape, tensor.stride()
+    span_bytes = reach(shape, strides, 1)[1] * tensor.itemsize
+    if not _is_stored(tensor, address, tensor.itemsize, span_bytes):
+        raise ValueError(f"the storage of a tensor of shape {tuple(shape)} is freed, or too small")
     library = _library(torch.version.hip)
-    return address, (
-        tensor.shape,
-        tensor.stride(),
-        tensor.dtype,
-        tensor.get_device(),
-        True,
-        library,
-    )
+    return address, (shape, strides, tensor.dtype, tensor.get_device(), True, library), span_bytes
 
 
 def is_plain(tensor: Any) -> bool:
@@ -101,10 +98,6 @@ def is_tracked(tensor: Any) -> bool:
 
 def _intercepts_operators(kind: Any) -> bool:
     return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-
-
-def _span_bytes(tensor: Any) -> int:
-    return int(reach(tensor.shape, tensor.stride(), 1)[1] * tensor.itemsize)
 
 
 def _is_stored(tensor: Any, address: int, itemsize: int, span_bytes: int) -> bool:

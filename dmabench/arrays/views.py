@@ -44,7 +44,8 @@ Reader = Callable[[Any], tuple[int, ArrayLayout]]
 def view_of(address: int, layout: ArrayLayout) -> View:
     shape, strides, dtype, device, _, library = layout
     if not library.has_byte_strides:
-        strides = tuple(stride * dtype.itemsize for stride in strides)
+        itemsize = dtype.itemsize
+        strides = tuple([stride * itemsize for stride in strides])
     return View(address, tuple(shape), strides, dtype, device)
 
 

@@ -26,7 +26,7 @@ from dmabench.verify.structs import Audit
 
 AUDIT_BLOCKS = 512  # each needs memory for the origins of its shared bytes
 _ORIGIN_BYTES = 8
-# What plan_kernel has already answered in other processes; see runner/compile_ahead.py.
+# Plans that were made before they were needed, by runner/compile_ahead.py or `dmabench.prepare`.
 PLANNED_AHEAD: dict[tuple[Transfer, Tuning], KernelPlan] = {}
 
 # Takes the addresses of element [0, 0, ...] in the destination and the source, and a stream's
@@ -54,6 +54,7 @@ class Launcher(ABC):
     """A transfer that is not empty, planned for one kernel or one pass on the host."""
 
     uploaded_bytes = 0  # of a fill's value that is too long for a kernel's arguments
+    is_provisional = False  # as its KernelPlan is
 
     @abstractmethod
     def timed(self) -> Move:
@@ -101,8 +102,9 @@ class _KernelLaunch(Launcher):
     ) -> None:
         plan = PLANNED_AHEAD.get((transfer, tuning)) or plan_kernel(transfer, tuning)
         dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
-        self._plan = replace(plan, dst_origin=dst_origin, src_origin=src_origin)
+        self._plan = plan._replace(dst_origin=dst_origin, src_origin=src_origin)
         self._device, self.uploaded_bytes = device, len(plan.table)
+        self.is_provisional = plan.is_provisional
 
     def timed(self) -> Move:
         return self._move_of(launch_of(self._plan, self._device))

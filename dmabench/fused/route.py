@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from dmabench.backends.gpu import GpuDevice
-from dmabench.fused.launcher import Move, launcher_for
+from dmabench.fused.launcher import Launcher, Move, launcher_for
 from dmabench.fused.scratch import scratch
 from dmabench.plan.legs import Leg, Request, legs_of, payload_bytes_of
 from dmabench.plan.transfer import transfer_of
@@ -12,8 +12,15 @@ from dmabench.plan.tuning import Tuning
 
 def fused_move(request: Request, device: GpuDevice | None, tuning: Tuning) -> Move:
     """The function that does a request, in the timed build. With no device, the host does it."""
+    return timed_move(launchers_of(request, device, tuning), device)
+
+
+def launchers_of(request: Request, device: GpuDevice | None, tuning: Tuning) -> dict[Leg, Launcher]:
     legs = legs_of(request, has_gpu=device is not None)
-    launchers = {leg: launcher_for(leg, transfer_of(leg.request), device, tuning) for leg in legs}
+    return {leg: launcher_for(leg, transfer_of(leg.request), device, tuning) for leg in legs}
+
+
+def timed_move(launchers: Mapping[Leg, Launcher], device: GpuDevice | None) -> Move:
     return joined({leg: launcher.timed() for leg, launcher in launchers.items()}, device)
 
 

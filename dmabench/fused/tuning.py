@@ -3,17 +3,33 @@
 import os
 import re
 from dataclasses import replace
+from functools import cache
 
 from dmabench.errors import InputError
 from dmabench.plan.tuning import H200, Tuning
 
 MAX_HOST_BLOCKS = "DMABENCH_MAX_HOST_BLOCKS"
+TILE_SEARCH = "DMABENCH_TILE_SEARCH"
 
 
 def current_tuning() -> Tuning:
-    """The H200's, with any cap that the user has put on the blocks of a transfer over the link."""
-    if not (text := os.environ.get(MAX_HOST_BLOCKS)):
-        return H200
-    if not re.fullmatch("[1-9][0-9]{0,8}", text):
-        raise InputError(f"{MAX_HOST_BLOCKS}={text}: must be a number of blocks, from 1")
-    return replace(H200, max_link_blocks=int(text))
+    """The H200's, as the user's environment variables change it."""
+    return _tuning_with(os.environ.get(MAX_HOST_BLOCKS), os.environ.get(TILE_SEARCH))
+
+
+@cache
+def _tuning_with(max_blocks: str | None, tile_search: str | None) -> Tuning:
+    tuning = H200
+    if max_blocks:
+        if not re.fullmatch("[1-9][0-9]{0,8}", max_blocks):
+            raise InputError(f"{MAX_HOST_BLOCKS}={max_blocks}: must be a number of blocks, from 1")
+        tuning = replace(tuning, max_link_blocks=int(max_blocks))
+    if tile_search not in (None, "", "0", "1"):
+        raise InputError(f"{TILE_SEARCH}={tile_search}: must be 0 or 1")
+    return without_search(tuning) if tile_search == "0" else tuning
+
+
+@cache
+def without_search(tuning: Tuning) -> Tuning:
+    """The same tuning, but for planning that takes only microseconds."""
+    return replace(tuning, searches_tiles=False) if tuning.searches_tiles else tuning

@@ -35,7 +35,7 @@ class PoolRelay(Path):
         self._task, self._home, self._src_offset = task, task.stream, pattern.src.offset
         self._gate = task.owner.enter_context(Gate(device))
         self._away = task.owner.enter_context(device.new_stream())
-        from_pool = replace(request_of(pattern), src=replace(pattern.src, memory="pool"))
+        from_pool = request_of(pattern)._replace(src=replace(pattern.src, memory="pool"))
         self._last_leg = fused_move(from_pool, device, current_tuning())
 
     def bind(self, dst: Buffer, src: Buffer | None) -> None:

@@ -84,8 +84,13 @@ def reach(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[
     """The bytes [low, high) that an array spans, counted from its first element."""
     if 0 in shape:
         return 0, 0
-    steps = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
-    return sum(min(step, 0) for step in steps), sum(max(step, 0) for step in steps) + itemsize
+    low, high = 0, itemsize
+    for length, stride in zip(shape, strides, strict=True):
+        if stride < 0:
+            low += (length - 1) * stride
+        else:
+            high += (length - 1) * stride
+    return low, high
 
 
 def buffer_bytes(pattern: Pattern, side: Side) -> int:

@@ -8,13 +8,14 @@
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from dmabench.patterns.model import HOST_MEMORIES, Pattern, Side, packed_strides
+from dmabench.plan.transfer import Transfer, transfer_of
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """A copy or a fill, as a Pattern has it, but free of a pattern's limits on rank and size.
 
     A side's offset only tells the planner how its address will be aligned.
@@ -27,8 +28,7 @@ class Request:
     value: bytes | None = None
 
 
-@dataclass(frozen=True)
-class Leg:
+class Leg(NamedTuple):
     """The part of a request that one kernel does, or one pass on the host."""
 
     request: Request
@@ -55,13 +55,18 @@ def legs_of(request: Request, has_gpu: bool) -> list[Leg]:
     on_device = replace(on_host, memory="device")
     if is_upload:
         return [
-            Leg(replace(request, dst=on_host), on_host=True),
-            Leg(replace(request, src=on_device), on_host=False),
+            Leg(request._replace(dst=on_host), on_host=True),
+            Leg(request._replace(src=on_device), on_host=False),
         ]
     return [
-        Leg(replace(request, dst=on_device), on_host=False),
-        Leg(replace(request, src=on_host), on_host=True),
+        Leg(request._replace(dst=on_device), on_host=False),
+        Leg(request._replace(src=on_host), on_host=True),
     ]
+
+
+def kernel_transfers(request: Request) -> list[Transfer]:
+    """The part of a request that a GPU's kernel does, if any."""
+    return [transfer_of(leg.request) for leg in legs_of(request, has_gpu=True) if not leg.on_host]
 
 
 def packed_like(request: Request, side: Side, memory: str) -> Side:

@@ -1,8 +1,9 @@
 """A pattern reduced to what every path works from: a nest of axes around one chunk."""
 
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import gcd
+from operator import itemgetter
 from typing import NamedTuple, Protocol
 
 from dmabench.patterns.model import HOST_MEMORIES, Side
@@ -34,31 +35,42 @@ class Transfer:
     dst_on_host: bool = False
     src_on_host: bool = False
 
-    @property
-    def chunks(self) -> int:
-        return math.prod(axis.length for axis in self.axes) if self.chunk_bytes else 0
+    # These follow from the others. Planning reads them often, so they are worked out once.
+    chunks: int = field(init=False, compare=False, repr=False)
+    payload_bytes: int = field(init=False, compare=False, repr=False)
+    dst_span_bytes: int = field(init=False, compare=False, repr=False)
+    src_span_bytes: int = field(init=False, compare=False, repr=False)
+    _dst_divisor: int = field(init=False, compare=False, repr=False)
+    _src_divisor: int = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        chunks = 1 if self.chunk_bytes else 0
+        dst_span = src_span = dst_divisor = src_divisor = self.chunk_bytes
+        for length, dst_stride, src_stride in self.axes:
+            chunks *= length
+            dst_span += (length - 1) * dst_stride
+            src_span += (length - 1) * abs(src_stride)
+            dst_divisor, src_divisor = gcd(dst_divisor, dst_stride), gcd(src_divisor, src_stride)
+        vars(self).update(
+            chunks=chunks,
+            payload_bytes=chunks * self.chunk_bytes,
+            dst_span_bytes=dst_span,
+            src_span_bytes=src_span,
+            _dst_divisor=dst_divisor,
+            _src_divisor=src_divisor,
+        )
 
     @property
-    def payload_bytes(self) -> int:
-        return self.chunks * self.chunk_bytes
-
-    @property
-    def dst_span_bytes(self) -> int:
-        return self.chunk_bytes + sum((axis.length - 1) * axis.dst_stride for axis in self.axes)
-
-    @property
-    def src_span_bytes(self) -> int:
-        steps = ((axis.length - 1) * abs(axis.src_stride) for axis in self.axes)
-        return self.chunk_bytes + sum(steps)
+    def crosses_link(self) -> bool:
+        """Whether a kernel would reach host memory."""
+        return self.dst_on_host or self.src_on_host
 
     def dst_alignment(self, limit: int = 16) -> int:
         """The largest power of two, up to `limit`, that divides both ends of every chunk."""
-        strides = (axis.dst_stride for axis in self.axes)
-        return math.gcd(limit, self.dst_origin, self.chunk_bytes, *strides)
+        return gcd(limit, self.dst_origin, self._dst_divisor)
 
     def src_alignment(self, limit: int = 16) -> int:
-        strides = (axis.src_stride for axis in self.axes)
-        return math.gcd(limit, self.src_origin, self.chunk_bytes, *strides)
+        return gcd(limit, self.src_origin, self._src_divisor)
 
 
 class Strided(Protocol):
@@ -111,19 +123,21 @@ def plan_transfer(
             src_origin += (length - 1) * src_stride
             dst_stride, src_stride = -dst_stride, -src_stride
         if length > 1:
-            axes.append(Axis(length, dst_stride, src_stride))
-    element = Axis(itemsize, 1, 0 if value else 1)
-    *outer, chunk = _merged([*sorted(axes, key=lambda axis: -axis.dst_stride), element])
+            axes.append((length, dst_stride, src_stride))
+    axes.sort(key=itemgetter(1), reverse=True)
+    *outer, chunk = _merged([*axes, (itemsize, 1, 0 if value else 1)])
     return Transfer(
         tuple(outer), chunk.length, dst_origin, src_origin, value, dst_on_host, src_on_host
     )
 
 
-def _merged(axes: Iterable[Axis]) -> list[Axis]:
+def _merged(axes: list[tuple[int, int, int]]) -> list[Axis]:
+    """Joins each axis with the next one wherever it just continues that, on both sides."""
     merged: list[Axis] = []
-    for axis in axes:
-        continued = (axis.length * axis.dst_stride, axis.length * axis.src_stride)
-        if merged and merged[-1][1:] == continued:
-            axis = axis._replace(length=merged.pop().length * axis.length)
-        merged.append(axis)
+    outer_strides = None
+    for length, dst_stride, src_stride in axes:
+        if outer_strides == (length * dst_stride, length * src_stride):
+            length *= merged.pop().length
+        merged.append(Axis(length, dst_stride, src_stride))
+        outer_strides = dst_stride, src_stride
     return merged

@@ -37,11 +37,12 @@ class TileWeights:
     conflicts_beside_stores: float  # the same, where threads also read it back to store it
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)  # hashing every field would slow planning down
 class Tuning:
     """Everything that the fused kernels' planner assumes about one GPU model."""
 
     # The hardware.
+    multiprocessors: int
     line_bytes: int  # of a cache line
     shared_banks: int  # of 4 bytes each
     sm_shared_bytes: int  # shared memory on one multiprocessor
@@ -60,10 +61,12 @@ class Tuning:
     row_fill_threads: int  # at least 64; smaller blocks finish faster than they can be started
     tile_usual_threads: int  # a tile that needs more is loaded in rounds, if it can be
     tile_max_threads: int
+    transpose_threads: int
 
     # Loads that a thread issues before its first store.
     in_flight: int
     element_in_flight_bytes: int  # at least 16; more scatters the accesses over too many pages
+    transpose_in_flight: int  # enough for the largest tile, where its rows are misaligned
 
     # A transfer to or from host memory. A few large blocks fill the link, and leave the other
     # multiprocessors to the program's own kernels.
@@ -85,12 +88,23 @@ class Tuning:
     gather_max_slots_per_payload: float  # beyond this, too many of gather.cu's threads are idle
     max_batched_copy_bytes: int  # `copy_many` gives a larger copy a launch of its own
 
+    # Up to these payloads, a kernel's set-up counts for more than its speed once it is under way.
+    tiny_units: int  # elements.cu, which has the least, beats rows.cu
+    small_bytes: int  # the other kernels beat tiles.cu
+    small_narrow_bytes: int  # the same, where they would make narrow or partial accesses
+
+    # The tiles of transpose.cu.
+    transpose_blocks_per_sm: int  # it aims at this many
+    transpose_tile_bytes: tuple[int, int]  # the least and the most
+    transpose_max_row_bytes: int
+
     # Rows this long are laid out from a sector boundary. In shorter ones, the idle threads that
     # this needs cost more than sectors split between warps.
     sector_aligned_row_bytes: int  # in rows.cu
     sector_aligned_gather_bytes: int  # in gather.cu
 
     # Tiles.
+    searches_tiles: bool = True  # which takes milliseconds; otherwise plans may be provisional
     run_targets_bytes: tuple[int, ...]  # the lengths of runs to try, in rising order
     max_strip_bytes: int
     max_folded_run_bytes: int
@@ -107,6 +121,7 @@ class Tuning:
 
 
 H200 = Tuning(
+    multiprocessors=132,
     line_bytes=128,
     shared_banks=32,
     sm_shared_bytes=228 << 10,
@@ -123,7 +138,9 @@ H200 = Tuning(
     row_fill_threads=256,
     tile_usual_threads=288,
     tile_max_threads=512,
+    transpose_threads=256,
     in_flight=4,
+    transpose_in_flight=5,
     element_in_flight_bytes=16,
     upload_in_flight_bytes=256 << 10,
     download_in_flight_bytes=128 << 10,
@@ -139,6 +156,12 @@ H200 = Tuning(
     gather_below_stride_chunks=16,
     gather_max_slots_per_payload=2,
     max_batched_copy_bytes=64 << 20,
+    tiny_units=1 << 19,
+    small_bytes=24 << 20,
+    small_narrow_bytes=7 << 20,
+    transpose_blocks_per_sm=4,
+    transpose_tile_bytes=(4 << 10, 16 << 10),
+    transpose_max_row_bytes=512,
     sector_aligned_row_bytes=128,
     sector_aligned_gather_bytes=1024,
     run_targets_bytes=(32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096, 8192, 16384),

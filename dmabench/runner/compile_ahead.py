@@ -15,8 +15,8 @@ from dmabench.fused.tuning import current_tuning
 from dmabench.patterns.model import Pattern
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import Build, KernelPlan
-from dmabench.plan.legs import legs_of, request_of
-from dmabench.plan.transfer import Transfer, transfer_of
+from dmabench.plan.legs import kernel_transfers, request_of
+from dmabench.plan.transfer import Transfer
 from dmabench.verify.checker import step_kernel
 from dmabench.verify.structs import Audit, MemoryCheck
 
@@ -60,6 +60,5 @@ class CompileAhead(Closable):
 
 
 def _plans_of(pattern: Pattern) -> dict[Transfer, KernelPlan]:
-    legs = legs_of(request_of(pattern), has_gpu=True)
-    transfers = [transfer_of(leg.request) for leg in legs if not leg.on_host]
+    transfers = kernel_transfers(request_of(pattern))
     return {transfer: plan_kernel(transfer, current_tuning()) for transfer in transfers}

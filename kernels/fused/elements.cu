@@ -1,5 +1,6 @@
 // The kernel for aligned rows, broadcasts, gathers and scatters. Each thread moves IN_FLIGHT
 // aligned units of WIDTH bytes. A unit comes from one load, or from a FILL value.
+// A WIDTH of 3 is an RGB pixel at an even place in the destination, such as in an RGBA one.
 #include "memory.cuh"
 #include "walk.cuh"
 
@@ -12,13 +13,41 @@ struct Plan {
 #endif
 };
 
-DMA_INLINE Piece<WIDTH> fetch(const Memory& memory, const Plan& plan, const u8* src, Index unit) {
+template <int BYTES>
+DMA_INLINE Piece<BYTES> fetch_part(const Memory& memory, const Plan& plan, const u8* src,
+                                   Index unit, int at) {
 #if FILL
-  return read_piece<WIDTH>(plan.value + plan.value_units.remainder(unit) * WIDTH);
+  return read_piece<BYTES>(plan.value + plan.value_units.remainder(unit) * WIDTH + at);
 #else
-  return memory.load<WIDTH>(src);
+  return memory.load<BYTES>(src + at);
 #endif
 }
+
+#if WIDTH == 3
+struct Unit {
+  Piece<1> bytes[3];
+};
+
+DMA_INLINE Unit fetch(const Memory& memory, const Plan& plan, const u8* src, Index unit) {
+  Unit pixel;
+#pragma unroll
+  for (int at = 0; at < 3; ++at) pixel.bytes[at] = fetch_part<1>(memory, plan, src, unit, at);
+  return pixel;
+}
+
+DMA_INLINE void store(const Memory& memory, u8* dst, const Unit& pixel) {
+  memory.store(dst, Piece<2>{{permute(pixel.bytes[0].words[0], pixel.bytes[1].words[0], 0x40)}});
+  memory.store(dst + 2, pixel.bytes[2]);
+}
+#else
+using Unit = Piece<WIDTH>;
+
+DMA_INLINE Unit fetch(const Memory& memory, const Plan& plan, const u8* src, Index unit) {
+  return fetch_part<WIDTH>(memory, plan, src, unit, 0);
+}
+
+DMA_INLINE void store(const Memory& memory, u8* dst, const Unit& unit) { memory.store(dst, unit); }
+#endif
 
 DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const u8* src,
                           Index block) {
@@ -28,7 +57,7 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   for (int k = 0; k < IN_FLIGHT; ++k) units[k] = first + k * THREADS;
   plan.walk.locate(units, offsets);
 
-  Piece<WIDTH> pieces[IN_FLIGHT] = {};
+  Unit pieces[IN_FLIGHT] = {};
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
     const Index unit = first + k * THREADS;
@@ -38,8 +67,9 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   }
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
-    if (first + k * THREADS < plan.units) memory.store(dst + Offset(offsets[k][DST]), pieces[k]);
+    if (first + k * THREADS < plan.units) store(memory, dst + Offset(offsets[k][DST]), pieces[k]);
   }
 }
 
+constexpr bool USES_SHARED = false;
 #include "entry.cuh"

@@ -1,4 +1,5 @@
-// The entry point of every family. The including file defines Plan and run_block.
+// The entry point of every family. The including file defines Plan, run_block, and USES_SHARED:
+// whether blocks use shared memory, so that one may not start before the last has finished.
 #pragma once
 
 // dmabench/plan/device/launch.py packs this, and the module of each family packs its Plan.
@@ -34,7 +35,7 @@ extern "C" __global__ void BOUNDS kernel(const DMA_IN_PLACE Arguments arguments)
   // These may have fewer blocks in the grid than in the plan.
   for (u64 block = blockIdx.x; block < arguments.blocks; block += gridDim.x) {
     run_block(memory, read_afresh(arguments).plan, arguments.dst, arguments.src, Index(block));
-    __syncthreads();
+    if (USES_SHARED) __syncthreads();
   }
 #else
   run_block(memory, arguments.plan, arguments.dst, arguments.src, blockIdx.x);

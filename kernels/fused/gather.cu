@@ -75,4 +75,5 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   }
 }
 
+constexpr bool USES_SHARED = false;
 #include "entry.cuh"

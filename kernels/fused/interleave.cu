@@ -77,4 +77,5 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   }
 }
 
+constexpr bool USES_SHARED = !SPLIT;
 #include "entry.cuh"

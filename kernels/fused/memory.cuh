@@ -148,6 +148,8 @@ DMA_OUTLINE void record_store(const Audit& audit, u8* address, int bytes, const 
 #define LOAD "ld.global.L2::256B"
 #elif FETCH_BYTES == 128 && __CUDA_ARCH__ >= 800
 #define LOAD "ld.global.L2::128B"
+#elif READ_ONCE && __CUDA_ARCH__ >= 700  // no other load needs the line, so it may leave first
+#define LOAD "ld.global.L1::no_allocate"
 #else
 #define LOAD "ld.global"
 #endif

@@ -99,4 +99,5 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   store_between<DST_GRAIN>(memory, dst, vector, first, last);
 }
 
+constexpr bool USES_SHARED = FILL == FILL_FROM_ARGUMENTS;
 #include "entry.cuh"

@@ -23,4 +23,5 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   store_tile(memory, plan, extent, begin_mask, dst);
 }
 
+constexpr bool USES_SHARED = true;
 #include "entry.cuh"

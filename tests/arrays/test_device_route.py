@@ -15,7 +15,10 @@ import dmabench
 from dmabench.arrays import gpus, plans, readers
 from dmabench.backends.allocation import host_bytes
 from dmabench.backends.features import Feature
-from dmabench.fused import launcher
+from dmabench.fused import launcher, refining
+from dmabench.fused.tuning import TILE_SEARCH
+from dmabench.plan.device import choice
+from dmabench.plan.device.tile_costs import best_tile
 from dmabench.runner.requests import Case
 
 DLPACK_ROCM = 10
@@ -145,6 +148,81 @@ def test_the_fused_path_plans_just_what_copy_does(gpu, monkeypatch, memory):
     gpu.synchronize()
     assert planned[-len(by_the_path) :] == by_the_path
     assert len(by_the_path) == (2 if memory == "pageable" else 1)
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """The searches among tiles that have been made."""
+    made = []
+    monkeypatch.setattr(choice, "best_tile", lambda one: made.append(one) or best_tile(one))
+    yield made
+    launcher.PLANNED_AHEAD.clear()
+
+
+def permutation(gpu):
+    """A pair whose best plan has tiles, and a function that copies and checks it."""
+    src = gpu.array(noise((13, 5, 41), "i4"))[::-1].T
+    dst = gpu.array(np.zeros(src.shape, "i4"))
+
+    def copy_and_check():
+        dst[...] = 0
+        dmabench.copy(dst, src)
+        gpu.synchronize()
+        assert np.array_equal(dst, src)
+
+    return dst, src, copy_and_check
+
+
+@pytest.mark.parametrize(("limit", "value"), [("CALLS", 3), ("BYTES", 30_000)])
+def test_only_a_layout_that_is_used_again_is_searched(gpu, searches, monkeypatch, limit, value):
+    monkeypatch.setattr(refining, f"PROVISIONAL_{limit}", value)
+    *_, copy_and_check = permutation(gpu)
+    for expected in (0, 0, 0, 1, 1):
+        copy_and_check()
+        assert len(searches) == expected
+
+
+def test_a_captured_copy_gets_the_final_plan(gpu, searches):
+    dst, src, _ = permutation(gpu)
+    with gpu.capture() as stream:
+        dmabench.copy(dst, src, stream=stream)
+    gpu.replay()
+    assert len(searches) == 1 and np.array_equal(dst, src)
+
+
+def test_the_search_can_be_turned_off(gpu, searches, monkeypatch):
+    monkeypatch.setattr(refining, "PROVISIONAL_CALLS", 1)
+    monkeypatch.setenv(TILE_SEARCH, "0")
+    *_, copy_and_check = permutation(gpu)
+    copy_and_check()
+    copy_and_check()
+    assert not searches
+
+
+def test_after_prepare_nothing_is_planned_or_compiled(gpu, searches, monkeypatch):
+    dst, src, copy_and_check = permutation(gpu)
+    dmabench.prepare(dst, src)
+    dmabench.prepare(dst[1:], value=7)
+    gpu.synchronize()
+    assert len(searches) == 1 and not dst.any()
+    monkeypatch.setattr(launcher, "plan_kernel", None)
+    monkeypatch.setattr(gpu.device.kernels, "compiler", None)
+    copy_and_check()
+    dmabench.fill(dst[1:], 7)
+    gpu.synchronize()
+    assert (dst[1:] == 7).all()
+
+
+def test_new_lengths_neither_search_nor_compile(gpu, searches, monkeypatch):
+    pool = gpu.array(noise((2 * 90 * 512,), "u2"))
+    for length in (20, 33, 64, 90):
+        for axes in ((0, 2, 1, 3), (0, 2, 3, 1)):
+            src = pool[: 2 * length * 512].reshape(2, length, 8, 64).transpose(axes)
+            dmabench.copy(dst := gpu.array(np.zeros(src.shape, "u2")), src)
+            gpu.synchronize()
+            assert np.array_equal(dst, src)
+        monkeypatch.setattr(gpu.device.kernels, "compiler", None)
+    assert not searches
 
 
 def test_broadcasts_from_pageable_memory_and_from_nested_lists(gpu):

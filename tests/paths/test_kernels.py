@@ -4,11 +4,13 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from support import BUILT_IN, kinds, pattern, run_here
+from support import BUILT_IN, is_small, kinds, pattern, run_here
 
 from dmabench.backends import kernel_cache
 from dmabench.faults import Fault
 from dmabench.fused import launcher
+from dmabench.paths import fused
+from dmabench.patterns.catalogue import catalogue
 from dmabench.plan.device import launch, tile_order
 from dmabench.plan.device.many import plan_many
 from dmabench.plan.device.tile_lattice import lattice_of
@@ -41,11 +43,12 @@ def test_windows_together_cover_every_chunk_once(monkeypatch, backend):
     [
         ("align-copy-2-5", "straddle.skip & 3", "straddle.skip & 2", "src-offset"),
         (
-            "transpose-odd-4b",
+            "transpose-3d-odd-4b",
             "part_of<ELEMENT>(vector, e * ELEMENT)",
             "part_of<4>(vector, 0)",
             "src-offset",
         ),
+        ("transpose-odd-2b", "shared_row(plan, src, row),", "shared_row(plan, src, row / 2),", "src-offset"),
         ("align-copy-3-5", "(1u << last) - (1u << first)", "(1u << last) - 1", "dst-offset"),
         ("pack-37b", "seam - 4 * k", "seam - 4 * k - 1", "src-offset"),
         ("pack-pitched-3b", "e) >= plan.row_bytes", "e) > plan.row_bytes", "dst-offset"),
@@ -81,6 +84,7 @@ def test_a_bug_in_the_timed_build_alone_shows_in_memory(monkeypatch):
     "name",
     [
         *("transpose-odd-1b", "split-3x1b-1040", "align-fill-3", "reverse-2b"),
+        *("transpose-3d-odd-1b", "transpose-rotated-4b"),
         *("pack-3b", "pack-mirrored-pixels", "pack-pitched-37b"),
     ],
 )
@@ -117,6 +121,40 @@ def test_tile_shapes_that_the_planner_does_not_prefer(monkeypatch, backend, one,
             launcher, "plan_kernel", lambda *_, tile=tile: plan_tiles(transfer, tile)
         )
         assert run(backend, one).verdict == "pass", tile
+
+
+OTHER_SIZES = {
+    "large": replace(H200, tiny_units=0, small_bytes=0, small_narrow_bytes=0),
+    "large-and-new": replace(H200, searches_tiles=False, transpose_tile_bytes=(16 << 10, 16 << 10)),
+}
+
+
+@pytest.mark.parametrize("backend", [pytest.param("emulated", marks=pytest.mark.slow), "cuda"])
+@pytest.mark.parametrize("size", OTHER_SIZES)
+def test_the_catalogue_with_the_plans_of_larger_patterns(monkeypatch, backend, size):
+    monkeypatch.setattr(fused, "current_tuning", lambda: OTHER_SIZES[size])
+    by_kind = {}
+    for one in filter(is_small, catalogue()):
+        if (transfer := transfer_of(one)).chunks:
+            plan = launcher.plan_kernel(transfer, OTHER_SIZES[size])
+            if plan.fields != launcher.plan_kernel(transfer, H200).fields:
+                by_kind.setdefault(launcher.kernel_of(plan), one)
+    assert len(by_kind) > 10
+    for one in by_kind.values():
+        assert run(backend, one).verdict == "pass", one.name
+
+
+@pytest.mark.parametrize("backend", ["emulated", "cuda"])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"shape": [70, 33], "itemsize": 3, "dst": {"strides": [134, 4], "offset": 2}},
+        {"op": "fill", "shape": [2300], "itemsize": 3, "dst": {"strides": [4]}},
+    ],
+)
+def test_rgb_pixels_among_rgba_ones(backend, keys):
+    assert launcher.plan_kernel(transfer_of(pattern(**keys)), H200).defines["WIDTH"] == 3
+    assert run(backend, pattern(**keys)).verdict == "pass"
 
 
 @pytest.mark.parametrize("wide", [False, True])

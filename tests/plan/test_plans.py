@@ -20,7 +20,7 @@ from dmabench.plan.tuning import H200
 
 FAMILIES = {
     *("rows-aligned", "rows-shifted", "tiles", "interleave", "sparse", "reverse", "broadcast"),
-    *("fill-aligned", "fill-shifted"),
+    *("fill-aligned", "fill-shifted", "transpose"),
 }
 
 
@@ -90,13 +90,14 @@ def test_naive_makes_one_call_for_each_chunk_unless_it_must_stage():
 
 
 @pytest.mark.parametrize("itemsize", [1, 4, 8])
-def test_a_kernels_kind_does_not_depend_on_size(itemsize):
+def test_transposes_have_one_kind_of_kernel_while_small_and_one_when_large(itemsize):
     def kind(rows, columns):
         strides = {"strides": [itemsize, rows * itemsize]}
         one = pattern(shape=[rows, columns], itemsize=itemsize, src=strides)
         return plan_kernel(transfer_of(one), H200).defines
 
-    assert kind(256, 512) == kind(4096, 1024) == kind(1008, 2400)
+    assert kind(256, 512) == kind(1001, 33) == kind(1008, 2400)
+    assert kind(8192, 4096) == kind(4096, 32768) == kind(10_080, 24_000)
 
 
 @settings(derandomize=True, database=None, max_examples=500)

@@ -16,10 +16,11 @@ from dmabench.plan.tuning import H200
         ("odd-pitch-upload", {"row_copy_threads": 512}),
         ("pack-pitched-37b", {"splice_below_chunk_bytes": 32}),
         ("pack-6b", {"in_flight": 2}),
+        ("transpose-aligned-4b", {"transpose_threads": 128}),
         ("split-3x1b-1040", {"max_channels": 2}),
-        ("transpose-aligned-4b", {"max_strip_bytes": 32}),
+        ("transpose-3d-odd-4b", {"max_strip_bytes": 32}),
         (
-            "transpose-aligned-4b",
+            "transpose-3d-odd-4b",
             {
                 "tile_weights": replace(
                     H200.tile_weights, src_lines=0, src_stretches=0, dst_stretches=100

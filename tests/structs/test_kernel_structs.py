@@ -4,7 +4,17 @@ import pytest
 from layouts import complaints
 from support import BUILT_IN
 
-from dmabench.plan.device import elements, gather, interleave, launch, many, rows, tiles, walk
+from dmabench.plan.device import (
+    elements,
+    gather,
+    interleave,
+    launch,
+    many,
+    rows,
+    tiles,
+    transpose,
+    walk,
+)
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import Build, arguments_type
 from dmabench.plan.device.tile_banks import ElementAxis
@@ -22,7 +32,8 @@ VARIANTS = {
     "item-fill-237": ("rows.cu", rows.Fill.FROM_SOURCE, 0),
     "pack-6b": ("gather.cu", None, None),
     "split-3x1b-1040": ("interleave.cu", None, None),
-    "transpose-aligned-4b": ("tiles.cu", None, None),
+    "transpose-3d-odd-4b": ("tiles.cu", None, None),
+    "transpose-aligned-4b": ("transpose.cu", None, None),
 }
 
 
@@ -36,8 +47,8 @@ def plan_type(plan):
             return rows.plan_type(indices, bool(plan.defines["SPLICE"]), fill)
         case "many.cu":
             return many.Plan
-    module = {"gather.cu": gather, "interleave.cu": interleave, "tiles.cu": tiles}[plan.source]
-    return module.plan_type(indices)
+    modules = {"gather": gather, "interleave": interleave, "tiles": tiles, "transpose": transpose}
+    return modules[plan.source.removesuffix(".cu")].plan_type(indices)
 
 
 def planned(name):
@@ -87,7 +98,7 @@ def strides_of(axis_type, prefix=""):
             | {"SECTOR_BYTES": launch.SECTOR_BYTES, "MAX_SHARED_BYTES": launch.MAX_SHARED_BYTES},
         ),
         (
-            "transpose-aligned-4b",
+            "transpose-3d-odd-4b",
             strides_of(Axis)
             | strides_of(StripAxis, "STRIP_")
             | strides_of(ElementAxis, "ELEMENT_")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 from dmabench.arithmetic import ceil_div
 from dmabench.plan.device.elements import VALUE_BYTES, plan_elements, unit_bytes
@@ -12,22 +13,22 @@ from dmabench.plan.device.rows import can_splice, is_reversal, plan_rows
 from dmabench.plan.device.tile_costs import best_tile
 from dmabench.plan.device.tile_lattice import lattice_of
 from dmabench.plan.device.tiles import plan_tiles
+from dmabench.plan.device.transpose import Matrices, matrices_of, plan_transpose
 from dmabench.plan.transfer import Transfer
 from dmabench.plan.tuning import Tuning
 
 
 def plan_kernel(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     """The one launch that carries out a transfer, which must not be empty."""
-    crosses_link = transfer.dst_on_host or transfer.src_on_host
     is_brief = transfer.payload_bytes <= tuning.brief_link_bytes
-    if crosses_link and (tuning.max_link_blocks or not is_brief):
+    if transfer.crosses_link and (tuning.max_link_blocks or not is_brief):
         return _in_few_blocks(transfer, tuning)
     return _in_its_family(transfer, tuning)
 
 
-def _in_few_blocks(transfer: Transfer, tuning: Tuning) -> KernelPlan:
-    """A grid just large enough to fill the link to the host. Its blocks loop over the plan's."""
-    large_blocks = replace(
+@lru_cache(maxsize=16)
+def _with_large_blocks(tuning: Tuning, is_upload: bool) -> Tuning:
+    return replace(
         tuning,
         element_threads=tuning.link_threads,
         element_in_flight_bytes=16 * tuning.in_flight,
@@ -36,13 +37,17 @@ def _in_few_blocks(transfer: Transfer, tuning: Tuning) -> KernelPlan:
         row_fill_threads=tuning.link_threads,
         interleave_threads=tuning.link_threads // 4,  # each moves a vector of every channel
         # Its loads of packed pixels fetch each sector twice. Tiles fetch it once.
-        max_channels=0 if transfer.src_on_host else tuning.max_channels,
+        max_channels=0 if is_upload else tuning.max_channels,
     )
-    plan = _in_its_family(transfer, large_blocks)
+
+
+def _in_few_blocks(transfer: Transfer, tuning: Tuning) -> KernelPlan:
+    """A grid just large enough to fill the link to the host. Its blocks loop over the plan's."""
+    plan = _in_its_family(transfer, _with_large_blocks(tuning, transfer.src_on_host))
     in_flight_bytes = _in_flight_bytes(transfer, tuning)
     grid_blocks = ceil_div(plan.blocks * in_flight_bytes, transfer.payload_bytes)
     grid_blocks = min(grid_blocks, tuning.max_link_blocks or grid_blocks)
-    return replace(plan, defines={**plan.defines, "FEW_BLOCKS": 1}, max_grid_blocks=grid_blocks)
+    return plan._replace(defines={**plan.defines, "FEW_BLOCKS": 1}, max_grid_blocks=grid_blocks)
 
 
 def _in_flight_bytes(transfer: Transfer, tuning: Tuning) -> int:
@@ -56,25 +61,50 @@ def _in_flight_bytes(transfer: Transfer, tuning: Tuning) -> int:
 def _in_its_family(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     if is_reversal(transfer):
         return plan_rows(transfer, tuning)
-    if (
-        plan := plan_interleave(transfer, tuning)
-        or _tiled(transfer, tuning)
-        or plan_gather(transfer, tuning)
-    ):
+    if plan := plan_interleave(transfer, tuning):
+        return plan
+    matrices = matrices_of(transfer, tuning)
+    lattice = lattice_of(transfer, tuning) if _repays_tiles(transfer, matrices, tuning) else None
+    if lattice and not tuning.searches_tiles:
+        return _without_tiles(transfer, matrices, tuning)._replace(is_provisional=True)
+    tile = best_tile(lattice) if lattice else None
+    if tile and tile.size_bytes >= tuning.min_tile_bytes:
+        return plan_tiles(transfer, tile)
+    return _without_tiles(transfer, matrices, tuning)
+
+
+def _repays_tiles(transfer: Transfer, matrices: Matrices | None, tuning: Tuning) -> bool:
+    """Whether tiles.cu, if it fits, would save more than its set-up costs."""
+    chunk_bytes, payload_bytes = transfer.chunk_bytes, transfer.payload_bytes
+    if transfer.value or not transfer.axes or chunk_bytes >= tuning.tile_below_chunk_bytes:
+        return False
+    if transfer.crosses_link:
+        return True  # the link is slow enough to hide any set-up
+    if matrices:
+        # Only tiles.cu can join short columns along a third axis.
+        is_short = matrices.down.length * chunk_bytes < tuning.tile_below_chunk_bytes
+        if is_short and matrices.across is not transfer.axes[-2]:
+            return True
+        return payload_bytes > (
+            tuning.small_narrow_bytes if chunk_bytes < 4 else tuning.small_bytes
+        )
+    if chunk_bytes >= tuning.line_bytes:
+        return payload_bytes > tuning.small_bytes
+    # Untiled, each of these reads a cache line in a few parts, for which L2 must keep it.
+    in_few_parts = chunk_bytes >= SECTOR_BYTES or (
+        transfer.axes[-1].dst_stride == chunk_bytes and 0 < transfer.axes[-1].src_stride < 16
+    )
+    return not in_few_parts or payload_bytes > tuning.small_narrow_bytes
+
+
+def _without_tiles(transfer: Transfer, matrices: Matrices | None, tuning: Tuning) -> KernelPlan:
+    if matrices:
+        return plan_transpose(transfer, matrices, tuning)
+    if plan := plan_gather(transfer, tuning):
         return plan
     if _suits_elements(transfer, tuning):
         return plan_elements(transfer, tuning)
     return plan_rows(transfer, tuning)
-
-
-def _tiled(transfer: Transfer, tuning: Tuning) -> KernelPlan | None:
-    if transfer.value or transfer.chunk_bytes >= tuning.tile_below_chunk_bytes:
-        return None
-    lattice = lattice_of(transfer, tuning)
-    tile = best_tile(lattice) if lattice else None
-    if tile is None or tile.size_bytes < tuning.min_tile_bytes:
-        return None
-    return plan_tiles(transfer, tile)
 
 
 def _suits_elements(transfer: Transfer, tuning: Tuning) -> bool:
@@ -82,6 +112,12 @@ def _suits_elements(transfer: Transfer, tuning: Tuning) -> bool:
     width = unit_bytes(transfer)
     if transfer.value and math.lcm(len(transfer.value), width) > VALUE_BYTES:
         return False
+    if (
+        width > 1
+        and transfer.payload_bytes <= tuning.tiny_units * width
+        and not transfer.crosses_link
+    ):
+        return True
     if width < tuning.splice_below_unit_bytes and can_splice(transfer, tuning):
         return False
     whole_sectors = width == 16 and transfer.dst_alignment(SECTOR_BYTES) == SECTOR_BYTES

@@ -51,11 +51,16 @@ def unit_axes(transfer: Transfer, width: int) -> list[Axis]:
 
 def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     """Any copy, or a fill whose value repeats within VALUE_BYTES."""
-    width = unit_bytes(transfer)
+    width = 3 if _is_rgb_in_even_places(transfer) else unit_bytes(transfer)
     axes = unit_axes(transfer, width)
     units = transfer.payload_bytes // width
     threads = tuning.element_threads
+    read_once = _reads_lines_once(transfer, tuning)
     in_flight = min(tuning.element_in_flight_bytes // width, tuning.in_flight)
+    if transfer.payload_bytes <= tuning.small_bytes and transfer.chunk_bytes > SECTOR_BYTES:
+        in_flight = (
+            tuning.in_flight
+        )  # its few pages are reached anyway, and fewer blocks start sooner
     # Short chunks gain from a prefetch only where they touch every sector.
     prefetch = wants_prefetch(transfer, tuning) and (
         transfer.chunk_bytes > SECTOR_BYTES or transfer.axes[-1].dst_stride <= SECTOR_BYTES
@@ -71,11 +76,12 @@ def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
         memoryview(plan.value).cast("B")[:] = (transfer.value * VALUE_BYTES)[:VALUE_BYTES]
     return KernelPlan(
         _family(transfer),
-        f"{width}-byte stores",
+        "2-byte and 1-byte stores" if width == 3 else f"{width}-byte stores",
         "elements.cu",
         {
             "WIDTH": width,
             "FILL": int(bool(transfer.value)),
+            "READ_ONCE": int(read_once),
             "WIDE": int(indices is WIDE),
             "THREADS": threads,
             "IN_FLIGHT": in_flight,
@@ -87,6 +93,18 @@ def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
         transfer.src_origin,
         bytes(plan),
     )
+
+
+def _is_rgb_in_even_places(transfer: Transfer) -> bool:
+    strides = (axis.dst_stride for axis in transfer.axes)
+    return transfer.chunk_bytes == 3 and math.gcd(2, transfer.dst_origin, *strides) == 2
+
+
+def _reads_lines_once(transfer: Transfer, tuning: Tuning) -> bool:
+    """Whether the source is short chunks that each have a cache line to themselves."""
+    if transfer.chunk_bytes > SECTOR_BYTES or transfer.src_on_host or not transfer.axes:
+        return False
+    return all(abs(axis.src_stride) >= tuning.line_bytes for axis in transfer.axes)
 
 
 def _family(transfer: Transfer) -> str:

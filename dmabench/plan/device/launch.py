@@ -1,10 +1,9 @@
 """A planned kernel launch, and the decisions that several kernel families share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from dmabench.c_struct import U8, U64, CStruct, Pointer
 from dmabench.plan.device.walk import NARROW, WIDE, Indices
@@ -41,8 +40,7 @@ def arguments_type(plan_type: Any) -> type[CStruct]:
     return Arguments
 
 
-@dataclass(frozen=True)
-class KernelPlan:
+class KernelPlan(NamedTuple):
     """One kernel launch: what to compile, its grid, and all its arguments but the buffers."""
 
     family: str
@@ -57,6 +55,7 @@ class KernelPlan:
     fields: bytes  # the kernel's `Plan`, packed
     table: bytes = b""  # to be placed on the device, and passed as the source
     max_grid_blocks: int | None = None  # for a kernel that loops over its `blocks`
+    is_provisional: bool = False  # a search among tiles was left out, and may find a faster plan
 
     @property
     def grid_blocks(self) -> int:

@@ -24,7 +24,7 @@ class Lattice:
     dst_chain: tuple[int, ...]
     src_chain: tuple[int, ...]
     dst_on_host: bool
-    tuning: Tuning = field(hash=False, repr=False)  # compared, but too slow to hash for each tile
+    tuning: Tuning = field(repr=False)
     folded: tuple[Axis, ...] = ()  # the axes that the first one stands for, if several
 
     @property

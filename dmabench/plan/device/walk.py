@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from dmabench.c_struct import U32, U64, CStruct
 
@@ -28,12 +28,14 @@ class Indices:
 
         self.Index, self.Divisor, self.Modulus = index, Divisor, Modulus
         self.bits, self.max_axes = 8 * ctypes.sizeof(index), max_axes
+        # Building a struct is slow, and most divisors recur from one plan to the next.
+        self.modulus = lru_cache(4096)(self._modulus)
 
     def divisor(self, value: int) -> CStruct:
         magic, shift = reciprocal(value, self.bits)
         return self.Divisor(magic=magic, shift=shift)
 
-    def modulus(self, value: int) -> CStruct:
+    def _modulus(self, value: int) -> CStruct:
         return self.Modulus(value=value, divisor=self.divisor(value))
 
     def fill_walk(self, walk: CStruct, axes: Sequence[Sequence[int]]) -> None:
