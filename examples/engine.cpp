@@ -6,7 +6,7 @@
 #include <cstring>
 #include <vector>
 
-#include "trace_log.h"  // in the folder that `dmabench include-dir` prints
+#include "trace_log.h"  // also in the folder that `dmabench include-dir` prints
 
 int main(int count, char** arguments) {
   if (count != 6) {

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import COMMAND, INCLUDE, ROOT, entry, result_file, results_of
+from support import COMMAND, ROOT, entry, result_file, results_of
 
 EXAMPLES = ROOT / "examples"
 
@@ -34,17 +34,7 @@ def test_the_python_engine(function, status):
 def test_the_cpp_engine(tmp_path, flag, plane_stride, verdict):
     engine, box = tmp_path / "engine", tmp_path / "box.toml"
     subprocess.run(
-        [
-            "g++",
-            "-std=c++17",
-            "-Wall",
-            "-Werror",
-            f"-I{INCLUDE}",
-            flag,
-            EXAMPLES / "engine.cpp",
-            "-o",
-            engine,
-        ],
+        ["g++", "-std=c++17", "-Wall", "-Werror", flag, EXAMPLES / "engine.cpp", "-o", engine],
         check=True,
     )
     box.write_text((EXAMPLES / "box.toml").read_text().replace("104", str(plane_stride)))

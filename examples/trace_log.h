@@ -1,0 +1,1 @@
+../dmabench/include/trace_log.h
