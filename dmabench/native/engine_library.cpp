@@ -38,6 +38,7 @@ void* function_in(void* library, const std::string& symbol) {
 }  // namespace
 
 EngineLibrary::EngineLibrary(const std::string& file, const std::string& symbol) {
+  if (symbol.empty()) throw std::invalid_argument("name the engine's function after the colon");
   void* const library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!library) throw std::invalid_argument(std::string("cannot load it: ") + dlerror());
   run = function_in(library, symbol);
@@ -51,6 +52,10 @@ EngineLibrary::EngineLibrary(const std::string& file, const std::string& symbol)
   }
   steps.size = offsetof(dmabench_steps, reserved);
   if (void* const describe = function_in(library, "dmabench_steps_of_" + symbol)) {
-    reinterpret_cast<void (*)(dmabench_steps*)>(describe)(&steps);
+    try {
+      reinterpret_cast<void (*)(dmabench_steps*)>(describe)(&steps);
+    } catch (const std::exception& error) {
+      throw std::invalid_argument("its DMABENCH_STEPS threw: " + std::string(error.what()));
+    }
   }
 }

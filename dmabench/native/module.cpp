@@ -233,5 +233,5 @@ NB_MODULE(_native, module) {
   module.def("activity_so_far", activity_so_far, without_gil());
   module.def("evict_from_cpu_caches", evict_from_cpu_caches, without_gil());
   module.def("die_with_parent", die_with_parent);
-  module.def("report_crashes", report_crashes);
+  module.def("report_stacks", report_stacks);
 }

@@ -1,4 +1,4 @@
-// A worker's crash reports, and its exit when the parent dies; see process.h.
+// A worker's reports of crashes and hangs, and its exit when the parent dies; see process.h.
 #include "process.h"
 
 #include <execinfo.h>
@@ -33,18 +33,31 @@ void print_address(const void* pointer) {
   write_text(STDERR_FILENO, line);
 }
 
+// It is inlined so that it has no frame of its own.
+[[gnu::always_inline]] inline void write_native_stack() {
+  void* frames[MAX_FRAMES];
+  const int count = backtrace(frames, MAX_FRAMES);
+  // A return address lies past its call, and after one to abort() it is in the next function.
+  for (int k = HANDLER_FRAMES + 1; k < count; ++k) frames[k] = static_cast<char*>(frames[k]) - 1;
+  write_text(stack_descriptor, "Native stack (most recent call first):\n");
+  backtrace_symbols_fd(frames + HANDLER_FRAMES, count - HANDLER_FRAMES, stack_descriptor);
+  write_text(stack_descriptor, "\n");
+}
+
+// Python's stack comes first, since naming the frames takes a lock that a hung thread may hold.
+void on_stack_signal(int signal) {
+  const int error = errno;
+  previous_handlers[signal].sa_handler(signal);
+  write_native_stack();
+  errno = error;
+}
+
 void on_fatal_signal(int signal, siginfo_t* info, void*) {
   // Walking a smashed stack may fault again. Python's stack must be written all the same.
   if (!reported.test_and_set()) {
     const bool was_sent = info->si_code <= 0;  // and so has no address
     if ((signal == SIGSEGV || signal == SIGBUS) && !was_sent) print_address(info->si_addr);
-    void* frames[MAX_FRAMES];
-    const int count = backtrace(frames, MAX_FRAMES);
-    // A return address lies past its call, and after one to abort() it is in the next function.
-    for (int k = HANDLER_FRAMES + 1; k < count; ++k) frames[k] = static_cast<char*>(frames[k]) - 1;
-    write_text(stack_descriptor, "Native stack (most recent call first):\n");
-    backtrace_symbols_fd(frames + HANDLER_FRAMES, count - HANDLER_FRAMES, stack_descriptor);
-    write_text(stack_descriptor, "\n");
+    write_native_stack();
   }
   sigaction(signal, &previous_handlers[signal], nullptr);
   raise(signal);
@@ -64,7 +77,7 @@ void die_with_parent(int pipe) {
   }).detach();
 }
 
-void report_crashes(int stack_file) {
+void report_stacks(int stack_file, int stack_signal) {
   stack_descriptor = stack_file;
   void* frame;
   backtrace(&frame, 1);  // its first call loads the unwinder, which a handler must not do
@@ -74,4 +87,7 @@ void report_crashes(int stack_file) {
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) {
     sigaction(signal, &action, &previous_handlers[signal]);
   }
+  action.sa_handler = on_stack_signal;
+  action.sa_flags = SA_RESTART | SA_ONSTACK;
+  sigaction(stack_signal, &action, &previous_handlers[stack_signal]);
 }

@@ -6,5 +6,6 @@
 void die_with_parent(int pipe);
 
 // On a fatal signal, prints a memory fault's address and writes the native stack to `stack_file`,
-// then passes the signal to the previous handler.
-void report_crashes(int stack_file);
+// then passes the signal to the previous handler. On `stack_signal`, which must have a handler
+// already, it calls that one, writes the native stack too, and lets the process go on.
+void report_stacks(int stack_file, int stack_signal);

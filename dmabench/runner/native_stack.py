@@ -1,4 +1,4 @@
-"""Puts the native stack that native/process.cpp writes at a crash into a readable form."""
+"""Puts the native stack that native/process.cpp writes at a crash or a hang into a readable form."""
 
 import re
 from itertools import takewhile
@@ -8,6 +8,12 @@ _NATIVE_STACK = re.compile(r"^(Native stack .*\n)((?:.+\n?)*)", re.MULTILINE)
 # As backtrace_symbols_fd has it: /usr/lib/libc.so.6(abort+0xd3)[0x7f3a1c02647f]
 _FRAME = re.compile(r"(.+)\(([^()+]*)([+-]0x[0-9a-f]+)\) ?\[0x[0-9a-f]+\]")
 _INTERPRETER_LOOP = "_PyEval_EvalFrame"  # from there on, Python's own stack says more
+
+
+def has_whole_native_stack(stack: str) -> bool:
+    """Whether the worker has finished writing it. An empty line ends it."""
+    native = _NATIVE_STACK.search(stack)
+    return native is not None and stack.startswith("\n", native.end())
 
 
 def with_readable_frames(stack: str) -> tuple[str, list[str]]:

@@ -79,7 +79,7 @@ def unfinished(
         if progress_seconds:
             reason += f", at {size_text(progress.covered_bytes / progress_seconds)}/s"
     stack, frames = with_readable_frames(stack)
-    if frames:
+    if frames and alarm.verdict is Verdict.CRASHED:  # a hang is seen at whatever it was doing
         reason += f"; native stack: {' < '.join(frames[:_FRAMES_IN_REASON])}"
     return replace(
         result_of(case, oracle, verdict, reason),

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection, wait
 from dmabench._native import PROGRESS_BYTES
 from dmabench.errors import InputError
 from dmabench.runner.handover import Handover
+from dmabench.runner.native_stack import has_whole_native_stack
 from dmabench.runner.output import OutputPipe, Printed
 from dmabench.runner.requests import STACK_SIGNAL, Setup, map_progress
 
@@ -85,12 +86,14 @@ class WorkerProcess:
             with suppress(OSError):
                 os.kill(self.pid, STACK_SIGNAL)
             deadline = time.monotonic() + _STACK_WAIT_SECONDS
-            while not os.fstat(self._stacks.fileno()).st_size and time.monotonic() < deadline:
+            while not has_whole_native_stack(self._written()) and time.monotonic() < deadline:
                 time.sleep(0.01)
-            time.sleep(0.02)
-        content = os.pread(self._stacks.fileno(), _MAX_STACK_BYTES, 0)
+        text = self._written()
         self._stacks.truncate(0)
-        return content.decode(errors="replace").partition("\nExtension modules:")[0].strip()
+        return text.partition("\nExtension modules:")[0].strip()
+
+    def _written(self) -> str:
+        return os.pread(self._stacks.fileno(), _MAX_STACK_BYTES, 0).decode(errors="replace")
 
     def kill(self) -> None:
         self._cut_lifeline()  # for a worker that a wrapper has moved to another group

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 
 import numpy as np
 
-from dmabench._native import SharedProgress, die_with_parent, report_crashes
+from dmabench._native import SharedProgress, die_with_parent, report_stacks
 from dmabench.backends import import_backend, is_gpu, open_device
 from dmabench.backends.device import Closable, Device
 from dmabench.backends.features import Feature
@@ -175,7 +175,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     faulthandler.enable(stack_file)
     faulthandler.register(STACK_SIGNAL, stack_file)
-    report_crashes(stack_file)
+    report_stacks(stack_file, STACK_SIGNAL)
     serve([Connection(channel) for channel in channels], progress_file)
 
 

@@ -11,6 +11,7 @@ from dmabench._native import SharedProgress
 from dmabench.backends.device import Closable, Device
 from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import one_line
+from dmabench.paths.engine.steps import EngineError
 from dmabench.runner.case import CaseRunner
 from dmabench.runner.engine_threads import ENGINE_THREADS
 from dmabench.runner.requests import Answer, Case, Crash, Phase, enter
@@ -36,7 +37,9 @@ class WorkerThread(Closable):
             try:
                 answers = self.run(cases)
             except BaseException as error:  # an engine may even call sys.exit
-                connection.send(Crash(one_line(error), traceback.format_exc()))
+                # The engine has returned by the time of an EngineError, so the frames are all ours.
+                stack = "" if isinstance(error, EngineError) else traceback.format_exc()
+                connection.send(Crash(one_line(error), stack))
                 while True:
                     signal.pause()  # the parent ends this process: a device error may be sticky
             connection.send(answers)

@@ -1,5 +1,6 @@
 """Engines in shared libraries: the header, the job, the ledger and the loader."""
 
+import re
 import shutil
 
 import pytest
@@ -123,6 +124,13 @@ def test_an_endless_loop_is_stalled(run, unusual, engine):
 def test_an_engines_own_error_is_a_crash(run, unusual, engine, words):
     result = run(f"{unusual}:{engine}")
     assert result.verdict == "crashed" and words in result.reason
+    assert result.stack is None
+
+
+def test_a_hang_shows_where_it_is_in_the_library(run, unusual):
+    result = run(f"{unusual}:hanging", timeout=0.3)
+    assert (result.verdict, result.reason) == ("timeout", "not finished after 0.3 s")
+    assert re.search(r"hanging\+0x\w+ in libunusual.so", result.stack)
 
 
 @pytest.mark.parametrize("file", ["libmine.so", "./libmine.so", "build/libmine.so.1", "a:b/mine"])
@@ -155,7 +163,8 @@ def test_what_cannot_be_loaded_says_why(tmp_path, whole, unusual):
         f"{gone}:my_engine": "invalid ELF header",
         f"{needy}:my_engine": "libgone.so: cannot open shared object file",
         f"{whole}:absent": "exports no absent",
-        f"{whole}:": "exports no",
+        f"{whole}:": "name the engine's function",
+        f"{unusual}:with_bad_steps": "its DMABENCH_STEPS threw: no licence",
         f"{whole}:abort": "abort is not in this library",
         f"{unusual}:table": "table is not a function",
         f"{mangled}:my_engine": 'declare it extern "C"',

@@ -69,6 +69,11 @@ def test_a_member_of_the_wrong_type_is_refused(name):
         python_engine(SimpleNamespace(run=print, **{name: 3}))
 
 
+def test_a_class_with_no_run_method_is_refused():
+    with pytest.raises(TypeError, match="the class has no run method"):
+        python_engine(type("Engine", (), {"prepare": print, "execute": print}))
+
+
 @pytest.mark.parametrize(
     ("trouble", "step", "verdict", "words"),
     [

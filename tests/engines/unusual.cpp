@@ -1,6 +1,7 @@
 // Engines that use threads, throw, loop or record in odd ways. Each does a 2-D copy of bytes.
 #include <dmabench.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
@@ -91,6 +92,17 @@ DMABENCH_EXPORT int looping_until_told(const dmabench_job* job) {
   while (!dmabench_record(job, &row)) {
   }
   return 1;
+}
+
+DMABENCH_EXPORT int hanging(const dmabench_job*) {
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
+DMABENCH_EXPORT int with_bad_steps(const dmabench_job*) { return 0; }
+
+DMABENCH_STEPS(with_bad_steps) {
+  steps->version = "1";
+  throw std::runtime_error("no licence");
 }
 
 DMABENCH_EXPORT int throwing(const dmabench_job*) { throw std::out_of_range("no such channel"); }

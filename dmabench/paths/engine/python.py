@@ -136,9 +136,18 @@ def _is_made_from_a_job(kind: type) -> bool:
     return parameters[0].default is inspect.Parameter.empty or parameters[0].name == "job"
 
 
+def _takes_no_argument(kind: type) -> bool:
+    try:
+        return not inspect.signature(kind).parameters
+    except ValueError:
+        return False
+
+
 def python_engine(given: Any) -> Engine:
     """The engine of a callable, or of what `has_steps`."""
     if not has_steps(given):
+        if isinstance(given, type) and _takes_no_argument(given):
+            raise TypeError("the class has no run method")
         return Engine(_PythonJobs, {Step.RUN: given}, partial(_stated_version, given))
     holder = _instance_of(given) if isinstance(given, type) else given
     functions = {}
