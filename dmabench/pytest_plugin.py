@@ -60,13 +60,13 @@ class Gate:
         config, checks = self._test.config, self._test.stash.setdefault(CHECKS, Checks())
         checks.pattern, outcomes = self.pattern, checks.outcomes
         try:
-            result = self._run(
-                engine, config.getoption("dmabench_backend") or backend, params or {}
-            )
+            result, setting = self._run(engine, backend, params or {})
         except (BackendError, InputError) as error:
             outcomes.append("failed")
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        checks.results.append(result := config.stash[_KNOWN].marked(result))
+        recorded = config.stash[_KNOWN].marked(replace(result, path=result.path + setting))
+        checks.results.append(recorded)
+        result = replace(recorded, path=result.path)
         if result.known:
             outcomes.append("known")
         elif result.verdict is Verdict.PASS:
@@ -76,9 +76,15 @@ class Gate:
             pytest.skip("; ".join(result.explanation()))
         else:
             outcomes.append("failed")
-            _fail(replace(result, path=result.path.removesuffix(_in_test(self._test))))
+            _fail(result)
 
-    def _run(self, engine: object, backend: str | None, params: Mapping[str, object]) -> Result:
+    def _run(
+        self, engine: object, backend: str | None, params: Mapping[str, object]
+    ) -> tuple[Result, str]:
+        """The result, and the words that tell it from other checks of an engine of that name.
+
+        Without those, one test's known failure could hide another's new one.
+        """
         from dmabench.paths import BUILT_IN, check_path
         from dmabench.paths.engine.python import has_steps
         from dmabench.plugin.parcel import label_of, pack
@@ -86,6 +92,8 @@ class Gate:
         from dmabench.runner.variants import labelled
 
         test, label = self._test, None
+        on_backend = f" ({backend})" if backend else ""
+        backend = test.config.getoption("dmabench_backend") or backend
         if isinstance(engine, str):
             variant = labelled(engine)
             engine, label = variant.path, variant.label
@@ -93,9 +101,8 @@ class Gate:
             if engine in BUILT_IN:
                 if params:
                     raise InputError(f"{engine} is built in, and only an engine takes params")
-                return self._workers.run(
-                    Case(self.pattern, engine, path_label=label), backend, None
-                )
+                case = Case(self.pattern, engine, path_label=label)
+                return self._workers.run(case, backend, None), "" if label else on_backend
         elif not (callable(engine) or has_steps(engine)):
             raise InputError(
                 f"check takes a callable or a string, not {type(engine).__name__}, "
@@ -112,17 +119,13 @@ class Gate:
             params=tuple((name, str(value)) for name, value in params.items()),
         )
         result = self._workers.run(case, backend, state)
-        if not label and (parcel.changed or not parcel.is_imported):
-            # Its name alone would let one test's known failure hide another's new one.
-            result = replace(result, path=result.path + _in_test(test))
         if result.failed and parcel.changed:
             note = f"it ran with the test's {', '.join(parcel.changed[:_MAX_NAMED_CHANGES])}"
-            return replace(result, notes=(*result.notes, note))
-        return result
-
-
-def _in_test(test: pytest.Function) -> str:
-    return f" in {_without_pattern(test)}"
+            result = replace(result, notes=(*result.notes, note))
+        # A parcel does not list what monkeypatch does to the environment or the working directory.
+        is_own = parcel.changed or not parcel.is_imported or "monkeypatch" in test.fixturenames
+        in_test = f" in {_without_pattern(test)}" if is_own else ""
+        return result, "" if label else on_backend + in_test
 
 
 def _without_pattern(test: pytest.Function) -> str:

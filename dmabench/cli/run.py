@@ -207,7 +207,7 @@ def running(
         report.environment = _with_labels(report.environment, variants)
         _print_heading(console, report)
         if earlier:
-            _warn_of_other_seed(console, earlier, report)
+            _warn_of_other_run(console, earlier.environment, report.environment)
         run = Run(supervisor, report, known)
         try:
             yield run
@@ -245,11 +245,14 @@ def _leave(
         (print_last or run.print_reductions)(console)
 
 
-def _warn_of_other_seed(console: Console, earlier: Report, report: Report) -> None:
-    seed, own = earlier.environment.seed, report.environment.seed
-    if None not in (seed, own) and seed != own:
-        warning = f"warning: the known failures are of --seed {seed}, so none of these is known"
-        console.print(plain(warning, "yellow"))
+def _warn_of_other_run(console: Console, earlier: Environment, own: Environment) -> None:
+    for name, theirs, ours, effect in (
+        ("seed", earlier.seed, own.seed, "so none of these is known"),
+        ("backend", earlier.backend, own.backend, "so they may hide new ones on this one"),
+    ):
+        if None not in (theirs, ours) and theirs != ours:
+            warning = f"warning: the known failures are of --{name} {theirs}, {effect}"
+            console.print(plain(warning, "yellow"))
 
 
 def _started(

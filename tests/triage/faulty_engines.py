@@ -50,3 +50,11 @@ def short_key(job):
 
 def resumes_wrongly(job):
     _move(job, spoilt=job.params["step"] == "64" and job.pattern.op == "copy")
+
+
+def in_pieces(job):
+    """Stops after every `piece` bytes. If that is inside an element, it resumes from its start."""
+    source, piece = job.src_view().reshape(-1), int(job.params.get("piece", 1 << 40))
+    places = np.arange(source.size)
+    places -= places // piece * piece % job.pattern.itemsize
+    job.dst_view()[...] = source[places].reshape(job.src_view().shape)

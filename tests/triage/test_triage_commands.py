@@ -2,15 +2,17 @@
 
 import json
 import os
+import re
 import shlex
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from faulty_engines import is_misaligned_fill, reads_backwards
-from support import dmabench, document_of, entry, result_file
+from support import dmabench, document_of, entry, pattern, result_file
 
-from dmabench.patterns.files import load
+from dmabench.patterns.files import load, save
+from dmabench.patterns.model import payload_bytes
 from dmabench.results import Result, Verdict
 from dmabench.results.known import NOW_PASSES, Known
 
@@ -58,13 +60,40 @@ def test_fuzz_keeps_going_and_names_the_parameter(tmp_path):
     assert "--param step=64" in group["command"]
 
 
+def test_a_fault_in_resuming_needs_its_parameter_and_the_commands_carry_it(tmp_path):
+    save(tmp_path / "rows.toml", [pattern(shape=[3, 9], itemsize=3, src={"strides": [32, 3]})])
+    options = ("rows.toml", "--backend", "cpu", "--path", f"{ENGINES}:in_pieces")
+    options += ("--param", "piece=48,64,4096")
+    document = document_of("check", *options, "--shrink", status=1, cwd=tmp_path)
+    verdicts = {one["params"]["piece"]: one["verdict"] for one in document["results"]}
+    assert verdicts == {"48": "pass", "64": "fail", "4096": "pass"}
+    (group,) = document["groups"]
+    assert payload_bytes(load(tmp_path / group["file"])[0]) > 64
+    assert "--param piece=64 " in group["command"]
+    assert repeat(group, tmp_path) == (1, ["fail", "pass"])
+
+
+@pytest.mark.slow
+def test_a_soak_that_finds_a_fault_in_resuming_prints_a_command_that_repeats_it(tmp_path):
+    save(tmp_path / "rows.toml", [pattern(shape=[3, 9], itemsize=3)])
+    options = ("rows.toml", "--backend", "cpu", "--path", f"{ENGINES}:in_pieces", "--seed", 1)
+    options += ("--rounds", 50)
+    assert dmabench("soak", *options, cwd=tmp_path).returncode == 0
+    finished = dmabench("soak", *options, "--param", "piece=48,64", cwd=tmp_path)
+    command = re.search("dmabench (soak .*)", finished.stdout)[1]
+    assert finished.returncode == 1 and "--param piece=48,64" in command
+    again = document_of(*shlex.split(command), status=1, cwd=tmp_path)["results"]
+    assert [one["params"] for one in again if one["verdict"] == "fail"] == [{"piece": "64"}]
+
+
 def test_known_failures_leave_the_status_to_new_ones(tmp_path):
     known = [entry(name, "mine", verdict="fail") for name in ("align-fill-0", "align-fill-1")]
     options = (*THREE, "--known", result_file(tmp_path / "known.json", known), "--fail-fast")
     finished = dmabench("check", *options, *FEW, "--junit", tmp_path / "out.xml")
     assert finished.returncode == 1 and "1 pass, 1 fail, 1 fail (known)" in finished.stdout
     assert "1 known failure now passes: align-fill-0 on mine" in finished.stdout
-    assert finished.stdout.split("\n")[2] == "group 1: 2 cases (1 known) on mine"
+    assert "warning: the known failures are of --backend cuda" in finished.stdout
+    assert finished.stdout.split("\n")[3] == "group 1: 2 cases (1 known) on mine"
     suite = ElementTree.parse(tmp_path / "out.xml").find("testsuite")
     assert (suite.get("failures"), suite.get("skipped")) == ("1", "1")
     assert suite.find("properties/property").get("name") == "group 1"
@@ -117,3 +146,30 @@ def test_the_plugin_writes_a_file_and_then_expects_its_failures(pytester, monkey
     second.assert_outcomes(passed=4, xfailed=1)
     assert second.ret == 0
     second.stdout.fnmatch_lines(["dmabench: 1 known failure now passes: reverse-1b on mine"])
+
+
+@pytest.mark.slow
+def test_one_tests_known_failure_does_not_hide_anothers(pytester):
+    pytester.makepyfile(
+        f"""
+        import os, pytest
+
+        pytestmark = pytest.mark.dmabench(only="reverse-1b")
+        ENGINE = "{ENGINES}:three_faults"
+
+        def test_plainly(dmabench_case):
+            dmabench_case.check(ENGINE)
+
+        def test_on_a_backend(dmabench_case):
+            dmabench_case.check(ENGINE, "cpu")
+
+        def test_with_a_variable(dmabench_case, monkeypatch):
+            monkeypatch.setenv("MODE", "fast")
+            dmabench_case.check(ENGINE)
+        """
+    )
+    on_cpu = "--dmabench-backend=cpu"
+    first = pytester.runpytest_subprocess(on_cpu, "--dmabench-json=known.json", "-k", "plainly")
+    first.assert_outcomes(failed=1)
+    second = pytester.runpytest_subprocess(on_cpu, "--dmabench-known=known.json")
+    second.assert_outcomes(xfailed=1, failed=2)
