@@ -1,4 +1,4 @@
-"""Puts the native stack that native/process.cpp writes at a crash or a hang into a readable form."""
+"""Makes readable the native stack that native/process.cpp writes at a crash or a hang."""
 
 import re
 from itertools import takewhile

@@ -48,7 +48,12 @@ def test_windows_together_cover_every_chunk_once(monkeypatch, backend):
             "part_of<4>(vector, 0)",
             "src-offset",
         ),
-        ("transpose-odd-2b", "shared_row(plan, src, row),", "shared_row(plan, src, row / 2),", "src-offset"),
+        (
+            "transpose-odd-2b",
+            "shared_row(plan, src, row),",
+            "shared_row(plan, src, row / 2),",
+            "src-offset",
+        ),
         ("align-copy-3-5", "(1u << last) - (1u << first)", "(1u << last) - 1", "dst-offset"),
         ("pack-37b", "seam - 4 * k", "seam - 4 * k - 1", "src-offset"),
         ("pack-pitched-3b", "e) >= plan.row_bytes", "e) > plan.row_bytes", "dst-offset"),

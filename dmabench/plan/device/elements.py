@@ -57,10 +57,9 @@ def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     threads = tuning.element_threads
     read_once = _reads_lines_once(transfer, tuning)
     in_flight = min(tuning.element_in_flight_bytes // width, tuning.in_flight)
+    # A small transfer has few pages to scatter over, and fewer blocks start sooner.
     if transfer.payload_bytes <= tuning.small_bytes and transfer.chunk_bytes > SECTOR_BYTES:
-        in_flight = (
-            tuning.in_flight
-        )  # its few pages are reached anyway, and fewer blocks start sooner
+        in_flight = tuning.in_flight
     # Short chunks gain from a prefetch only where they touch every sector.
     prefetch = wants_prefetch(transfer, tuning) and (
         transfer.chunk_bytes > SECTOR_BYTES or transfer.axes[-1].dst_stride <= SECTOR_BYTES
