@@ -26,6 +26,7 @@ class EngineThreads:
         self._own: set[int] = set()
         self._spent_seconds: defaultdict[int, float] = defaultdict(float)  # by thread
         self._total_seconds = 0.0
+        self._after_write_seconds = 0.0  # of waits after a write, at whose end a thread was awake
 
     def claim_all(self) -> None:
         """Takes the present threads, such as the driver's, for our own."""
@@ -35,7 +36,8 @@ class EngineThreads:
         self._own.add(threading.get_native_id())
 
     def awake(self) -> set[int]:
-        return set(awake_threads()) - self._own
+        # It looks twice, since one thread may wake another and fall asleep during a look.
+        return set(awake_threads()) - self._own or set(awake_threads()) - self._own
 
     def worth_waiting_for(self, threads: set[int]) -> set[int]:
         """Those that are not background threads."""
@@ -47,13 +49,13 @@ class EngineThreads:
     def watch(self, has_written: Callable[[], bool], background_seconds: float) -> bool:
         """Whether a write comes before the threads rest, or their time is up.
 
-        After a write it waits for them a little longer, so that the next case is left in peace.
+        After a write it waits for them again, so that the next case is not blamed for another.
         """
         began = time.monotonic()
         waited_for = self._wait(THREAD_ALLOWANCE_SECONDS, background_seconds, has_written)
         seconds = time.monotonic() - began - _FREE_SECONDS
         if has_written():
-            self._wait(AFTER_FAILURE_SECONDS, AFTER_FAILURE_SECONDS, lambda: False)
+            self._wait_after_write()
             return True
         if waited_for and seconds > 0:
             self._total_seconds += seconds
@@ -61,14 +63,20 @@ class EngineThreads:
                 self._spent_seconds[one] += seconds + _FREE_SECONDS
         return False
 
+    def _wait_after_write(self) -> None:
+        is_spent = self._after_write_seconds >= WORKER_ALLOWANCE_SECONDS
+        longest_seconds = AFTER_FAILURE_SECONDS if is_spent else THREAD_ALLOWANCE_SECONDS
+        self._wait(longest_seconds, AFTER_FAILURE_SECONDS, lambda: False)
+        if self.worth_waiting_for(self.awake()):
+            self._after_write_seconds += longest_seconds
+
     def _wait(
         self, longest_seconds: float, background_seconds: float, has_written: Callable[[], bool]
     ) -> set[int]:
         """Gives the last threads that it waited for, background threads aside."""
         began, pause_seconds = time.monotonic(), _FIRST_PAUSE_SECONDS
         waited_for: set[int] = set()
-        # It looks twice, since one thread may wake another and fall asleep during a look.
-        while awake := self.awake() or self.awake():
+        while awake := self.awake():
             fresh = self.worth_waiting_for(awake)
             waited_for = fresh or waited_for
             limit_seconds = longest_seconds if fresh else background_seconds

@@ -138,9 +138,8 @@ def test_neither_a_closed_pipe_nor_an_ascii_terminal_changes_the_status(tmp_path
 
 def test_explain_shows_both_legs_of_a_pageable_copy():
     shown = dmabench("explain", "--only", "upload-pageable-transpose").stdout
-    assert (
-        shown.index("on the host, rows") < shown.index("one driver copy") < shown.index("tiles.cu")
-    )
+    places = [shown.index(leg) for leg in ("on the host, rows", "one driver copy", "transpose.cu")]
+    assert places == sorted(places)
 
 
 def test_explain_names_the_family():

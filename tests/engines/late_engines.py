@@ -47,6 +47,11 @@ def in_a_pool(work):
     pool(False).put(lambda: (time.sleep(DELAY_SECONDS), work()))
 
 
+def twice_in_a_pool(work):
+    in_a_pool(work)
+    in_a_pool(work)
+
+
 def late(job):
     """Its parameters say what it does in time, what it does later, and where."""
     names = globals()

@@ -45,6 +45,12 @@ def test_a_late_write_is_named_in_its_own_case(run, how, params, words):
     assert run("move", pattern(shape=[99])).verdict == "pass"
 
 
+def test_a_second_late_write_is_not_blamed_on_the_next_case(run):
+    result = run("late", how="twice_in_a_pool", first="move", then="scribble_on_the_source")
+    assert kinds(result) == {"late-write"}
+    assert run("move", pattern(shape=[99])).verdict == "pass"
+
+
 def test_wrong_data_that_stays_wrong_is_not_late(run):
     assert kinds(run("wrong_beside_a_timer")) == {"wrong-data"}
 
@@ -116,6 +122,7 @@ def test_long_waits_end_even_if_threads_keep_coming(waits):
     assert waits([[new] for new in range(13)]) == [0.5] * 11 + [0.005] * 2
 
 
-def test_a_wait_that_finds_a_write_is_short_and_costs_no_allowance(waits):
-    assert max(waits([[7]] * 20, written_after=0.02)) < 0.1
+def test_waits_that_find_a_write_become_short_and_cost_no_allowance(waits):
+    seconds = waits([[7]] * 20, written_after=0.02)
+    assert seconds[0] > 0.5 and max(seconds[11:]) < 0.1
     assert waits([[7]]) == [0.5]
