@@ -34,6 +34,7 @@ _ADDITIONS = re.compile(
 )
 _SIGNAL = re.compile(r"killed by (SIG\w+|signal \d+)")
 _LOG_PREFIX = re.compile(r"(?<=: )\[[^\]]*\d[^\]]*\][ \d.:]*")  # a thread and a time
+_SOURCE_FOLDERS = re.compile(r"(?<![\w.+/-])[\w.+/-]*/(?=[\w.+-]+[:(]\d)")  # before file:line
 _ADDRESS = re.compile(r"\b0x[0-9a-fA-F]+\b")
 _NUMBER = r"-?\b(?:0x)?(?=[a-f]*\d)[0-9a-f]+\b"
 _NUMBERS = re.compile(rf"{_NUMBER}(?:[ ,.:x]+{_NUMBER})*(?:,(?=\)))?", re.IGNORECASE)
@@ -133,6 +134,7 @@ def _message(result: Result) -> str:
     if "-" in result.pattern:
         reason = reason.replace(result.pattern, "PATTERN")
     reason = _ADDRESS.sub("ADDRESS", _LOG_PREFIX.sub("", reason.replace("the worker was ", "")))
+    reason = _SOURCE_FOLDERS.sub("", reason)
     if len(reason) > _MAX_MESSAGE_LENGTH:
         reason = f"{reason[: _MAX_MESSAGE_LENGTH // 2]} ... {reason[-_MAX_MESSAGE_LENGTH // 2 :]}"
     return reason

@@ -62,6 +62,8 @@ def test_an_engine_like_realm_on_a_gpu():
             call = rng.choice(["cuEventQuery: misaligned address", "cuMemsetD32Async = 1"])
             reason = ABORT.format(rng.getrandbits(40), rng.randrange(999), call)
             return one.itemsize in (2, 4, 8, 16) and is_misaligned_fill(one) and crashed(reason)
+        if not payload_bytes(one):
+            return None
         if 0 in layout.src.moving:
             is_column = layout.src.moving[-1] == 0 and any(layout.src.moving)
             return crashed("the worker was killed by SIGFPE") if is_column else wrong()
@@ -92,6 +94,13 @@ def test_chance_failures_have_no_property(count):
     chosen = Random(count).sample(CATALOGUE, count)
     (group,) = groups(lambda one: one in chosen and wrong())
     assert group.common is None and len(group.patterns) == count
+
+
+def test_a_source_files_folders_do_not_crowd_out_the_message():
+    place = "/opt/build" + "/a-long-folder" * 12 + "/cuda_internal.cc(412)"
+    reason = f"the worker was killed by SIGABRT: {place}: cuMemcpy3DAsync = 1 in {place}"
+    (group,) = groups(lambda one: one.name == "sliding-window" and crashed(reason))
+    assert "SIGABRT: cuda_internal.cc(412): cuMemcpy3DAsync = 1 in" in group.symptom
 
 
 def test_numbers_do_not_split_a_symptom_but_words_and_paths_do():
