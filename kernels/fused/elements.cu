@@ -65,7 +65,9 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
     if (plan.prefetch) prefetch_sector(dst + Offset(offsets[k][DST]));
     pieces[k] = fetch(memory, plan, src + Offset(offsets[k][SRC]), unit);
   }
-#pragma unroll
+  // With their bytes' origins, the units would not fit the registers of a large block.
+  constexpr int UNROLLED = AUDITED ? 1 : IN_FLIGHT;
+#pragma unroll UNROLLED
   for (int k = 0; k < IN_FLIGHT; ++k) {
     if (first + k * THREADS < plan.units) store(memory, dst + Offset(offsets[k][DST]), pieces[k]);
   }

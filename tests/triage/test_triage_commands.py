@@ -29,8 +29,7 @@ def repeat(group, folder, **variables):
 
 @pytest.mark.slow
 def test_three_faults_give_three_groups_and_three_files(tmp_path):
-    only = [word for glob in ("align-f*", "item-*", "fill-*", "sig*") for word in ("--only", glob)]
-    document = document_of("check", *THREE, *only, "--shrink", status=1, cwd=tmp_path)
+    document = document_of("check", *THREE, "--shrink", status=1, cwd=tmp_path)
     fills, backwards, crashes = groups = document["groups"]
     assert "an offset that is no multiple of its element" in fills["common"]
     assert "a negative stride" in backwards["common"]
