@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from forked import run_forked
 
 from dmabench._native import SharedProgress
 from dmabench.backends import default_backend, open_device
@@ -59,7 +60,10 @@ def kinds(result):
 
 
 def dmabench(*arguments, cwd=None, env=None):
-    command = [*COMMAND, *map(str, arguments)]
+    words = [*map(str, arguments)]
+    if env is None:
+        return run_forked(words, cwd, timeout=240)
+    command = [*COMMAND, *words]  # some variables are read only as a program starts
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=env, timeout=240)
 
 

@@ -33,11 +33,10 @@ def test_catalogue(supervisors, backend, one):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["emulated", "emulated-32"])
-def test_catalogue_on_the_hip_backend_with_no_gpu(supervisors, backend):
-    """.ci/run adds the large patterns, which take minutes."""
+def test_catalogue_on_the_hip_backend_with_no_gpu(supervisors):
+    """In wavefronts of 32. .ci/run checks those of 64, with the large patterns too."""
     for one in filter(is_small, catalogue()):
-        assert_passes(supervisors(backend), one, EVERYWHERE)
+        assert_passes(supervisors("emulated-32"), one, EVERYWHERE)
 
 
 @pytest.mark.parametrize(
