@@ -71,7 +71,7 @@ class Score:
     def share_of_floor(self) -> float | None:
         """The floor is the ceiling's time, scaled to the sectors that must be read and written."""
         transfer = transfer_of(self.pattern)
-        if transfer.dst_on_host or transfer.src_on_host:
+        if transfer.crosses_link:
             return None
         ceiling_traffic_bytes = transfer.payload_bytes * (2 if self.pattern.src else 1)
         return self.share_of_ceiling() * sum(touched_bytes(transfer)) / ceiling_traffic_bytes

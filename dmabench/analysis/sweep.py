@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
+from dmabench.arithmetic import floor_power_of_two
 from dmabench.results import Result
 from dmabench.results.timing import spread
 
@@ -125,7 +126,7 @@ def _between(low: int, high: int, itemsize: int) -> int | None:
     """A round size near the geometric middle, since an odd one would show its alignment instead."""
     if high <= _NARROW * low:
         return None
-    power_of_two = 1 << low.bit_length() - 1
+    power_of_two = floor_power_of_two(low)
     unit = math.lcm(itemsize, max(min(power_of_two, _VECTOR_BYTES), power_of_two // 32))
     middle = round(math.sqrt(low * high) / unit) * unit
     return middle if low < middle < high else None

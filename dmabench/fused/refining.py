@@ -47,7 +47,8 @@ def plan_ahead(request: Request, device: GpuDevice, tuning: Tuning) -> None:
     """
     prompt = without_search(tuning)
     for transfer in kernel_transfers(request):
-        final = plan_kernel(transfer, tuning)
+        first = plan_kernel(transfer, prompt)
+        final = plan_kernel(transfer, tuning) if first.is_provisional else first
         PLANNED_AHEAD[transfer, tuning] = PLANNED_AHEAD[transfer, prompt] = final
-        for plan in (final, plan_kernel(transfer, prompt)):
+        for plan in (final, first):
             device.kernels.function(kernel_of(plan))

@@ -64,12 +64,12 @@ def _in_its_family(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     if plan := plan_interleave(transfer, tuning):
         return plan
     matrices = matrices_of(transfer, tuning)
-    lattice = lattice_of(transfer, tuning) if _repays_tiles(transfer, matrices, tuning) else None
-    if lattice and not tuning.searches_tiles:
-        return _without_tiles(transfer, matrices, tuning)._replace(is_provisional=True)
-    tile = best_tile(lattice) if lattice else None
-    if tile and tile.size_bytes >= tuning.min_tile_bytes:
-        return plan_tiles(transfer, tile)
+    if _repays_tiles(transfer, matrices, tuning) and (lattice := lattice_of(transfer, tuning)):
+        if not tuning.searches_tiles:
+            return _without_tiles(transfer, matrices, tuning)._replace(is_provisional=True)
+        tile = best_tile(lattice)
+        if tile and tile.size_bytes >= tuning.min_tile_bytes:
+            return plan_tiles(transfer, tile)
     return _without_tiles(transfer, matrices, tuning)
 
 
