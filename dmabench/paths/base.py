@@ -12,6 +12,7 @@ from dmabench.faults import Fault
 from dmabench.patterns.model import Pattern
 from dmabench.results import Submission
 from dmabench.verify.buffers import Buffer
+from dmabench.verify.index_tables import IndexTable
 from dmabench.verify.oracle import Omitted
 from dmabench.verify.structs import Audit
 
@@ -32,6 +33,9 @@ class Task:
     fault: Fault | None = None
     max_calls: int | None = None
     params: tuple[tuple[str, str], ...] = ()  # an engine's parameters: each name with its text
+    # The pattern's index lists. They stay in the same place for all of a case's runs.
+    dst_table: IndexTable | None = None
+    src_table: IndexTable | None = None
 
     @property
     def device(self) -> Device:

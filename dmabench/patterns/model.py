@@ -6,7 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dmabench.errors import InputError
+from dmabench.patterns.indices import LEFT_OUT, Indices
 
 OPS = ("copy", "fill")
 MEMORY_KINDS = ("device", "pool", "pinned", "pageable", "managed")
@@ -24,6 +28,12 @@ class Side:
     strides: tuple[int, ...]
     offset: int = 0
     memory: str = "device"
+    indices: Indices | None = None  # any sequence of integers may be given
+    buffer: str | None = None  # "dst" puts a source in the destination's buffer
+
+    def __post_init__(self) -> None:
+        if self.indices is not None and not isinstance(self.indices, Indices):
+            object.__setattr__(self, "indices", Indices(self.indices))
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,10 @@ class Pattern:
             raise InputError(f"value: has {len(self.value)} bytes, but itemsize is {self.itemsize}")
         for key, side in sides(self).items():
             _check_side(self, key, side)
-        if not nests(self.shape, self.dst.strides, self.itemsize):
+        dst_shape = self.shape
+        if self.dst.indices is not None:
+            dst_shape = (self.dst.indices.in_use.stop, *dst_shape[1:])
+        if not nests(dst_shape, self.dst.strides, self.itemsize):
             raise InputError(
                 "dst.strides: the axes do not nest; each stride must step over all that the "
                 "smaller ones span (strides are in bytes)"
@@ -76,8 +89,26 @@ def uses_host_memory(pattern: Pattern) -> bool:
     return any(side.memory in HOST_MEMORIES for side in sides(pattern).values())
 
 
+def is_indexed(pattern: Pattern) -> bool:
+    return any(side.indices is not None for side in sides(pattern).values())
+
+
+def is_in_place(pattern: Pattern) -> bool:
+    """Whether the source lies in the destination's buffer."""
+    return pattern.src is not None and pattern.src.buffer == "dst"
+
+
+def moving_places(pattern: Pattern) -> NDArray[np.int64]:
+    """The places on axis 0 of an indexed pattern that neither side leaves out."""
+    lists = [side.indices.array for side in sides(pattern).values() if side.indices is not None]
+    return np.flatnonzero(np.logical_and.reduce([entries != LEFT_OUT for entries in lists]))
+
+
 def payload_bytes(pattern: Pattern) -> int:
-    return math.prod(pattern.shape) * pattern.itemsize
+    shape = pattern.shape
+    if is_indexed(pattern):
+        shape = (len(moving_places(pattern)), *shape[1:])
+    return math.prod(shape) * pattern.itemsize
 
 
 def reach(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, int]:
@@ -93,9 +124,20 @@ def reach(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[
     return low, high
 
 
+def reached_offsets(pattern: Pattern, side: Side) -> range:
+    """From a side's lowest byte to its highest, as offsets in its buffer."""
+    shape, first = pattern.shape, side.offset
+    if side.indices is not None:
+        shape = (len(side.indices.in_use), *shape[1:])
+        first += side.indices.in_use.start * side.strides[0]
+    low, high = reach(shape, side.strides, pattern.itemsize)
+    return range(first + low, first + high) if high else range(0)
+
+
 def buffer_bytes(pattern: Pattern, side: Side) -> int:
-    high = reach(pattern.shape, side.strides, pattern.itemsize)[1]
-    return side.offset + high if high else 0
+    """The size of a side's buffer. One that holds both sides is large enough for both."""
+    held = sides(pattern).values() if is_in_place(pattern) else (side,)
+    return max(reached_offsets(pattern, one).stop for one in held)
 
 
 def packed_strides(
@@ -160,7 +202,8 @@ def _check_side(pattern: Pattern, key: str, side: Side) -> None:
         raise InputError(
             f"{key}.strides: has {len(side.strides)} entries, but shape has {len(pattern.shape)}"
         )
-    low, high = reach(pattern.shape, side.strides, pattern.itemsize)
+    reached = reached_offsets(pattern, side)
+    low, high = (reached.start - side.offset, reached.stop - side.offset) if reached else (0, 0)
     if side.offset + low < 0:
         raise InputError(
             f"{key}.offset: reaches {-side.offset - low} bytes before the buffer; "
