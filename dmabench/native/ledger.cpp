@@ -54,9 +54,16 @@ Ledger::Ledger(SharedProgress& progress, const Layout& layout, std::string perio
   progress_.clear_ledger();
 }
 
-// Where a destination byte comes in the payload, counting through the chunks in order.
+// Where a destination byte comes in the payload, counting through the chunks in their turns.
 i64 Ledger::position(const Chunk& chunk, i64 offset) const {
-  return chunk.number * layout_.chunk_bytes + offset - chunk.dst;
+  return turn_of(layout_, chunk.number) * layout_.chunk_bytes + offset - chunk.dst;
+}
+
+// The inverse: the chunk and the destination offset of a position.
+Chunk Ledger::chunk_at(i64 position, i64& offset) const {
+  const Chunk chunk = chunk_in_turn(layout_, position / layout_.chunk_bytes);
+  offset = chunk.dst + position % layout_.chunk_bytes;
+  return chunk;
 }
 
 Chunk Ledger::first_unwritten(i64& offset) const {
@@ -65,9 +72,7 @@ Chunk Ledger::first_unwritten(i64& offset) const {
   if (hole == omitted)
     hole = coverage_.first_hole(omitted_end_ * layout_.chunk_bytes, payload_bytes_);
   if (hole == payload_bytes_) return offset = ABSENT, Chunk{ABSENT, 0, 0, 0};
-  const Chunk chunk = chunk_numbered(layout_, hole / layout_.chunk_bytes);
-  offset = chunk.dst + hole % layout_.chunk_bytes;
-  return chunk;
+  return chunk_at(hole, offset);
 }
 
 // Bounds the work on one entry. False means stop: the run is already known to be wrong.
@@ -128,8 +133,8 @@ void Ledger::check_replicated(const Run& run) {
   const auto payload = [&](const Chunk& chunk, i64 from, i64 to) {
     const i64 begin = position(chunk, from), end = begin + (to - from) * run.count;
     if (const i64 hole = coverage_.first_hole(begin, end); hole < end) {
-      const i64 unfilled =
-          chunk_numbered(layout_, hole / layout_.chunk_bytes).dst + hole % layout_.chunk_bytes;
+      i64 unfilled;
+      chunk_at(hole, unfilled);
       breach(Rule::UNFILLED_SOURCE, target.number, run.dst, ABSENT, unfilled);
     }
     const i64 wanted_phase = (run.dst - target.dst + from - run.src) % period;
@@ -158,19 +163,18 @@ void Ledger::check_value(const Chunk& chunk, i64 from, i64 to, i64 into_run,
 }
 
 void Ledger::cover(const Chunk& chunk, i64 from, i64 bytes) {
-  const i64 begin = position(chunk, from);
-  const i64 last_chunk =
-      bytes <= layout_.chunk_bytes ? chunk.number : (begin + bytes - 1) / layout_.chunk_bytes;
-  if (larger(chunk.number, omitted_begin_) < smaller(last_chunk + 1, omitted_end_)) {
+  const i64 begin = position(chunk, from), chunk_bytes = layout_.chunk_bytes;
+  if (larger(begin, omitted_begin_ * chunk_bytes) <
+      smaller(begin + bytes, omitted_end_ * chunk_bytes)) {
     breach(Rule::OUTSIDE, chunk.number, from, ABSENT, from);
   }
   const Coverage::Added added = coverage_.add(begin, begin + bytes);
   if (added.first_repeat >= 0) {
-    const Chunk again = chunk_numbered(layout_, added.first_repeat / layout_.chunk_bytes);
-    breach(Rule::DUPLICATE, again.number, again.dst + added.first_repeat % layout_.chunk_bytes, 1,
-           2);
+    i64 offset;
+    const Chunk again = chunk_at(added.first_repeat, offset);
+    breach(Rule::DUPLICATE, again.number, offset, 1, 2);
   }
-  progress_.last_chunk = last_chunk;
+  progress_.last_chunk = chunk.number + (bytes <= chunk_bytes ? 0 : bytes / chunk_bytes - 1);
   progress_.covered_bytes += added.fresh_bytes;
   if (added.fresh_bytes) progress_.announce(0, 0);  // judging a long entry is not a stall
 }

@@ -19,7 +19,7 @@ class Ledger {
   static constexpr i64 IDLE_ENTRIES_LIMIT = 1000;
 
   // `period` is a fill value's shortest period, and empty for a copy. A partial run must not write
-  // the chunks [omitted_begin, omitted_end).
+  // the chunks whose turns are [omitted_begin, omitted_end).
   Ledger(SharedProgress& progress, const Layout& layout, std::string period, i64 omitted_begin,
          i64 omitted_end);
 
@@ -42,6 +42,7 @@ class Ledger {
   void for_each_run(const LedgerEntry& entry, Visit visit);
   i64 whole_chunks(i64 offset, i64 pitch, i64 bytes, i64 wanted) const;
   i64 position(const Chunk& chunk, i64 offset) const;
+  Chunk chunk_at(i64 position, i64& offset) const;
   Chunk first_unwritten(i64& offset) const;
   bool spend(i64 steps);
   void breach(Rule rule, i64 chunk, i64 offset, i64 expected, i64 actual);

@@ -1,4 +1,5 @@
 // The Python bindings of the ledger and of the shared progress.
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -88,6 +89,9 @@ void bind_ledger(nb::module_& module) {
       .def_rw("dst_bytes", &SharedProgress::dst_bytes)
       .def_rw("src_address", &SharedProgress::src_address)
       .def_rw("src_bytes", &SharedProgress::src_bytes)
+      .def_rw("dst_table_addresses", &SharedProgress::dst_table_addresses)
+      .def_rw("src_table_addresses", &SharedProgress::src_table_addresses)
+      .def_rw("table_bytes", &SharedProgress::table_bytes)
       .def_rw("announcements", &SharedProgress::announcements)
       .def_rw("allowance_seconds", &SharedProgress::allowance_seconds)
       .def_ro("entries", &SharedProgress::entries)
@@ -109,12 +113,13 @@ void bind_ledger(nb::module_& module) {
   nb::class_<Ledger>(module, "Ledger")
       .def(
           "__init__",
-          [](Ledger* self, SharedProgress& progress, nb::bytes layout, nb::bytes period,
-             i64 omitted_begin, i64 omitted_end) {
+          [](Ledger* self, SharedProgress& progress, nb::bytes layout,
+             nb::handle /* what the layout points into */, nb::bytes period, i64 omitted_begin,
+             i64 omitted_end) {
             new (self) Ledger(progress, unpacked<Layout>(layout), text_of(period), omitted_begin,
                               omitted_end);
           },
-          nb::keep_alive<1, 2>())
+          nb::keep_alive<1, 2>(), nb::keep_alive<1, 4>())
       .def("record", record_columns)
       .def("finish", &Ledger::finish)
       .def("looping_entries", &Ledger::looping_entries);

@@ -14,6 +14,7 @@
 #include "cells.h"
 #include "check/memory.h"
 #include "check/neighbour.h"
+#include "check/table.h"
 #include "cpu_caches.h"
 #include "fused/store_faults.h"
 #include "host_fused.h"
@@ -212,6 +213,7 @@ void bind_host(nb::module_& module) {
   module.def("write_expected", run_step<MemoryCheck, write_expected>);
   module.def("compare_memory", run_step<MemoryCheck, compare_memory>);
   module.def("compare_opposite", run_step<MemoryCheck, compare_opposite>);
+  module.def("compare_table", run_step<TableCheck, compare_table>);
   module.def("judge_tallies", run_step<Audit, judge_tallies>);
   module.def("be_neighbour", run_step<Neighbour, be_neighbour>);
 }

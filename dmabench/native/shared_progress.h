@@ -48,6 +48,8 @@ struct SharedProgress {
   i64 run;          // which of the case's runs it is in; see verify/runs.py
   i64 engine_step;  // which step of its life cycle an engine is in; see paths/engine/steps.py
   i64 dst_address, dst_bytes, src_address, src_bytes;
+  std::array<i64, 2> dst_table_addresses, src_table_addresses;  // on the host and the device, or 0
+  i64 table_bytes;
   i64 announcements;         // of progress; the stall clock starts with the first
   double allowance_seconds;  // for all the work announced so far
   i64 entries, covered_bytes, last_chunk, cursor, counter, idle_entries;

@@ -113,6 +113,8 @@ class CaseRunner(Closable):
                 case.fault,
                 case.max_calls,
                 case.params,
+                self._workspace.index_tables.dst,
+                self._workspace.index_tables.src,
             )
             loader = case.engine_loader
             path = EnginePath(task, loader()) if loader else make_path(case.path, task)

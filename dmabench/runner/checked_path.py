@@ -13,6 +13,7 @@ from dmabench.runner.engine_threads import AFTER_FAILURE_SECONDS
 from dmabench.runner.late_writes import AFTER_CASE_SECONDS, LateWrites
 from dmabench.runner.requests import Phase, enter
 from dmabench.verify.audit import Auditor
+from dmabench.verify.index_tables import IndexTable
 from dmabench.verify.ledger import has_stalled, idle_entries_finding, ledger_findings, open_ledger
 from dmabench.verify.memory import Workspace
 from dmabench.verify.oracle import Oracle
@@ -54,6 +55,10 @@ class CheckedPath:
         progress.run = run
         progress.dst_address, progress.dst_bytes = dst.address, dst.size_bytes
         progress.src_address, progress.src_bytes = (src.address, src.size_bytes) if src else (0, 0)
+        tables = workspace.index_tables
+        progress.dst_table_addresses = _addresses(tables.dst)
+        progress.src_table_addresses = _addresses(tables.src)
+        progress.table_bytes = one.on_host.size_bytes if (one := tables.dst or tables.src) else 0
         if self.path.has_steps:
             self.run(lambda: self.path.set_up(dst, src))
         self.bind()
@@ -144,3 +149,7 @@ class CheckedPath:
 
     def _run_audited(self, leg: AuditedLeg, window: Audit) -> None:
         self.run(lambda: leg.run(window))
+
+
+def _addresses(table: IndexTable | None) -> list[int]:
+    return [table.on_host.address, table.on_device.address] if table else [0, 0]

@@ -50,8 +50,12 @@ class LateWrites:
             return []
         what = "the data was right when the engine said that it was done, but then it wrote"
         if (offset := workspace.first_destination_change(_WHOLE)) is None:
-            return [Finding(LATE_WRITE, f"{what} to the source", "memory")]
+            written = "index lists" if workspace.index_tables.findings() else "source"
+            return [Finding(LATE_WRITE, f"{what} to the {written}", "memory")]
         oracle = workspace.oracle
+        if workspace.src is workspace.dst and oracle.is_read(offset):
+            message = f"{what} to the source, at offset {offset}"
+            return [Finding(LATE_WRITE, message, "memory", offset=offset)]
         chunk = oracle.chunk_near(offset)
         index = None if chunk is None else oracle.index(chunk)
         message = f"{what} to the destination, at offset {offset}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from dmabench.patterns.catalogue import catalogue
-from dmabench.patterns.model import MAX_NAME_LENGTH, Pattern, Side, sides
+from dmabench.patterns.model import MAX_NAME_LENGTH, Pattern, Side, is_in_place, sides
 from dmabench.results import Result, Verdict
 from dmabench.runner.requests import Case, Link, Variant, result_of
 from dmabench.runner.supervisor import Supervisor
@@ -38,6 +38,8 @@ def run_link(supervisor: Supervisor, case: Case) -> Result:
     reason = None
     if not case.pattern.src or any(s.memory != "device" for s in sides(case.pattern).values()):
         reason = "only a copy within device memory can go between devices"
+    elif case.link and is_in_place(case.pattern):
+        reason = "a copy within one buffer cannot go between devices"
     elif case.link and not case.link.peer_access and case.path == "fused":
         reason = "a kernel cannot reach another device with peer access off"
     if reason:

@@ -11,13 +11,16 @@ from dmabench.runner.native_stack import with_readable_frames
 from dmabench.runner.requests import Case, Phase, result_of
 from dmabench.runner.watchdog import Alarm
 from dmabench.units import size_text
+from dmabench.verify.index_tables import INDEX_BYTES
 from dmabench.verify.ledger import has_stalled, ledger_findings, no_progress
 from dmabench.verify.oracle import Oracle
 from dmabench.verify.runs import RUNS, Fence, Run
 
 _NEARBY_BYTES = 1 << 30
+_NEAR_TABLE_BYTES = 64 << 10
 _FRAMES_IN_REASON = 5
-_OUTSIDE_SOURCE = re.compile(r"offset (-?\d+) of the source, outside")
+_OUTSIDE_SOURCE = re.compile(r"offset (-?\d+) of the (source|buffer), outside")
+_OUTSIDE_TABLE = re.compile(r"offset (\d+) of (the \w+'s index list), outside")
 _DEVICE_FAULT = re.compile("illegal.?(address|memory access)", re.IGNORECASE)
 
 
@@ -36,11 +39,24 @@ def death(status: int, output: str, progress: SharedProgress) -> str:
 
 
 def _place(address: int, progress: SharedProgress) -> str:
-    places = []
-    for name, start, size_bytes in (
+    buffers = [
         ("destination", progress.dst_address, progress.dst_bytes),
         ("source", progress.src_address, progress.src_bytes),
+    ]
+    if progress.src_address == progress.dst_address:
+        buffers = [("buffer", progress.dst_address, progress.dst_bytes)]
+    for side, starts in (
+        ("destination", progress.dst_table_addresses),
+        ("source", progress.src_table_addresses),
     ):
+        # Only just past its end: farther off, a wild index into a buffer is the likelier cause.
+        buffers += [
+            (f"{side}'s index list", start, progress.table_bytes)
+            for start in starts
+            if 0 <= address - start < progress.table_bytes + _NEAR_TABLE_BYTES
+        ]
+    places = []
+    for name, start, size_bytes in buffers:
         offset = address - start
         distance = max(-offset, offset - size_bytes, 0)
         if start and distance < max(_NEARBY_BYTES, 2 * size_bytes):
@@ -74,6 +90,10 @@ def unfinished(
         reason += f"; the first run was right, but not this later one, {run.circumstances}"
         if verdict is Verdict.CRASHED and run.fence:
             findings[:0] = _stray_reads(alarm.symptom, progress, run.fence)
+    if placed := _OUTSIDE_TABLE.search(alarm.symptom):
+        length = progress.table_bytes // INDEX_BYTES
+        message = f"entry {int(placed[1]) // INDEX_BYTES} of {placed[2]} was read; it has {length}"
+        findings.insert(0, Finding("stray-read", message, "memory"))
     if progress.last_chunk != ABSENT:
         reason += f"; it had reached {oracle.name(progress.last_chunk)}, of {oracle.chunks:,}"
         if progress_seconds:
@@ -95,7 +115,7 @@ def _stray_reads(symptom: str, progress: SharedProgress, fence: Fence) -> list[F
     """The finding for a memory fault that came only once the source lay against a fence."""
     if placed := _OUTSIDE_SOURCE.search(symptom):
         offset = int(placed[1])
-        message = f"offset {offset} was read, and the source has {progress.src_bytes} bytes"
+        message = f"offset {offset} was read, and the {placed[2]} has {progress.src_bytes} bytes"
         return [Finding("stray-read", message, "memory", offset=offset)]
     if not _DEVICE_FAULT.search(symptom):
         return []

@@ -37,6 +37,7 @@ class Auditor:
         self._site, self._oracle = site, oracle
         self._tallies = owner.enter_context(site.allocate(tally_bytes(oracle))).address
         self._report = owner.enter_context(site.allocate(sizeof(AuditReport))).address
+        self._layout = oracle.layout(site.address_of(oracle.listed_steps, owner))
 
     def findings(self, run: Callable[[Audit], None]) -> list[Finding]:
         """Audits the transfer. `run` must do all of it and wait; it is called per window."""
@@ -72,7 +73,7 @@ class Auditor:
                 begin=oracle.offsets(first)[0] if first else -FAR_AWAY,
                 end=oracle.offsets(end)[0] if end < oracle.chunks else FAR_AWAY,
                 item_chunks=_HOST_ITEM_CHUNKS if site.on_host else 1,
-                layout=oracle.layout(),
+                layout=self._layout,
             )
 
     def _judged(self, window: Audit) -> AuditReport:

@@ -14,7 +14,7 @@ from dmabench.backends.allocation import Allocation, host_bytes
 from dmabench.backends.device import Device, Stream
 from dmabench.backends.host import FENCE_BYTES
 from dmabench.errors import Skip
-from dmabench.patterns.model import Pattern, Side, buffer_bytes, sides
+from dmabench.patterns.model import Pattern, Side, buffer_bytes, is_in_place, is_indexed, sides
 from dmabench.units import size_text
 from dmabench.verify.runs import RUNS, Fence, Run
 
@@ -23,6 +23,7 @@ GUARD_BYTES = 64 << 10
 _MOVE_BYTES = 4096 + ALIGNMENT_BYTES  # to another page, and to another place in it
 _LONGEST_IDLE_STRIDE_BYTES = 8 << 30  # an axis of length 1 may have any stride at all
 _WORKING_BYTES = 256 << 20  # for the timer, staging blocks and compiled kernels
+_BYTES_PER_PLACE = 96  # of an index list: its tables, their originals, and the oracle's steps
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Buffer:
 
 
 class SideMemory:
-    """The memory for one side of a pattern, and the buffer's place in it for each run.
+    """The memory for one side of a pattern, or both, and the buffer's place in it for each run.
 
     Drivers treat fenced memory differently from what programs usually allocate, so a side on a
     GPU has one allocation of each sort. Pageable memory is always fenced, and needs only one.
@@ -70,7 +71,8 @@ class SideMemory:
         size_bytes = buffer_bytes(pattern, side)
         self._guarded_bytes = round_up(size_bytes, ALIGNMENT_BYTES) + 2 * GUARD_BYTES
         # Twice, so that an access one stride too far is nearer to this buffer than to any other.
-        stride = max(map(abs, side.strides), default=0)
+        held = sides(pattern).values() if is_in_place(pattern) else (side,)
+        stride = max((abs(stride) for one in held for stride in one.strides), default=0)
         stride = min(stride, max(size_bytes, _LONGEST_IDLE_STRIDE_BYTES))
         self._fence_bytes = 2 * stride + FENCE_BYTES
         self.is_always_fenced = device.is_pageable(side.memory)
@@ -120,9 +122,12 @@ def require_room(device: Device, pattern: Pattern, checker_bytes: int) -> None:
     Asking first keeps the host from swapping, and managed memory from being overcommitted.
     """
     needed = {device.is_on_host("device"): checker_bytes}
-    for side in sides(pattern).values():
+    for side in (pattern.dst,) if is_in_place(pattern) else sides(pattern).values():
         on_host = device.is_on_host(side.memory)
         needed[on_host] = needed.get(on_host, 0) + buffer_bytes(pattern, side)
+    if is_indexed(pattern):
+        for on_host in {True, device.is_on_host("device")}:
+            needed[on_host] = needed.get(on_host, 0) + pattern.shape[0] * _BYTES_PER_PLACE
     for on_host, size_bytes in needed.items():
         require_free(device, on_host, size_bytes)
 

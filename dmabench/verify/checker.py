@@ -5,6 +5,9 @@ from abc import ABC, abstractmethod
 from contextlib import ExitStack
 from functools import cached_property
 from importlib import import_module
+from typing import Any
+
+from numpy.typing import NDArray
 
 from dmabench._native import Launch
 from dmabench.arithmetic import ceil_div
@@ -40,6 +43,10 @@ class Site(ABC):
     def write(self, address: int, content: bytes) -> None: ...
 
     @abstractmethod
+    def address_of(self, array: NDArray[Any], owner: ExitStack) -> int:
+        """Where this site's steps can read an array, which the caller keeps and does not change."""
+
+    @abstractmethod
     def run(self, step: str, arguments: CStruct, items: int) -> None:
         """Calls the function `step` of kernels/check for each item."""
 
@@ -58,6 +65,9 @@ class _Host(Site):
 
     def write(self, address: int, content: bytes) -> None:
         ctypes.memmove(address, content, len(content))
+
+    def address_of(self, array: NDArray[Any], owner: ExitStack) -> int:
+        return int(array.ctypes.data)
 
     def run(self, step: str, arguments: CStruct, items: int) -> None:
         getattr(_HOST_STEPS, step)(bytes(arguments), items)
@@ -89,6 +99,13 @@ class GpuSite(Site):
     def write(self, address: int, content: bytes) -> None:
         with self._device.current():
             self._stream.write(address, content)
+
+    def address_of(self, array: NDArray[Any], owner: ExitStack) -> int:
+        if not array.nbytes:
+            return 0
+        address = owner.enter_context(self.allocate(array.nbytes)).address
+        self.write(address, array.tobytes())
+        return address
 
     def run(self, step: str, arguments: CStruct, items: int) -> None:
         if not items:

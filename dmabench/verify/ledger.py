@@ -49,7 +49,9 @@ _RULES = {
 
 def open_ledger(progress: SharedProgress, oracle: Oracle, omitted: Omitted) -> Ledger:
     """A ledger for one run, which writes its results to `progress`."""
-    return Ledger(progress, bytes(oracle.layout()), oracle.period, omitted.begin, omitted.end)
+    steps = oracle.listed_steps
+    layout = bytes(oracle.layout(steps.ctypes.data))
+    return Ledger(progress, layout, steps, oracle.period, omitted.begin, omitted.end)
 
 
 def has_stalled(progress: SharedProgress) -> bool:

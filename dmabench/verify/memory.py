@@ -9,16 +9,17 @@ import numpy as np
 
 from dmabench.arithmetic import ceil_div
 from dmabench.backends.device import Device
-from dmabench.patterns.model import sides
+from dmabench.patterns.model import is_in_place, sides
 from dmabench.results import Finding
 from dmabench.units import counted, size_text
 from dmabench.verify.buffers import Buffer, SideMemory
 from dmabench.verify.checker import Checker, Site
 from dmabench.verify.contents import SPECIAL_WORDS, contents_of
+from dmabench.verify.index_tables import IndexTables
 from dmabench.verify.oracle import Omitted, Oracle
 from dmabench.verify.runs import Run
 from dmabench.verify.sampled_gaps import MARGIN_BYTES, ranges_near_payload
-from dmabench.verify.structs import ErrorCount, MemoryCheck, MemoryReport, Noise
+from dmabench.verify.structs import ErrorCount, Layout, MemoryCheck, MemoryReport, Noise
 
 _HOST_ITEM_BYTES, _DEVICE_ITEM_BYTES = 64 << 10, 32
 _REPORT_BYTES = ctypes.sizeof(MemoryReport)
@@ -26,7 +27,10 @@ _PICTURE_WIDTH = 16
 
 
 class Workspace:
-    """A pattern's buffers with known contents. `owner` releases them."""
+    """A pattern's buffers with known contents, and its index lists. `owner` releases them.
+
+    For a pattern in one buffer, `src` is `dst`. All of it but the chunks then holds source data.
+    """
 
     def __init__(
         self,
@@ -38,14 +42,15 @@ class Workspace:
     ) -> None:
         """`source_checker` is that of another device, for a copy between two."""
         pattern, shared = oracle.pattern, source_checker is not None
-        self.checker, self.oracle, self._layout = checker, oracle, oracle.layout()
+        self.checker, self.oracle, self._is_in_place = checker, oracle, is_in_place(pattern)
         self._source_checker = source_checker or checker
         self._dst_memory = SideMemory(checker.stream, pattern, pattern.dst, owner, shared)
-        self._src_memory = None
-        if pattern.src:
+        self._src_memory = self._dst_memory if self._is_in_place else None
+        if pattern.src and not self._is_in_place:
             stream = self._source_checker.stream
             self._src_memory = SideMemory(stream, pattern, pattern.src, owner, shared)
-        self._data_key = f"{zlib.crc32(self._layout)}/{seed}"
+        self.index_tables = IndexTables(checker, pattern, owner)
+        self._data_key = f"{zlib.crc32(oracle.layout(0))}/{seed}"
         self._sampled_ranges = {
             key: ranges_near_payload(pattern, side) for key, side in sides(pattern).items()
         }
@@ -61,6 +66,10 @@ class Workspace:
                 address = owner.enter_context(site.allocate(len(tables))).address
                 site.write(address, tables)
                 self._device_tables[buffer.device] = address
+        self._layouts = {
+            on_host: oracle.layout(checker.site(on_host).address_of(oracle.listed_steps, owner))
+            for on_host in {True, self.dst.on_host}
+        }
 
     def later_runs(self, fewest: bool = False) -> Iterator[Run]:
         """The runs that follow the first.
@@ -83,18 +92,24 @@ class Workspace:
     def prepare(self, run: Run, repeat: int = 0) -> None:
         """Places the buffers, and writes the source. Each run and repeat has data of its own."""
         self._place(run, repeat)
-        if self.src:
+        self.index_tables.restore()
+        if self.src and not self._is_in_place:  # which `reset` writes whole
             self._run_step("write_noise", self.src)
 
     def _place(self, run: Run, repeat: int) -> None:
         self._run = run
         self._contents = contents_of(run, f"{self._data_key}/{repeat}", self.oracle.period)
-        self.dst = self._dst_memory.place(run, is_source=False)
         self.src = self._src_memory.place(run, is_source=True) if self._src_memory else None
+        if self.src and self._is_in_place:
+            self.dst = self.src
+        else:
+            self.dst = self._dst_memory.place(run, is_source=False)
 
     def reset(self, omitted: Omitted) -> None:
         """Makes every destination byte differ from what it must become."""
         step = "write_opposite" if self._contents.value_looks_like_gaps else "write_noise"
+        if self._is_in_place:
+            step, omitted = "write_expected", Omitted(0, self.oracle.chunks)
         self._run_step(step, self.dst, omitted)
 
     def is_destination_written(self, omitted: Omitted, observer: Checker | None = None) -> bool:
@@ -113,18 +128,24 @@ class Workspace:
         return min((errors.first for errors in changes if errors.count), default=None)
 
     def written_sides(self, omitted: Omitted) -> list[str]:
-        """Those of the destination and the source that have changed since they were prepared."""
+        """Those of the destination, the source and the index lists that have changed."""
         written = ["destination"] if self.is_destination_written(omitted) else []
-        if self.src and self._findings_in(self.src, omitted):
+        if self.src and not self._is_in_place and self._findings_in(self.src, omitted):
             written.append("source")
+        if self.index_tables.findings():
+            written.append("index lists")
         return written
 
     def findings(self, omitted: Omitted) -> list[Finding]:
-        return [found for buffer in self.buffers() for found in self._findings_in(buffer, omitted)]
+        in_buffers = [found for one in self.buffers() for found in self._findings_in(one, omitted)]
+        return in_buffers + self.index_tables.findings()
 
     def _findings_in(self, buffer: Buffer, omitted: Omitted) -> list[Finding]:
         report = self._compare("compare_memory", buffer, omitted, self._site_of(buffer))
-        elsewhere = "stray-write" if buffer is self.dst else "source-modified"
+        is_in_source = buffer is self.src
+        if self._is_in_place and report.elsewhere.count:
+            is_in_source = self.oracle.is_read(report.elsewhere.first)
+        elsewhere = "source-modified" if is_in_source else "stray-write"
         return [
             self._finding(kind, buffer, errors, omitted)
             for kind, errors in (("wrong-data", report.payload), (elsewhere, report.elsewhere))
@@ -132,7 +153,7 @@ class Workspace:
         ]
 
     def buffers(self) -> list[Buffer]:
-        return [self.dst, self.src] if self.src else [self.dst]
+        return [self.dst, self.src] if self.src and not self._is_in_place else [self.dst]
 
     def first_buffers(self) -> tuple[Buffer, Buffer | None]:
         """The destination and the source, as they lie in the first run."""
@@ -204,7 +225,7 @@ class Workspace:
             period=len(self.oracle.period),
             omitted_begin=omitted.begin,
             omitted_end=omitted.end,
-            layout=self._layout,
+            layout=self._layouts[site.on_host] if buffer is self.dst else Layout(),
         )
         site.run(step, check, ceil_div(len(offsets), check.item_bytes))
 
@@ -219,10 +240,12 @@ class Workspace:
         held = self._site_of(buffer).read(buffer.address + shown.start, len(shown))
         expected, actual = int(right[offset - shown.start]), held[offset - shown.start]
 
-        chunk = self.oracle.chunk_near(offset) if buffer is self.dst else None
+        chunk = None if kind == "source-modified" else self.oracle.chunk_near(offset)
         place = "" if chunk is None else self.oracle.name(chunk)
         if kind == "wrong-data":
             what = f"{place}: {counted(count, 'wrong byte')}"
+        elif kind == "source-modified" and self._is_in_place:
+            what = f"{counted(count, 'byte')} changed outside the work, first in the source"
         elif kind == "source-modified":
             what = f"{counted(count, 'byte')} changed in the source or its guard zones"
         else:

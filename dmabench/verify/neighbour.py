@@ -14,6 +14,7 @@ from ctypes import sizeof
 
 from dmabench.backends.device import Work
 from dmabench.errors import Skip
+from dmabench.patterns.model import is_in_place
 from dmabench.results import Finding
 from dmabench.verify import structs
 from dmabench.verify.buffers import Buffer
@@ -39,7 +40,9 @@ def watched_offsets(oracle: Oracle) -> list[int]:
 
     def is_gap(offset: int) -> bool:
         start = oracle.offsets(oracle.chunk_near(offset) or 0)[0]
-        return not start <= offset < start + oracle.chunk_bytes
+        if start <= offset < start + oracle.chunk_bytes:
+            return False
+        return not (is_in_place(oracle.pattern) and oracle.is_read(offset))
 
     starts = (oracle.offsets(chunk)[0] for chunk in dict.fromkeys(chunks))
     beside = (offset for start in starts for offset in (start + oracle.chunk_bytes, start - 1))

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from dmabench.c_struct import I64, U64, CStruct, Pointer
+from dmabench.c_struct import I64, U32, U64, CStruct, Pointer
 from dmabench.patterns.model import MAX_RANK
 
 FAR_AWAY = 1 << 61  # beyond any offset or chunk number
@@ -15,6 +15,12 @@ class LayoutAxis(CStruct):
     _fields_ = (("length", I64), ("dst_stride", I64), ("src_stride", I64))
 
 
+class ListedStep(CStruct):
+    """One step along an axis that has index lists."""
+
+    _fields_ = (("dst", I64), ("src", I64), ("turn", U32), ("step_in_turn", U32))
+
+
 class Layout(CStruct):
     """Where each chunk of a pattern lies, with the largest destination stride first."""
 
@@ -24,6 +30,9 @@ class Layout(CStruct):
         ("chunks", I64),
         ("dst_origin", I64),
         ("src_origin", I64),
+        ("listed", Pointer),
+        ("listed_length", I64),
+        ("listed_step_chunks", I64),
         ("axes", LayoutAxis * MAX_RANK),
     )
 
@@ -72,6 +81,18 @@ class MemoryCheck(CStruct):
         ("omitted_begin", I64),
         ("omitted_end", I64),
         ("layout", Layout),
+    )
+
+
+class TableCheck(CStruct):
+    """The arguments of the step that compares an index list with its original."""
+
+    _fields_ = (
+        ("table", Pointer),
+        ("original", Pointer),
+        ("words", I64),
+        ("item_words", I64),
+        ("changed", Pointer),
     )
 
 

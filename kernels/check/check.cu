@@ -1,6 +1,7 @@
 // Runs one of the checker's steps, STEP(ARGUMENTS, item), for every item.
 #include "memory.h"
 #include "neighbour.h"
+#include "table.h"
 #include "tally.h"
 
 struct Arguments {

@@ -14,11 +14,11 @@ struct MemoryCheck {
   i64 begin, end;  // multiples of 8
   i64 item_bytes;  // the share of one thread
   MemoryReport* report;
-  i64 is_source;
+  i64 is_source;  // then all that lies outside the layout's chunks is the source's noise
   Noise noise;
   const u8* value;  // fills: the value's shortest period, then its first 8 bytes again
   i64 period;       // 0 for copies
-  i64 omitted_begin, omitted_end;  // chunks that a partial run must leave alone
+  i64 omitted_begin, omitted_end;  // the turns of the chunks that a partial run must leave alone
   Layout layout;
 };
 
@@ -71,22 +71,34 @@ struct Share {
         end(smaller(begin + check.item_bytes, check.end)) {}
 };
 
+// Gives `visitor` what the buffer holds outside the chunks.
+template <class Visitor>
+DMA_INLINE void visit_background(const MemoryCheck& check, i64 at, i64 end, Visitor& visitor) {
+  if (check.is_source) {
+    visit_source(check.noise, at, end, at, visitor);
+  } else {
+    visit_gap(check.noise, at, end, visitor);
+  }
+}
+
+DMA_INLINE bool is_omitted(const MemoryCheck& check, const Chunk& chunk) {
+  if (check.omitted_begin == check.omitted_end) return false;
+  const i64 turn = turn_of(check.layout, chunk.number);
+  return turn >= check.omitted_begin && turn < check.omitted_end;
+}
+
 // Tells the two visitors what one thread's share of the buffer must hold after the run.
 template <class Payload, class Elsewhere>
 DMA_INLINE void expect(const MemoryCheck& check, i64 item, Payload& payload, Elsewhere& elsewhere) {
   const Share share(check, item);
-  if (check.is_source) {
-    return visit_source(check.noise, share.begin, share.end, share.begin, elsewhere);
-  }
   const auto gap = [&](i64 from, i64 to) {
-    visit_gap(check.noise, from, to, elsewhere);
+    visit_background(check, from, to, elsewhere);
     return true;
   };
   const auto written = [&](const Chunk& chunk, i64 from, i64 to) {
-    if (chunk.number >= check.omitted_begin && chunk.number < check.omitted_end) {
-      return gap(from, to);
-    }
-    if (check.period) {
+    if (is_omitted(check, chunk)) {
+      visit_gap(check.noise, from, to, elsewhere);
+    } else if (check.period) {
       visit_value(check, from, to, (from - chunk.dst) % check.period, payload);
     } else {
       visit_source(check.noise, from, to, chunk.src + from - chunk.dst, payload);
@@ -144,15 +156,12 @@ struct Writer {
   }
 };
 
-// Prepares a buffer for a run. Not for a fill whose value has bytes that look like gap noise.
+// Prepares a buffer for a run. Not for one that holds both sides, nor for a fill whose value has
+// bytes that look like gap noise.
 DMA_INLINE void write_noise(const MemoryCheck& check, i64 item) {
   const Share share(check, item);
   Writer writer{check.buffer};
-  if (check.is_source) {
-    visit_source(check.noise, share.begin, share.end, share.begin, writer);
-  } else {
-    visit_gap(check.noise, share.begin, share.end, writer);
-  }
+  visit_background(check, share.begin, share.end, writer);
 }
 
 // Prepares a destination for any value: each payload byte is the inverse of what it must become.

@@ -6,10 +6,20 @@
 constexpr int MAX_RANK = 32;
 constexpr i64 FAR_AWAY = 1LL << 61;  // beyond any offset or chunk number
 
+// One step along an axis that has index lists: a place that moves. The steps are sorted by `dst`.
+struct ListedStep {
+  i64 dst, src;      // from the first step
+  u32 turn;          // how many of the steps come before it in the lists
+  u32 step_in_turn;  // the inverse: the step whose `turn` is this one's number
+};
+
 // Where each chunk of a pattern lies. dmabench/verify/structs.py mirrors the structs in this
 // folder.
 struct Layout {
   i64 rank, chunk_bytes, chunks, dst_origin, src_origin;
+  // The steps of the listed axis, which is the one with no dst_stride. Null if there is none.
+  const ListedStep* listed;
+  i64 listed_length, listed_step_chunks;
   struct {
     i64 length, dst_stride, src_stride;
   } axes[MAX_RANK];  // largest destination stride first
@@ -18,8 +28,30 @@ struct Layout {
 // One chunk: its number in destination order, and its offsets.
 struct Chunk {
   i64 number, dst, src;
-  i64 row_left;  // chunks from this one to the end of the innermost axis
+  i64 row_left;  // chunks at even strides, from this one to the end of the innermost axis
 };
+
+DMA_INLINE void take_steps(const Layout& layout, int k, i64 steps, Chunk& chunk) {
+  const auto& axis = layout.axes[k];
+  chunk.dst += axis.dst_stride ? steps * axis.dst_stride : layout.listed[steps].dst;
+  chunk.src += axis.dst_stride ? steps * axis.src_stride : layout.listed[steps].src;
+  if (k == layout.rank - 1) chunk.row_left = axis.dst_stride ? axis.length - steps : 1;
+}
+
+// The last listed step that lies at most `distance` from the first.
+DMA_INLINE i64 listed_steps_within(const Layout& layout, i64 distance) {
+  u32 low = 0, high = u32(layout.listed_length);
+  DMA_ROLLED
+  while (high - low > 1) {
+    const u32 middle = low + (high - low) / 2;
+    if (layout.listed[middle].dst <= distance) {
+      low = middle;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
 
 // The last chunk that starts at or before `offset`, or else the first one.
 DMA_INLINE Chunk chunk_near(const Layout& layout, i64 offset) {
@@ -27,11 +59,11 @@ DMA_INLINE Chunk chunk_near(const Layout& layout, i64 offset) {
   DMA_ROLLED
   for (int k = 0; k < layout.rank; ++k) {
     const auto& axis = layout.axes[k];
-    const i64 steps = smaller(larger(offset - chunk.dst, 0LL) / axis.dst_stride, axis.length - 1);
+    const i64 distance = larger(offset - chunk.dst, 0LL);
+    const i64 steps = axis.dst_stride ? smaller(distance / axis.dst_stride, axis.length - 1)
+                                      : listed_steps_within(layout, distance);
     chunk.number = chunk.number * axis.length + steps;
-    chunk.dst += steps * axis.dst_stride;
-    chunk.src += steps * axis.src_stride;
-    chunk.row_left = axis.length - steps;
+    take_steps(layout, k, steps, chunk);
   }
   return chunk;
 }
@@ -42,12 +74,8 @@ DMA_INLINE Chunk chunk_numbered(const Layout& layout, i64 number) {
   Chunk chunk{number, layout.dst_origin, layout.src_origin, 1};
   DMA_ROLLED
   for (int k = int(layout.rank) - 1; k >= 0; --k) {
-    const auto& axis = layout.axes[k];
-    const i64 steps = number % axis.length;
-    number /= axis.length;
-    chunk.dst += steps * axis.dst_stride;
-    chunk.src += steps * axis.src_stride;
-    if (k == layout.rank - 1) chunk.row_left = axis.length - steps;
+    take_steps(layout, k, number % layout.axes[k].length, chunk);
+    number /= layout.axes[k].length;
   }
   return chunk;
 }
@@ -57,6 +85,24 @@ DMA_INLINE Chunk chunk_after(const Layout& layout, const Chunk& chunk) {
   const auto& axis = layout.axes[layout.rank - 1];
   return {chunk.number + 1, chunk.dst + axis.dst_stride, chunk.src + axis.src_stride,
           chunk.row_left - 1};
+}
+
+// A chunk's turn: its place in the order in which work usually comes. That is its number; but with
+// index lists, the entries follow each other as they are listed.
+DMA_INLINE i64 turn_of(const Layout& layout, i64 number) {
+  if (!layout.listed) return number;
+  const i64 inner = layout.listed_step_chunks, length = layout.listed_length;
+  const i64 steps = number / inner, outer = steps / length;
+  const i64 entry_chunks = layout.chunks / length;
+  return layout.listed[steps % length].turn * entry_chunks + outer * inner + number % inner;
+}
+
+DMA_INLINE Chunk chunk_in_turn(const Layout& layout, i64 turn) {
+  if (!layout.listed) return chunk_numbered(layout, turn);
+  const i64 inner = layout.listed_step_chunks, length = layout.listed_length;
+  const i64 entry_chunks = layout.chunks / length, within = turn % entry_chunks;
+  const i64 step = layout.listed[turn / entry_chunks].step_in_turn;
+  return chunk_numbered(layout, (within / inner * length + step) * inner + within % inner);
 }
 
 // Splits the offsets [begin, end) into calls of payload(chunk, from, to) and gap(from, to).
