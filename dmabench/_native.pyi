@@ -126,6 +126,7 @@ class JobFacts:
         stream: int,
         pattern: Pattern | None,
         params: Mapping[str, str],
+        tables: Mapping[str, tuple[int, int]],
         /,
     ) -> None: ...
 

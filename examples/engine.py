@@ -23,6 +23,8 @@ def transfer(job: Any, trust_dst_pitch: bool) -> None:
     pattern, is_copy = job.pattern, job.pattern.op == "copy"
     if job.dst is None or (is_copy and type(job.src) is not type(job.dst)):
         job.skip("both buffers must be NumPy arrays, or both CuPy arrays")
+    if job.dst_indices is not None or job.src_indices is not None:
+        job.skip("this engine has no index lists")
     if 0 in pattern.shape:
         return
     xp = sys.modules[type(job.dst).__module__.partition(".")[0]]

@@ -33,7 +33,7 @@ enum { DMABENCH_COPY = 1, DMABENCH_FILL = 2 };
 /* A source or a destination. Offsets and strides are in bytes; a stride may be negative or 0. */
 typedef struct dmabench_side {
   size_t size;            /* of the fields that dmabench has filled; the reserved words are 0 */
-  unsigned char* base;    /* the buffer's start, a multiple of 256 */
+  unsigned char* base;    /* the buffer's start, a multiple of 256; the sides may share it */
   unsigned char* first;   /* element [0, 0, ...], which is at base + offset */
   int64_t offset;         /* of that element */
   const int64_t* strides; /* one for each axis */
@@ -41,7 +41,10 @@ typedef struct dmabench_side {
   const char* memory;     /* "device", "pool", "pinned", "pageable" or "managed" */
   int on_host;            /* whether it is host memory, as all is on the cpu backend */
   int device;             /* whose memory it is; that differs from the job's between two GPUs */
-  uint64_t reserved[24];
+  /* The side's index list, on the host and on the job's device; NULL if it has none. Place i on
+   * axis 0 lies at offset + indices[i] * strides[0], and -1 on either side leaves it out. */
+  const int64_t *indices, *device_indices; /* shape[0] entries, aligned to 8 bytes */
+  uint64_t reserved[22];
 } dmabench_side;
 
 /* One operation in the ledger: a run of bytes, repeated over rows and planes. */
@@ -134,41 +137,65 @@ static inline const char* dmabench_param(const dmabench_job* job, const char* na
   return job->calls->param(job->context, name);
 }
 
-/* A piece of the pattern that is contiguous on both sides. To visit them all, in C order:
+/* Whether either side has an index list. */
+static inline int dmabench_is_indexed(const dmabench_job* job) {
+  return job->dst.indices || job->src.indices;
+}
+
+/* A piece of the pattern that is contiguous on both sides, and lies within one entry of any index
+ * lists. To visit them all, in C order:
  *
  *   for (dmabench_chunk chunk = DMABENCH_CHUNK_INIT; dmabench_next_chunk(job, &chunk);) ...
  */
 typedef struct dmabench_chunk {
   int64_t dst_offset, src_offset;   /* from each base; in a fill, src_offset is DMABENCH_EMPTY */
   int64_t bytes;                    /* whole elements */
-  int64_t index[DMABENCH_MAX_RANK]; /* of its first element */
+  int64_t index[DMABENCH_MAX_RANK]; /* of its first element; on axis 0, its place in any lists */
   int outer_axes;                   /* how many axes lie outside a chunk */
 } dmabench_chunk;
 
 #define DMABENCH_CHUNK_INIT {0, 0, 0, {0}, 0}
 
+/* Moves to the start of the first place on axis 0, from `place` on, that no list leaves out. */
+static inline int dmabench_listed_place_(const dmabench_job* job, dmabench_chunk* chunk,
+                                         int64_t place) {
+  for (; place < job->shape[0]; ++place) {
+    const int64_t to = job->dst.indices ? job->dst.indices[place] : place;
+    const int64_t from = job->src.indices ? job->src.indices[place] : place;
+    if (to < 0 || from < 0) continue;
+    chunk->index[0] = place;
+    chunk->dst_offset = job->dst.offset + to * job->dst.strides[0];
+    if (job->op == DMABENCH_COPY) chunk->src_offset = job->src.offset + from * job->src.strides[0];
+    return 1;
+  }
+  return 0;
+}
+
 static inline int dmabench_first_chunk_(const dmabench_job* job, dmabench_chunk* chunk) {
-  const int is_copy = job->op == DMABENCH_COPY;
+  const int is_copy = job->op == DMABENCH_COPY, listed = dmabench_is_indexed(job);
   for (int axis = 0; axis < job->rank; ++axis) {
     if (job->shape[axis] == 0) return 0;
   }
   chunk->dst_offset = job->dst.offset;
   chunk->src_offset = is_copy ? job->src.offset : DMABENCH_EMPTY;
   chunk->bytes = job->itemsize;
-  for (chunk->outer_axes = job->rank; chunk->outer_axes > 0; --chunk->outer_axes) {
+  for (chunk->outer_axes = job->rank; chunk->outer_axes > listed; --chunk->outer_axes) {
     const int axis = chunk->outer_axes - 1;
     const int is_packed = job->dst.strides[axis] == chunk->bytes &&
                           (!is_copy || job->src.strides[axis] == chunk->bytes);
     if (!is_packed && job->shape[axis] > 1) break;
     chunk->bytes *= job->shape[axis];
   }
-  return 1;
+  return !listed || dmabench_listed_place_(job, chunk, 0);
 }
 
 /* Moves to the first chunk, or to the next. It returns 0 when there is none. */
 static inline int dmabench_next_chunk(const dmabench_job* job, dmabench_chunk* chunk) {
   if (chunk->bytes == 0) return dmabench_first_chunk_(job, chunk);
   for (int axis = chunk->outer_axes - 1; axis >= 0; --axis) {
+    if (axis == 0 && dmabench_is_indexed(job)) {
+      return dmabench_listed_place_(job, chunk, chunk->index[0] + 1);
+    }
     const int64_t steps = chunk->index[axis] + 1 < job->shape[axis] ? 1 : -chunk->index[axis];
     chunk->index[axis] += steps;
     chunk->dst_offset += steps * job->dst.strides[axis];

@@ -1,7 +1,10 @@
 // The Python bindings for users' engines.
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+
+#include <tuple>
 
 #include "awake_threads.h"
 #include "bindings.h"
@@ -45,10 +48,12 @@ void describe(JobFacts& facts, nb::handle pattern) {
 }
 
 void make_facts(SharedFacts* self, std::string backend, int device, u64 stream, nb::handle pattern,
-                nb::dict params) {
+                nb::dict params, std::map<std::string, std::pair<u64, u64>> tables) {
   JobFacts facts{std::move(backend), device, stream, {}};
   for (const auto [name, text] : params) facts.params[encoded(name)] = encoded(text);
   if (!pattern.is_none()) describe(facts, pattern);
+  std::tie(facts.dst.indices, facts.dst.device_indices) = tables["dst"];
+  std::tie(facts.src.indices, facts.src.device_indices) = tables["src"];
   new (self) SharedFacts{std::make_shared<const JobFacts>(std::move(facts))};
 }
 
@@ -82,7 +87,8 @@ void bind_engines(nb::module_& module) {
       .ENUMERATOR(Outcome, FAILED);
 
   nb::class_<SharedFacts>(module, "JobFacts")
-      .def("__init__", make_facts, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+      .def("__init__", make_facts, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg());
 
   nb::class_<LibraryJob>(module, "LibraryJob")
       .def("__init__", make_job, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())

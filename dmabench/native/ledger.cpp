@@ -47,8 +47,8 @@ Ledger::Ledger(SharedProgress& progress, const Layout& layout, std::string perio
     : progress_(progress),
       layout_(layout),
       period_(std::move(period)),
-      omitted_begin_(omitted_begin),
-      omitted_end_(omitted_end),
+      omitted_begin_(smaller(omitted_begin, layout.chunks)),
+      omitted_end_(smaller(omitted_end, layout.chunks)),
       payload_bytes_(layout.chunks * layout.chunk_bytes),
       recent_entries_(RECENT_ENTRIES) {
   progress_.clear_ledger();

@@ -148,6 +148,8 @@ dmabench_side side_of(const JobFacts::Side& facts, JobBuffer buffer) {
   side.memory = facts.memory.c_str();
   side.on_host = buffer.on_host;
   side.device = buffer.device;
+  side.indices = reinterpret_cast<const int64_t*>(facts.indices);
+  side.device_indices = reinterpret_cast<const int64_t*>(facts.device_indices);
   return side;
 }
 

@@ -14,6 +14,7 @@ struct JobFacts {
     std::vector<int64_t> strides;
     int64_t offset = 0;
     std::string memory;
+    u64 indices = 0, device_indices = 0;  // addresses
   };
 
   std::string backend;

@@ -86,6 +86,13 @@ Program program_of(nb::handle given) {
                   field<i64>(given, "src_origin"),
                   field<i64>(given, "counter_start"),
                   enum_field<CallFault>(given, "fault")};
+  if (const nb::object entries = given.attr("entries"); !entries.is_none()) {
+    const auto packed = nb::cast<nb::bytes>(entries.attr("tobytes")());
+    program.entries.resize(nb::len(entries));
+    if (packed.size() != program.entries.size() * sizeof program.entries[0])
+      throw std::invalid_argument("an entry is two 64-bit offsets");
+    std::memcpy(program.entries.data(), packed.c_str(), packed.size());
+  }
   for (nb::handle call : given.attr("calls")) {
     const Axis rows = axis_of(call.attr("rows")), planes = axis_of(call.attr("planes"));
     const Axis repeats = axis_of(call.attr("repeats"));

@@ -87,29 +87,35 @@ class CallLoop {
   // False if the ledger stopped it.
   bool run_segment(i64 position, i64 end, bool last_segment) {
     Cursor cursor(program_.axes, position);
+    i64 walk_positions = 1;
+    for (const Axis& axis : program_.axes) walk_positions *= axis.length;
+    i64 walk = position / walk_positions, walk_end = (walk + 1) * walk_positions;
     while (position < end) {
+      i64 dst = program_.dst_origin + cursor.dst, src = program_.src_origin + cursor.src;
+      if (!program_.entries.empty()) {
+        dst += program_.entries[walk][0], src += program_.entries[walk][1];
+      }
       for (const Call& call : program_.calls) {
         const bool last_call =
             last_segment && position + 1 == end && &call == &program_.calls.back();
         for (i64 repeat = 0; repeat < call.repeats; ++repeat) {
-          if (!run_call(call, cursor, repeat, last_call && repeat + 1 == call.repeats))
+          if (!run_call(call, dst, src, repeat, last_call && repeat + 1 == call.repeats))
             return false;
         }
       }
       if (program_.fault == CallFault::STUCK_CURSOR) continue;
-      cursor.advance();
-      ++position;
+      cursor.advance();  // past its last position, it starts again
+      if (++position == walk_end) ++walk, walk_end += walk_positions;
     }
     return true;
   }
 
  private:
-  bool run_call(const Call& call, const Cursor& cursor, i64 repeat, bool last) {
+  bool run_call(const Call& call, i64 dst_here, i64 src_here, i64 repeat, bool last) {
     LedgerEntry entry = call.entry;
-    const i64 dst_here = program_.dst_origin + cursor.dst;
     entry.dst_offset += dst_here + repeat * call.repeat_dst_stride;
     if (call.origin == Origin::SOURCE) {
-      entry.src_offset += program_.src_origin + cursor.src;
+      entry.src_offset += src_here;
     } else {
       entry.src_offset = call.origin == Origin::DESTINATION ? entry.src_offset + dst_here : ABSENT;
     }

@@ -1,6 +1,7 @@
 // The call loop of the built-in paths: it issues the same driver calls at each position that a
 // cursor visits. dmabench/plan/calls.py plans the program.
 #pragma once
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -41,6 +42,8 @@ struct Program {
   std::vector<std::pair<i64, i64>> segments;  // ranges of cursor positions
   i64 dst_origin, src_origin, counter_start;
   CallFault fault;
+  // Of an indexed pattern: the destination and source offsets from which the cursor walks, in turn.
+  std::vector<std::array<i64, 2>> entries{};
 };
 
 // The addresses that a program runs on. `unmapped` is for the WILD_CALL fault.

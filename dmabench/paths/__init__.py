@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dmabench.backends import is_gpu
 from dmabench.errors import InputError
 from dmabench.faults import Fault
-from dmabench.paths import calls, libraries
+from dmabench.paths import calls, libraries, planting
 from dmabench.paths.base import Path, Task
 from dmabench.paths.engine.loading import load_engine
 from dmabench.paths.engine.path import EnginePath
@@ -43,7 +43,9 @@ def paths_on(backend: str) -> list[str]:
 
 
 def make_path(name: str, task: Task) -> Path:
-    return BUILT_IN[name](task) if name in BUILT_IN else EnginePath(task, load_engine(name))
+    if name in BUILT_IN:
+        return BUILT_IN[name](planting.in_task(task))
+    return EnginePath(task, load_engine(name))
 
 
 def check_path(name: str, fault: Fault | None) -> None:

@@ -42,6 +42,12 @@ class Task:
         return self.stream.device
 
     @property
+    def tables(self) -> dict[str, IndexTable]:
+        """The index lists that there are, under "dst" and "src"."""
+        both = {"dst": self.dst_table, "src": self.src_table}
+        return {key: table for key, table in both.items() if table}
+
+    @property
     def touches_pageable(self) -> bool:
         return any(buffer and buffer.memory == "pageable" for buffer in (self.dst, self.src))
 

@@ -15,9 +15,8 @@ from dmabench.faults import Fault
 from dmabench.paths import planting
 from dmabench.paths.base import Path, Staged, Task
 from dmabench.paths.planted_reads import OVER_READ_BYTES, PlantedRead
-from dmabench.plan.calls import Program, plan_naive
+from dmabench.plan.calls import Program, plan_naive, transfer_for_calls
 from dmabench.plan.pitched import Rules, plan_pitched
-from dmabench.plan.transfer import transfer_of
 from dmabench.results import Submission
 from dmabench.verify.buffers import Buffer
 from dmabench.verify.oracle import Omitted
@@ -33,7 +32,8 @@ class Naive(Path):
 
     def __init__(self, task: Task) -> None:
         self._task = task
-        self._transfer = planting.in_transfer(transfer_of(task.pattern), task.fault)
+        lists = {key: table.host_array() for key, table in task.tables.items()}
+        self._transfer = planting.in_transfer(transfer_for_calls(task.pattern, lists), task.fault)
         self._memsets = task.dst.memory != "pageable"  # drivers set only memory that they know
         self._whole = self._plan()
         self._staging = self._host_staging = 0

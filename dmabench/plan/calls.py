@@ -1,10 +1,17 @@
 """Programs of driver calls, and the naive path's plan. native/program.cpp issues the calls."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
 
-from dmabench.plan.transfer import ONCE, Axis, Transfer
+import numpy as np
+from numpy.typing import NDArray
+
+from dmabench.patterns.indices import LEFT_OUT
+from dmabench.patterns.model import Pattern, is_indexed, sides
+from dmabench.plan.indexed import indexed_transfer_of
+from dmabench.plan.transfer import ONCE, Axis, Transfer, transfer_of
 
 STAGING_BYTES = 1 << 20
 
@@ -32,6 +39,38 @@ class CallFault(Enum):
 
 
 @dataclass(frozen=True)
+class RepeatedTransfer(Transfer):
+    """One entry of an indexed pattern, to be done once for each place that moves."""
+
+    # A row for each of those places, in the lists' order: its destination and source offsets.
+    entries: NDArray[np.int64] = field(kw_only=True, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        count = len(self.entries)
+        vars(self).update(chunks=count * self.chunks, payload_bytes=count * self.payload_bytes)
+
+    def dst_alignment(self, limit: int = 16) -> int:
+        return math.gcd(super().dst_alignment(limit), int(np.bitwise_or.reduce(self.entries[:, 0])))
+
+
+def transfer_for_calls(
+    pattern: Pattern, lists: Mapping[str, NDArray[np.int64]] | None = None
+) -> Transfer:
+    """What a program of calls is planned from. `lists`, by side, take the place of the pattern's."""
+    if not is_indexed(pattern):
+        return transfer_of(pattern)
+    entry, axis = indexed_transfer_of(pattern)
+    if lists is None:
+        both = sides(pattern).items()
+        lists = {key: side.indices.array for key, side in both if side.indices is not None}
+    indices = np.column_stack([lists.get(key, np.arange(axis.length)) for key in ("dst", "src")])
+    offsets = indices[(indices != LEFT_OUT).all(axis=1)] * (axis.dst_stride, axis.src_stride)
+    given = {one.name: getattr(entry, one.name) for one in fields(entry) if one.init}
+    return RepeatedTransfer(**given, entries=offsets)
+
+
+@dataclass(frozen=True)
 class Call:
     """One driver call. It reads at the cursor, and writes `dst_offset` bytes past the cursor."""
 
@@ -48,7 +87,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Program:
-    """A loop of driver calls: the same ones at each position of a cursor."""
+    """A loop of driver calls: the same ones at each position of a cursor.
+
+    With `entries`, the cursor walks its axes once from each of them.
+    """
 
     axes: tuple[Axis, ...]  # that the cursor walks
     calls: tuple[Call, ...]  # issued at each of its positions
@@ -57,10 +99,12 @@ class Program:
     src_origin: int
     counter_start: int = 0
     fault: CallFault = CallFault.NONE
+    entries: NDArray[np.int64] | None = field(default=None, compare=False)
 
     @property
     def positions(self) -> int:
-        return math.prod(axis.length for axis in self.axes) if self.calls else 0
+        walks = 1 if self.entries is None else len(self.entries)
+        return walks * math.prod(axis.length for axis in self.axes) if self.calls else 0
 
     @property
     def calls_per_position(self) -> int:
@@ -88,8 +132,10 @@ def program_of(transfer: Transfer, calls: list[Call], axes_in_calls: int = 0) ->
     axes = transfer.axes[: len(transfer.axes) - axes_in_calls]
     if not transfer.chunks:
         return Program((), (), (), 0, 0)
-    everything = (0, math.prod(axis.length for axis in axes))
-    return Program(axes, tuple(calls), (everything,), transfer.dst_origin, transfer.src_origin)
+    program = Program(axes, tuple(calls), (), transfer.dst_origin, transfer.src_origin)
+    entries = transfer.entries if isinstance(transfer, RepeatedTransfer) else None
+    program = replace(program, entries=entries)
+    return replace(program, segments=((0, program.positions),))
 
 
 def memset_value(transfer: Transfer) -> bytes | None:

@@ -6,12 +6,22 @@ from functools import cache
 from dmabench.backends import is_gpu
 from dmabench.faults import Fault
 from dmabench.patterns.catalogue import catalogue
-from dmabench.patterns.model import Pattern
+from dmabench.patterns.indices import Indices
+from dmabench.patterns.model import Pattern, Side
 from dmabench.results import Result, Verdict
 from dmabench.runner.requests import Case, ConcurrencyCheck
 from dmabench.runner.supervisor import Supervisor
 
 _COPY, _FILL = "align-drifting-rows", "fill-planes-8b"
+_BLOCKS = Pattern(
+    "selftest-blocks",
+    "copy",
+    (5, 12),
+    4,
+    dst=Side((64, 4)),
+    src=Side((48, 4), indices=Indices([0, 2, 1, 3, -1])),
+)
+_GHOSTS = Pattern("selftest-ghosts", "copy", (9,), 8, Side((80,)), Side((80,), 64, buffer="dst"))
 _PATTERNS = {
     Fault.STALLED_CURSOR: "padded-planes",
     Fault.LOW_BYTE_ONLY: _FILL,
@@ -19,6 +29,9 @@ _PATTERNS = {
     Fault.WRAP_32: "dst-span-past-4g",
     Fault.OVER_READ: "fence-rows-4b",
     Fault.LOST_VALUE: "fence-rows-4b",
+    Fault.UNPERMUTED_RUN: _BLOCKS.name,
+    Fault.PADDING_WRITTEN: _BLOCKS.name,
+    Fault.IN_PLACE_SKIPPED: _GHOSTS.name,
 }
 _VERDICTS = {
     Fault.STALLED_CURSOR: Verdict.STALLED,
@@ -33,12 +46,12 @@ CONCURRENCY_CHECKS = {
 
 
 def pattern_for(fault: Fault) -> Pattern:
-    return _catalogue_by_name()[_PATTERNS.get(fault, _COPY)]
+    return _patterns_by_name()[_PATTERNS.get(fault, _COPY)]
 
 
 @cache
-def _catalogue_by_name() -> dict[str, Pattern]:
-    return {pattern.name: pattern for pattern in catalogue()}
+def _patterns_by_name() -> dict[str, Pattern]:
+    return {pattern.name: pattern for pattern in (*catalogue(), _BLOCKS, _GHOSTS)}
 
 
 def selftest_cases(paths: list[str]) -> list[Case]:

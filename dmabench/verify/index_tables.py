@@ -3,12 +3,13 @@
 from contextlib import ExitStack, suppress
 from ctypes import sizeof
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dmabench.arithmetic import ceil_div
-from dmabench.backends.allocation import Allocation
+from dmabench.backends.allocation import Allocation, host_bytes
 from dmabench.backends.device import Device
 from dmabench.backends.host import FENCE_BYTES
 from dmabench.errors import Skip
@@ -36,6 +37,14 @@ class IndexTable:
 
     on_host: Buffer
     on_device: Buffer
+
+    def host_array(self) -> NDArray[np.int64]:
+        return host_bytes(self.on_host.address, self.on_host.size_bytes).view(np.int64)
+
+    def device_array(self) -> Any:
+        """None where the backend has no array library."""
+        flat = self.on_device.array()
+        return None if flat is None else flat.view(np.int64)
 
 
 class IndexTables:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import mpi4py
+import numpy as np
 
 mpi4py.rc.initialize = False  # `start` does that, so that only a worker which runs cases pays
 from mpi4py import MPI  # noqa: E402
@@ -19,7 +20,7 @@ TAGS = itertools.cycle(range(32768))  # so that transfers in several threads sta
 
 
 class Datatypes:
-    """A matching send and receive, each of one element of a nested vector type."""
+    """A matching send and receive, each of one element of nested vector and indexed types."""
 
     version = " ".join(re.split("[,\n]", MPI.Get_library_version())[0].split())
 
@@ -32,11 +33,11 @@ class Datatypes:
         pattern, tag = job.pattern, next(TAGS)
         if MPI.VERSION < 4 and max(pattern.shape, default=0) > MAX_INT:
             job.skip("before MPI 4, a count is an int")
-        dst = message(pattern, job.dst[pattern.dst.offset :], pattern.dst.strides)
+        dst = message(job, job.dst, pattern.dst.offset, pattern.dst.strides, job.dst_indices)
         if pattern.op == "copy":
-            src = message(pattern, job.src[pattern.src.offset :], pattern.src.strides)
+            src = message(job, job.src, pattern.src.offset, pattern.src.strides, job.src_indices)
         else:  # a send, unlike a receive, may name the same bytes many times
-            src = message(pattern, pattern.value, [0] * len(pattern.shape))
+            src = message(job, pattern.value, 0, [0] * len(pattern.shape), None)
         requests = [MPI.COMM_SELF.Recv_init(dst, 0, tag), MPI.COMM_SELF.Send_init(src, 0, tag)]
         for _, _, datatype in (dst, src):
             datatype.Free()  # a request keeps its own reference
@@ -56,10 +57,19 @@ class Datatypes:
         MPI.Finalize()
 
 
-def message(pattern: Any, buffer: Any, strides: Sequence[int]) -> tuple[Any, int, MPI.Datatype]:
-    """One side of a pattern, as mpi4py takes it. `buffer` starts at element [0, 0, ...]."""
-    datatype = MPI.BYTE.Create_contiguous(pattern.itemsize)
-    for length, stride in reversed(list(zip(pattern.shape, strides, strict=True))):
-        inner, datatype = datatype, datatype.Create_hvector(length, 1, stride)
+def message(
+    job: Any, buffer: Any, offset: int, strides: Sequence[int], indices: Any
+) -> tuple[Any, int, MPI.Datatype]:
+    """One side of a pattern, as mpi4py takes it."""
+    lists = [one for one in (job.dst_indices, job.src_indices) if one is not None]
+    datatype = MPI.BYTE.Create_contiguous(job.pattern.itemsize)
+    for axis in reversed(range(len(strides))):
+        inner = datatype
+        if axis == 0 and lists:
+            places = np.flatnonzero(np.min(lists, axis=0) >= 0)  # MPI has no padding
+            starts = offset + (places if indices is None else indices[places]) * strides[0]
+            datatype, offset = inner.Create_hindexed_block(1, starts.tolist()), 0
+        else:
+            datatype = inner.Create_hvector(job.pattern.shape[axis], 1, strides[axis])
         inner.Free()
-    return buffer, 1, datatype.Commit()
+    return buffer[offset:], 1, datatype.Commit()

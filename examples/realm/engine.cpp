@@ -101,6 +101,7 @@ Transfer* describe(const dmabench_job* job, const Axes& axes) {
 }
 
 int prepare(const dmabench_job* job, void** state) {
+  if (dmabench_is_indexed(job)) return dmabench_skip(job, "this adapter has no index lists");
   Axes axes;  // innermost first, as Realm has them, and without those of length 1
   for (int axis = job->rank - 1; axis >= 0; --axis) {
     if (job->shape[axis] == 1) continue;

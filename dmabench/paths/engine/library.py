@@ -17,13 +17,16 @@ _DONE = Outcome.DONE
 class _LibraryJobs(Jobs):
     def __init__(self, task: Task) -> None:
         device, stream = task.device, task.stream.handle
+        tables = {
+            key: (one.on_host.address, one.on_device.address) for key, one in task.tables.items()
+        }
         self._facts = JobFacts(
-            device.backend, device.number, stream, task.pattern, dict(task.params)
+            device.backend, device.number, stream, task.pattern, dict(task.params), tables
         )
 
     @staticmethod
     def for_worker(device: Device) -> LibraryJob:
-        return LibraryJob(JobFacts(device.backend, device.number, 0, None, {}), None, None, 0)
+        return LibraryJob(JobFacts(device.backend, device.number, 0, None, {}, {}), None, None, 0)
 
     def new(self, dst: Buffer, src: Buffer | None, state: int | None) -> LibraryJob:
         return LibraryJob(self._facts, dst, src, state or 0)

@@ -9,14 +9,17 @@ from functools import cache, partial
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from dmabench._native import Ledger
+from dmabench.backends.allocation import host_bytes
 from dmabench.backends.device import Device
 from dmabench.paths.base import Task
 from dmabench.paths.engine.steps import Engine, Jobs, Step, skip
 from dmabench.patterns.model import Side
 from dmabench.verify.buffers import Buffer
 from dmabench.verify.cells import EntryReader
+from dmabench.verify.index_tables import IndexTable
 
 
 class Stalled(BaseException):
@@ -47,6 +50,8 @@ class Job(WorkerJob):
         self.src: Any = src.array() if src else None
         self.dst_ptr = dst.address
         self.src_ptr = src.address if src else 0
+        self.dst_indices, self.dst_device_indices, self.dst_indices_ptr = _forms(task.dst_table)
+        self.src_indices, self.src_device_indices, self.src_indices_ptr = _forms(task.src_table)
         self._ledger: Ledger | None = None
         self._reader = EntryReader()
         self._lock = threading.Lock()  # the reader remembers the last entry's columns
@@ -75,7 +80,10 @@ class Job(WorkerJob):
             self._staged.append(operator.index(bytes))
 
     def dst_view(self) -> Any:
-        """The destination's elements: a strided array of bytes, of shape `(*shape, itemsize)`."""
+        """The destination's elements: a strided array of bytes, of shape `(*shape, itemsize)`.
+
+        If the side has an index list, axis 0 is the one that the indices select from.
+        """
         return self._view(self.dst, self.pattern.dst)
 
     def src_view(self) -> Any:
@@ -90,16 +98,26 @@ class Job(WorkerJob):
     def _view(self, flat: Any, side: Side) -> Any:
         library = self._library_of(flat, side)
         shape, strides = (*self.pattern.shape, self.pattern.itemsize), (*side.strides, 1)
+        if side.indices is not None:
+            shape = (side.indices.in_use.stop, *shape[1:])
         if 0 in shape:
             return library.empty(shape, np.uint8)  # its offset may lie past the empty buffer
         if library is np:
-            return np.ndarray(shape, np.uint8, flat, side.offset, strides)
+            # Not through `flat`: below the lowest index, the axis may lie outside the buffer.
+            return as_strided(host_bytes(flat.ctypes.data + side.offset, 1), shape, strides)
         return library.ndarray(shape, np.uint8, flat.data + side.offset, strides)
 
     def _library_of(self, flat: Any, side: Side) -> Any:
         if flat is None:
             self.skip(f"no array library can view {side.memory} memory on {self.backend}")
         return np if isinstance(flat, np.ndarray) else sys.modules["cupy"]
+
+
+def _forms(table: IndexTable | None) -> tuple[Any, Any, int]:
+    """An index list as an array on the host, as one on the device, and as a device address."""
+    if table is None:
+        return None, None, 0
+    return table.host_array(), table.device_array(), table.on_device.address
 
 
 class _PythonJobs(Jobs):
