@@ -57,7 +57,7 @@ class RepeatedTransfer(Transfer):
 def transfer_for_calls(
     pattern: Pattern, lists: Mapping[str, NDArray[np.int64]] | None = None
 ) -> Transfer:
-    """What a program of calls is planned from. `lists`, by side, take the place of the pattern's."""
+    """What a program of calls is planned from. `lists`, by side, replace the pattern's own."""
     if not is_indexed(pattern):
         return transfer_of(pattern)
     entry, axis = indexed_transfer_of(pattern)

@@ -23,7 +23,7 @@ from dmabench.plan.device.launch import Build
 from dmabench.plan.device.many import plan_many
 from dmabench.plan.transfer import transfer_of
 from dmabench.plan.tuning import H200
-from dmabench.verify.structs import Audit, MemoryCheck, Neighbour, step_arguments
+from dmabench.verify.structs import Audit, MemoryCheck, Neighbour, TableCheck, step_arguments
 
 pytestmark = pytest.mark.slow
 
@@ -60,8 +60,9 @@ PLANS = {
 (PLANS["many"],) = plan_many([transfer_of(BUILT_IN["size-copy-4096"])], H200)
 
 STEPS = dict.fromkeys(
-    ("write_noise", "write_opposite", "compare_memory", "compare_opposite"), MemoryCheck
-) | {"judge_tallies": Audit, "be_neighbour": Neighbour}
+    ("write_noise", "write_opposite", "compare_memory", "compare_opposite", "write_expected"),
+    MemoryCheck,
+) | {"judge_tallies": Audit, "be_neighbour": Neighbour, "compare_table": TableCheck}
 
 Kernel = namedtuple("Kernel", "source argument_bytes threads")
 

@@ -23,6 +23,10 @@ def scribble_on_the_source(job):
     job.src[5] ^= 0xFF
 
 
+def scribble_on_the_list(job):
+    job.src_indices[0] = -1
+
+
 def in_a_new_thread(work):
     threading.Timer(DELAY_SECONDS, work).start()
 

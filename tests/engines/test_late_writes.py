@@ -8,6 +8,7 @@ from c_libraries import ROWS
 from support import kinds, pattern
 
 from dmabench._native import awake_threads
+from dmabench.patterns.model import Pattern, Side
 from dmabench.runner import engine_threads
 from dmabench.runner.engine_threads import EngineThreads
 from dmabench.runner.requests import Case, Limits
@@ -43,6 +44,19 @@ def test_a_late_write_is_named_in_its_own_case(run, how, params, words):
     assert (result.verdict, kinds(result)) == ("fail", {"late-write"})
     assert words in result.findings[0].message
     assert run("move", pattern(shape=[99])).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("src", "then", "words"),
+    [
+        (Side((8,), indices=[0, 1]), "scribble_on_the_list", "wrote to the index lists"),
+        (Side((8,), buffer="dst"), "scribble_on_the_source", "wrote to the source, at offset 5"),
+    ],
+)
+def test_a_late_write_to_a_list_or_to_a_source_in_the_same_buffer(run, src, then, words):
+    one = Pattern("case", "copy", (2,), 8, Side((8,), 16), src)
+    result = run("late", one, how="in_a_new_thread", first="move", then=then)
+    assert kinds(result) == {"late-write"} and words in result.findings[0].message
 
 
 def test_a_second_late_write_is_not_blamed_on_the_next_case(run):

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from brute_force import small_patterns
 from c_libraries import VARIED
 from support import INCLUDE, ROOT, dmabench
 
@@ -38,6 +39,12 @@ def test_include_dir_has_both_headers():
 def test_the_python_engines(run, tmp_path, heading, name):
     file = save(blocks_under(heading)[0], tmp_path)
     assert {run(f"{file}:{name}", one).verdict for one in VARIED} == {"pass"}
+
+
+def test_the_engine_for_index_lists(run, tmp_path):
+    file = save(blocks_under("Index lists and one buffer")[0], tmp_path)
+    for one in [*small_patterns(45), *VARIED]:
+        assert run(f"{file}:run", one).verdict == "pass", one
 
 
 def test_the_cpp_project_is_short():
