@@ -175,6 +175,7 @@ void Ledger::cover(const Chunk& chunk, i64 from, i64 bytes) {
     breach(Rule::DUPLICATE, again.number, offset, 1, 2);
   }
   progress_.last_chunk = chunk.number + (bytes <= chunk_bytes ? 0 : bytes / chunk_bytes - 1);
+  next_position_ = begin + bytes;
   progress_.covered_bytes += added.fresh_bytes;
   if (added.fresh_bytes) progress_.announce(0, 0);  // judging a long entry is not a stall
 }
@@ -205,6 +206,13 @@ void Ledger::check_written(const Run& run, std::string_view value) {
     }
     return spend(1);
   };
+  // Searching a long list misses the cache at each step, so the next in turn is tried first.
+  if (layout_.listed && next_position_ < payload_bytes_) {
+    i64 offset;
+    if (const Chunk next = chunk_at(next_position_, offset); offset == run.dst) {
+      return split_from(layout_, next, run.dst, run.dst + run.bytes, payload, gap);
+    }
+  }
   split_range(layout_, run.dst, run.dst + run.bytes, payload, gap);
 }
 

@@ -59,6 +59,7 @@ class Ledger {
   const i64 omitted_begin_, omitted_end_, payload_bytes_;
   Coverage coverage_;
   i64 issued_bytes_ = 0, slice_ = ABSENT;
+  i64 next_position_ = 0;  // just past what was last covered
   bool counter_seen_ = false, last_entry_counted_ = false;
   i64 steps_left_ = 0;      // of work on the current entry
   bool cut_short_ = false;  // an entry already known to be wrong was not checked to its end

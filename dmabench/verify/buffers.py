@@ -23,7 +23,7 @@ GUARD_BYTES = 64 << 10
 _MOVE_BYTES = 4096 + ALIGNMENT_BYTES  # to another page, and to another place in it
 _LONGEST_IDLE_STRIDE_BYTES = 8 << 30  # an axis of length 1 may have any stride at all
 _WORKING_BYTES = 256 << 20  # for the timer, staging blocks and compiled kernels
-_BYTES_PER_PLACE = 96  # of an index list: its tables, their originals, and the oracle's steps
+_BYTES_PER_PLACE = 144  # of an index list: its tables, the oracle's steps, and a path's own
 
 
 @dataclass(frozen=True)

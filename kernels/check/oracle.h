@@ -106,10 +106,9 @@ DMA_INLINE Chunk chunk_in_turn(const Layout& layout, i64 turn) {
 }
 
 // Splits the offsets [begin, end) into calls of payload(chunk, from, to) and gap(from, to).
-// Either returns false to stop.
+// Either returns false to stop. `chunk` is the one near `begin`.
 template <class Payload, class Gap>
-DMA_INLINE void split_range(const Layout& layout, i64 begin, i64 end, Payload payload, Gap gap) {
-  Chunk chunk = layout.chunks ? chunk_near(layout, begin) : chunk_numbered(layout, 0);
+DMA_INLINE void split_from(const Layout& layout, Chunk chunk, i64 begin, i64 end, Payload payload, Gap gap) {
   while (begin < end) {
     if (begin < chunk.dst) {
       const i64 stop = smaller(chunk.dst, end);
@@ -123,6 +122,12 @@ DMA_INLINE void split_range(const Layout& layout, i64 begin, i64 end, Payload pa
     }
     if (begin < end) chunk = chunk_after(layout, chunk);
   }
+}
+
+template <class Payload, class Gap>
+DMA_INLINE void split_range(const Layout& layout, i64 begin, i64 end, Payload payload, Gap gap) {
+  const Chunk chunk = layout.chunks ? chunk_near(layout, begin) : chunk_numbered(layout, 0);
+  split_from(layout, chunk, begin, end, payload, gap);
 }
 
 // How often one kind of error occurred, and the lowest offset or chunk that had it. That is kept as
