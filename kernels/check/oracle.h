@@ -108,7 +108,8 @@ DMA_INLINE Chunk chunk_in_turn(const Layout& layout, i64 turn) {
 // Splits the offsets [begin, end) into calls of payload(chunk, from, to) and gap(from, to).
 // Either returns false to stop. `chunk` is the one near `begin`.
 template <class Payload, class Gap>
-DMA_INLINE void split_from(const Layout& layout, Chunk chunk, i64 begin, i64 end, Payload payload, Gap gap) {
+DMA_INLINE void split_from(const Layout& layout, Chunk chunk, i64 begin, i64 end, Payload payload,
+                           Gap gap) {
   while (begin < end) {
     if (begin < chunk.dst) {
       const i64 stop = smaller(chunk.dst, end);
