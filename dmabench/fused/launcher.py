@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from ctypes import addressof, sizeof
 from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from dmabench._native import HostPlan as NativeHostPlan
 from dmabench._native import Launch
@@ -36,6 +38,16 @@ Move = Callable[[int, int, int], None]
 AuditedMove = Callable[[int, int, int, Audit], None]
 
 
+class ListAddresses(NamedTuple):
+    """Where the host, and a kernel, read the index lists: the destination's, then the source's."""
+
+    on_host: tuple[int, int] = (0, 0)
+    on_device: tuple[int, int] = (0, 0)
+
+
+NO_LISTS = ListAddresses()
+
+
 def kernel_of(plan: KernelPlan, build: Build = Build.TIMED) -> Kernel:
     """What must be compiled for a plan."""
     return Kernel(f"fused/{plan.source}", (*plan.defines.items(), ("BUILD", int(build))))
@@ -57,11 +69,16 @@ class Launcher(ABC):
     is_provisional = False  # as its KernelPlan is
 
     @abstractmethod
-    def timed(self) -> Move:
-        """The move in the timed build, which is what `dmabench.copy` runs."""
+    def timed(self, lists: ListAddresses) -> Move:
+        """The move in the timed build, which is what `dmabench.copy` runs.
+
+        Only the first call is slow, so it may be made again for each pair of lists.
+        """
 
     @abstractmethod
-    def audited(self, build: Build, stream: Stream, owner: ExitStack) -> AuditedMove:
+    def audited(
+        self, build: Build, stream: Stream, owner: ExitStack, lists: ListAddresses
+    ) -> AuditedMove:
         """The move in an audit build, to run on `stream`. `owner` releases its memory."""
 
 
@@ -83,12 +100,14 @@ class _HostPass(Launcher):
         dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
         self._run = NativeHostPlan(replace(plan, dst_origin=dst_origin, src_origin=src_origin)).run
 
-    def timed(self) -> Move:
-        run = self._run
-        return lambda dst, src, _: run(dst, src, 0)
+    def timed(self, lists: ListAddresses) -> Move:
+        run, (dst_list, src_list) = self._run, lists.on_host
+        return lambda dst, src, _: run(dst, src, dst_list, src_list, 0)
 
-    def audited(self, build: Build, stream: Stream, owner: ExitStack) -> AuditedMove:
-        return lambda dst, src, _, audit: self._run(dst, src, addressof(audit))
+    def audited(
+        self, build: Build, stream: Stream, owner: ExitStack, lists: ListAddresses
+    ) -> AuditedMove:
+        return lambda dst, src, _, audit: self._run(dst, src, *lists.on_host, addressof(audit))
 
 
 class _KernelLaunch(Launcher):
@@ -106,16 +125,22 @@ class _KernelLaunch(Launcher):
         self._device, self.uploaded_bytes = device, len(plan.table)
         self.is_provisional = plan.is_provisional
 
-    def timed(self) -> Move:
-        return self._move_of(launch_of(self._plan, self._device))
+    @cached_property
+    def _launch(self) -> Launch:
+        return launch_of(self._plan, self._device)
 
-    def audited(self, build: Build, stream: Stream, owner: ExitStack) -> AuditedMove:
+    def timed(self, lists: ListAddresses) -> Move:
+        return self._move_of(self._launch, lists)
+
+    def audited(
+        self, build: Build, stream: Stream, owner: ExitStack, lists: ListAddresses
+    ) -> AuditedMove:
         plan, device, shared_origins = self._plan, self._device, 0
         on_device = owner.enter_context(device.allocate(sizeof(Audit))).address
         if plan.shared_bytes:
             size_bytes = min(plan.grid_blocks, AUDIT_BLOCKS) * MAX_SHARED_BYTES * _ORIGIN_BYTES
             shared_origins = owner.enter_context(device.allocate(size_bytes)).address
-        move = self._move_of(launch_of(plan, device, build, on_device))
+        move = self._move_of(launch_of(plan, device, build, on_device), lists)
 
         def move_audited(dst: int, src: int, handle: int, audit: Audit) -> None:
             audit.shared_origins = shared_origins
@@ -124,13 +149,17 @@ class _KernelLaunch(Launcher):
 
         return move_audited
 
-    def _move_of(self, launch: Launch) -> Move:
+    def _move_of(self, launch: Launch, lists: ListAddresses) -> Move:
         table, device = self._plan.table, self._device
+        move: Move = launch.on_buffers
+        dst_list, src_list = lists.on_device
+        if dst_list or src_list:  # the kernel reads both addresses
+            move = partial(launch.with_lists, dst_list or src_list, src_list or dst_list)
         if not table:
-            return launch.on_buffers
+            return move
 
         def launch_with_table(dst: int, _: int, stream: int) -> None:
             with uploaded(table, device, stream) as address:
-                launch.on_buffers(dst, address, stream)
+                move(dst, address, stream)
 
         return launch_with_table

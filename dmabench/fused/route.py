@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 
 from dmabench.backends.gpu import GpuDevice
-from dmabench.fused.launcher import Launcher, Move, launcher_for
+from dmabench.fused.launcher import NO_LISTS, Launcher, ListAddresses, Move, launcher_for
 from dmabench.fused.scratch import scratch
-from dmabench.plan.legs import Leg, Request, legs_of, payload_bytes_of
-from dmabench.plan.transfer import transfer_of
+from dmabench.plan.legs import Leg, Request, legs_of, payload_bytes_of, transfer_for
 from dmabench.plan.tuning import Tuning
 
 
@@ -17,11 +16,13 @@ def fused_move(request: Request, device: GpuDevice | None, tuning: Tuning) -> Mo
 
 def launchers_of(request: Request, device: GpuDevice | None, tuning: Tuning) -> dict[Leg, Launcher]:
     legs = legs_of(request, has_gpu=device is not None)
-    return {leg: launcher_for(leg, transfer_of(leg.request), device, tuning) for leg in legs}
+    return {leg: launcher_for(leg, transfer_for(leg.request), device, tuning) for leg in legs}
 
 
-def timed_move(launchers: Mapping[Leg, Launcher], device: GpuDevice | None) -> Move:
-    return joined({leg: launcher.timed() for leg, launcher in launchers.items()}, device)
+def timed_move(
+    launchers: Mapping[Leg, Launcher], device: GpuDevice | None, lists: ListAddresses = NO_LISTS
+) -> Move:
+    return joined({leg: launcher.timed(lists) for leg, launcher in launchers.items()}, device)
 
 
 def joined(moves: Mapping[Leg, Move], device: GpuDevice | None) -> Move:

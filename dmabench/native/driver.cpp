@@ -57,10 +57,14 @@ void launch_with(const Launch& launch, const void* arguments, u64 stream) {
 
 void Launch::operator()(u64 stream) const { launch_with(*this, arguments.data(), stream); }
 
-void Launch::on_buffers(u64 dst, u64 src, u64 stream) const {
+void Launch::on_buffers(u64 dst, u64 src, u64 stream) const { with_lists(0, 0, dst, src, stream); }
+
+void Launch::with_lists(u64 dst_list, u64 src_list, u64 dst, u64 src, u64 stream) const {
+  constexpr int PLAN = 4;  // its first word in the Arguments of kernels/fused/entry.cuh
   alignas(16) u64 placed[MAX_ARGUMENT_BYTES / 8];
   std::memcpy(placed, arguments.data(), arguments.size());
   placed[0] += dst;
   placed[1] += src;
+  if (dst_list) placed[PLAN] = dst_list, placed[PLAN + 1] = src_list;
   launch_with(*this, placed, stream);
 }

@@ -109,4 +109,6 @@ struct Launch {
   void operator()(u64 stream) const;
   // For arguments that begin with the destination and the source, as offsets from these.
   void on_buffers(u64 dst, u64 src, u64 stream) const;
+  // The same, for a kernel whose Plan begins with the addresses of two index lists.
+  void with_lists(u64 dst_list, u64 src_list, u64 dst, u64 src, u64 stream) const;
 };

@@ -171,7 +171,8 @@ void bind_driver(nb::module_& module) {
              new (self) Launch{driver, function, blocks, threads, shared_bytes, text_of(arguments)};
            })
       .def("__call__", &Launch::operator(), without_gil())
-      .def("on_buffers", &Launch::on_buffers, without_gil());
+      .def("on_buffers", &Launch::on_buffers, without_gil())
+      .def("with_lists", &Launch::with_lists, without_gil());
 }
 
 Cut cut_of(nb::handle cut) {
@@ -192,6 +193,7 @@ void bind_host(nb::module_& module) {
   nb::class_<HostPlan>(module, "HostPlan")
       .def("__init__",
            [](HostPlan* self, nb::handle plan) {
+             const auto lists = field<nb::bytes>(plan, "lists");
              new (self) HostPlan{enum_field<HostFamily>(plan, "family"),
                                  cut_of(plan.attr("along")),
                                  cut_of(plan.attr("across")),
@@ -200,12 +202,15 @@ void bind_host(nb::module_& module) {
                                  field<i64>(plan, "src_origin"),
                                  text_of(field<nb::bytes>(plan, "value")),
                                  field<i64>(plan, "max_threads"),
-                                 field<bool>(plan, "streaming")};
+                                 field<bool>(plan, "streaming"),
+                                 {}};
+             if (lists.size()) self->lists = unpacked<IndexLists>(lists);
            })
       .def(
           "run",
-          [](const HostPlan& plan, u64 dst, u64 src, u64 audit) {
+          [](const HostPlan& plan, u64 dst, u64 src, u64 dst_list, u64 src_list, u64 audit) {
             plan.run(reinterpret_cast<u8*>(dst), reinterpret_cast<const u8*>(src),
+                     reinterpret_cast<const u8*>(dst_list), reinterpret_cast<const u8*>(src_list),
                      reinterpret_cast<const Audit*>(audit));
           },
           without_gil());

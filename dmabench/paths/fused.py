@@ -4,18 +4,22 @@ from ctypes import sizeof
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from dmabench.backends.gpu import GpuDevice
 from dmabench.faults import Fault
-from dmabench.fused.launcher import AuditedMove, Move, launcher_for
+from dmabench.fused.launcher import AuditedMove, ListAddresses, Move, launcher_for
 from dmabench.fused.route import joined
 from dmabench.fused.tuning import current_tuning
 from dmabench.paths import planting
 from dmabench.paths.base import AuditedLeg, Path, Staged, Task
 from dmabench.paths.planted_reads import PlantedRead
-from dmabench.patterns.model import payload_bytes
+from dmabench.patterns.indices import LEFT_OUT, Indices
+from dmabench.patterns.model import Pattern, Side, moving_places, payload_bytes
 from dmabench.plan.device.launch import Build
-from dmabench.plan.legs import Leg, legs_of, request_of
-from dmabench.plan.transfer import transfer_of
+from dmabench.plan.indexed import entry_of
+from dmabench.plan.legs import Leg, Request, legs_of, payload_bytes_of, request_of, transfer_for
+from dmabench.plan.transfer import Transfer
 from dmabench.results import Submission
 from dmabench.verify.audit import empty_window
 from dmabench.verify.buffers import Buffer, require_free
@@ -32,7 +36,8 @@ class Fused(Path):
         self._task, self._planted_read = task, PlantedRead(task)
         self._payload_bytes = payload_bytes(task.pattern)
         device = task.device if isinstance(task.device, GpuDevice) else None
-        legs = legs_of(request_of(task.pattern), has_gpu=device is not None)
+        request = request_of(task.pattern)
+        legs = legs_of(request, has_gpu=device is not None) if self._payload_bytes else []
         faulty = legs[:1] if task.fault in _SOURCE_FAULTS else legs[-1:]
         self._legs = {
             leg: _LegMove(task, device, leg, task.fault if leg in faulty else None) for leg in legs
@@ -42,8 +47,8 @@ class Fused(Path):
         copies = [size for leg in self._legs.values() for size in leg.uploads]
         if len(legs) > 1:
             for on_host in (True, False):
-                require_free(task.device, on_host, self._payload_bytes)
-            copies.append(self._payload_bytes)
+                require_free(task.device, on_host, payload_bytes_of(request))
+            copies.append(payload_bytes_of(request))
         self.staged = Staged(len(copies), sum(copies))
         self.launches = sum(not leg.on_host for leg in legs)
         if self.launches and not copies:
@@ -81,17 +86,17 @@ class _LegMove:
 
     def __init__(self, task: Task, device: GpuDevice | None, leg: Leg, fault: Fault | None) -> None:
         dst, src = leg.request.dst, leg.request.src
-        self.pattern, self.on_host = replace(task.pattern, dst=dst, src=src), leg.on_host
+        self.pattern, self.on_host = _pattern_of(leg.request, task.pattern), leg.on_host
         self.window: Audit | None = None
-        self._task = task
+        self._task, self._lists = task, _list_addresses(task)
         self._dst_offset, self._src_offset = dst.offset, src.offset if src else 0
-        transfer = planting.in_transfer(transfer_of(leg.request), fault)
+        transfer = planting.in_transfer(transfer_for(leg.request), fault)
         self._launcher = launcher_for(leg, transfer, device, current_tuning())
         self._fault = StoreFault()
-        if planted := planting.in_stores(transfer, fault):
+        if planted := planting.in_stores(_last_entry(transfer, self.pattern), fault):
             unmapped = task.dst.allocation.unmapped_address
             self._fault = StoreFault(**planted._asdict(), unmapped=unmapped)
-        self._timed: Move | None = None if planted else self._launcher.timed()
+        self._timed: Move | None = None if planted else self._launcher.timed(self._lists)
         self._audited: AuditedMove | None = None
 
         self.uploads = [self._launcher.uploaded_bytes] if self._launcher.uploaded_bytes else []
@@ -104,7 +109,8 @@ class _LegMove:
         """Compiles the audit build, or the one that has the planted fault."""
         if not self._audited:
             build = Build.AUDIT if self._timed else Build.FAULTY
-            self._audited = self._launcher.audited(build, self._task.stream, self._task.owner)
+            task = self._task
+            self._audited = self._launcher.audited(build, task.stream, task.owner, self._lists)
 
     def __call__(self, dst: int, src: int, stream: int) -> None:
         if self._timed and not self.window:
@@ -114,3 +120,38 @@ class _LegMove:
         audit.dst, audit.src = dst - self._dst_offset, src - self._src_offset
         audit.fault = self._fault
         return self._audited(dst, src, stream, audit)
+
+
+def _list_addresses(task: Task) -> ListAddresses:
+    dst, src = task.dst_table, task.src_table
+    return ListAddresses(
+        on_host=(dst.on_host.address if dst else 0, src.on_host.address if src else 0),
+        on_device=(dst.on_device.address if dst else 0, src.on_device.address if src else 0),
+    )
+
+
+def _pattern_of(leg: Request, whole: Pattern) -> Pattern:
+    """What one leg must do. A packed side has a gap wherever its own list leaves a place out."""
+
+    def side_for(side: Side, own: Side) -> Side:
+        if side is own or own.indices is None:
+            return side
+        places = np.arange(len(own.indices))
+        indices = np.where(own.indices.array == LEFT_OUT, LEFT_OUT, places)
+        return replace(side, indices=Indices(indices))
+
+    if leg.dst is whole.dst and leg.src is whole.src:
+        return whole
+    assert leg.src and whole.src
+    return replace(whole, dst=side_for(leg.dst, whole.dst), src=side_for(leg.src, whole.src))
+
+
+def _last_entry(transfer: Transfer, pattern: Pattern) -> Transfer:
+    """The part of a transfer that has the destination's last byte: all of it, with no lists."""
+    if not transfer.lists:
+        return transfer
+    indices = moving_places(pattern)
+    if pattern.dst.indices is not None:
+        indices = pattern.dst.indices.array[indices]
+    shift = int((indices * transfer.axes[transfer.listed_axis].dst_stride).max())
+    return replace(entry_of(transfer), dst_origin=transfer.dst_origin + shift)

@@ -1,9 +1,10 @@
 """Plans the fused path on the CPU. native/host_fused.cpp runs the plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from dmabench.arithmetic import ceil_div
+from dmabench.plan.indexed import entry_of, split_listed_axis
 from dmabench.plan.transfer import ONCE, Axis, Transfer
 
 _TASK_BYTES = 64 << 10
@@ -14,6 +15,7 @@ _TILE_LINE_BYTES = 256
 _CACHE_LINE_BYTES = 64
 _BYTES_PER_THREAD = 1 << 20  # less than this is copied in the time that a thread takes to start
 _STREAMING_BYTES = 16 << 20  # more would not stay in a cache anyway
+_LONG_ENTRY_LINES = 16  # a task with fewer spends more time finding its entry than moving it
 
 
 class HostFamily(Enum):
@@ -46,10 +48,13 @@ class HostPlan:
     value: bytes
     max_threads: int
     streaming: bool  # whether stores bypass the cache
+    lists: bytes = b""  # packed IndexLists, if there are any. loops[0] is then over the entries
 
 
 def plan_host(transfer: Transfer) -> HostPlan:
     """Cuts a transfer, which must not be empty, into tasks."""
+    if transfer.lists:
+        return _plan_entries(transfer)
     axes, width, value = list(transfer.axes), transfer.chunk_bytes, transfer.value
     nearest = _nearest_in_source(transfer)
     packed = bool(axes) and width in (1, 2, 4, 8, 16) and axes[-1].dst_stride == width
@@ -85,7 +90,6 @@ def plan_host(transfer: Transfer) -> HostPlan:
     else:
         loops = (*outer, across_loop, nearest or ONCE, along_loop)
         along_at, across_at = len(outer) + 2, len(outer)
-    work_bytes = transfer.chunks * max(width, _CACHE_LINE_BYTES // 4)
     return HostPlan(
         family,
         Cut(along, along_step, along_at),
@@ -94,8 +98,36 @@ def plan_host(transfer: Transfer) -> HostPlan:
         transfer.dst_origin,
         transfer.src_origin,
         value * (along_step // len(value)) if value else b"",
-        max_threads=work_bytes // _BYTES_PER_THREAD,
+        max_threads=_max_threads(transfer),
         streaming=transfer.payload_bytes >= _STREAMING_BYTES,
+    )
+
+
+def _max_threads(transfer: Transfer) -> int:
+    return transfer.chunks * max(transfer.chunk_bytes, _CACHE_LINE_BYTES // 4) // _BYTES_PER_THREAD
+
+
+def _plan_entries(transfer: Transfer) -> HostPlan:
+    """Each task is a part of one entry, or else the same chunk of many entries."""
+    entry, (listed, lists) = entry_of(transfer), split_listed_axis(transfer)
+    is_innermost = transfer.listed_axis == len(entry.axes)
+    if is_innermost or entry.chunks < _LONG_ENTRY_LINES:
+        plan = plan_host(replace(entry, axes=()))
+        step = min(_TASK_BYTES // max(entry.chunk_bytes, _CACHE_LINE_BYTES) or 1, listed.length)
+        loops = (_steps(listed, step), *entry.axes, plan.loops[plan.along.loop])
+        along, across = replace(plan.along, loop=len(loops) - 1), Cut(listed, step, 0)
+    else:
+        plan = plan_host(entry)
+        loops = (listed, *plan.loops)
+        along, across = (replace(cut, loop=cut.loop + 1) for cut in (plan.along, plan.across))
+    return replace(
+        plan,
+        along=along,
+        across=across,
+        loops=loops,
+        max_threads=_max_threads(transfer),
+        streaming=transfer.payload_bytes >= _STREAMING_BYTES,
+        lists=bytes(lists),
     )
 
 

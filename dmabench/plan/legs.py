@@ -5,20 +5,25 @@
 | all within a kernel's reach         | one kernel                                               |
 | all on the host, and one pageable   | one pass on the host                                     |
 | one pageable, and one on the device | each packs or unpacks its own; the driver copies between |
+
+Between two legs, the entries of an indexed transfer lie in the order of their places. Each leg
+reads both lists, so that it leaves out the same places as the other.
 """
 
 import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from dmabench.patterns.model import HOST_MEMORIES, Pattern, Side, packed_strides
-from dmabench.plan.transfer import Transfer, transfer_of
+from dmabench.patterns.model import HOST_MEMORIES, Pattern, Side, is_indexed, packed_strides
+from dmabench.plan.indexed import indexed_transfer_of, with_lists
+from dmabench.plan.transfer import ListFormat, Lists, Transfer, transfer_of
 
 
 class Request(NamedTuple):
     """A copy or a fill, as a Pattern has it, but free of a pattern's limits on rank and size.
 
-    A side's offset only tells the planner how its address will be aligned.
+    A side's offset only tells the planner how its address will be aligned. Its `indices` are
+    never read: `lists` has all that a plan may know of them.
     """
 
     shape: tuple[int, ...]
@@ -26,6 +31,7 @@ class Request(NamedTuple):
     dst: Side
     src: Side | None = None
     value: bytes | None = None
+    lists: Lists | None = None
 
 
 class Leg(NamedTuple):
@@ -55,18 +61,40 @@ def legs_of(request: Request, has_gpu: bool) -> list[Leg]:
     on_device = replace(on_host, memory="device")
     if is_upload:
         return [
-            Leg(request._replace(dst=on_host), on_host=True),
-            Leg(request._replace(src=on_device), on_host=False),
+            Leg(packing(request, on_host), on_host=True),
+            Leg(unpacking(request, on_device), on_host=False),
         ]
     return [
-        Leg(request._replace(dst=on_device), on_host=False),
-        Leg(request._replace(src=on_host), on_host=True),
+        Leg(packing(request, on_device), on_host=False),
+        Leg(unpacking(request, on_host), on_host=True),
     ]
+
+
+def packing(request: Request, packed: Side) -> Request:
+    """The first half of a copy by way of a packed buffer."""
+    lists = request.lists and request.lists._replace(dst=_as_mask(request.lists.dst))
+    return request._replace(dst=packed, lists=lists)
+
+
+def unpacking(request: Request, packed: Side) -> Request:
+    """The second half of a copy by way of a packed buffer."""
+    lists = request.lists and request.lists._replace(src=_as_mask(request.lists.src))
+    return request._replace(src=packed, lists=lists)
+
+
+def _as_mask(form: ListFormat | None) -> ListFormat | None:
+    return form and form._replace(only_masks=True)
+
+
+def transfer_for(request: Request) -> Transfer:
+    if request.lists:
+        return with_lists(indexed_transfer_of(request), request.lists)
+    return transfer_of(request)
 
 
 def kernel_transfers(request: Request) -> list[Transfer]:
     """The part of a request that a GPU's kernel does, if any."""
-    return [transfer_of(leg.request) for leg in legs_of(request, has_gpu=True) if not leg.on_host]
+    return [transfer_for(leg.request) for leg in legs_of(request, has_gpu=True) if not leg.on_host]
 
 
 def packed_like(request: Request, side: Side, memory: str) -> Side:
@@ -76,8 +104,18 @@ def packed_like(request: Request, side: Side, memory: str) -> Side:
 
 
 def payload_bytes_of(request: Request) -> int:
+    """The bytes that move if no place is left out."""
     return math.prod(request.shape) * request.itemsize
 
 
 def request_of(pattern: Pattern) -> Request:
-    return Request(pattern.shape, pattern.itemsize, pattern.dst, pattern.src, pattern.value)
+    dst, src = pattern.dst, pattern.src
+    lists = Lists(_format_of(dst), _format_of(src)) if is_indexed(pattern) else None
+    return Request(pattern.shape, pattern.itemsize, dst, src, pattern.value, lists)
+
+
+def _format_of(side: Side | None) -> ListFormat | None:
+    """The format of a side's index table. Its buffer ends with its highest index."""
+    if side is None or side.indices is None:
+        return None
+    return ListFormat(limit=side.indices.in_use.stop)

@@ -20,11 +20,30 @@ class Axis(NamedTuple):
 ONCE = Axis(1, 0, 0)
 
 
+class ListFormat(NamedTuple):
+    """All that a plan knows of an index list. It serves any list of this form."""
+
+    limit: int  # an index that is negative, or not below this, leaves its place out
+    itemsize: int = 8
+    pitch: int = 8  # bytes from one index to the next
+    only_masks: bool = False  # it leaves places out, but the others lie in order
+
+
+class Lists(NamedTuple):
+    """The formats of the two sides' index lists. At least one side has a list."""
+
+    dst: ListFormat | None
+    src: ListFormat | None
+
+
 @dataclass(frozen=True)
 class Transfer:
     """A copy or fill as nested loops around one contiguous chunk, with its axes sorted and merged.
 
     Origins count from addresses that are multiples of 256. Fills have no source strides.
+
+    With `lists`, `axes[listed_axis]` is the axis of entries. It is never merged, and its strides
+    may have either sign. Payload and spans are then as if each place had its own number as index.
     """
 
     axes: tuple[Axis, ...]  # outermost first, with positive destination strides
@@ -34,6 +53,8 @@ class Transfer:
     value: bytes = b""  # a fill's shortest period
     dst_on_host: bool = False
     src_on_host: bool = False
+    lists: Lists | None = None
+    listed_axis: int = 0
 
     # These follow from the others. Planning reads them often, so they are worked out once.
     chunks: int = field(init=False, compare=False, repr=False)
@@ -48,7 +69,7 @@ class Transfer:
         dst_span = src_span = dst_divisor = src_divisor = self.chunk_bytes
         for length, dst_stride, src_stride in self.axes:
             chunks *= length
-            dst_span += (length - 1) * dst_stride
+            dst_span += (length - 1) * abs(dst_stride)
             src_span += (length - 1) * abs(src_stride)
             dst_divisor, src_divisor = gcd(dst_divisor, dst_stride), gcd(src_divisor, src_stride)
         vars(self).update(

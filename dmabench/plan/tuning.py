@@ -93,6 +93,12 @@ class Tuning:
     small_bytes: int  # the other kernels beat tiles.cu
     small_narrow_bytes: int  # the same, where they would make narrow or partial accesses
 
+    # Transfers by index list. A load waits for its index, so it takes more to be in flight.
+    indexed_threads: int  # in a block of elements.cu
+    indexed_in_flight_bytes: int  # for each thread, in at most `in_flight` loads; at least 16
+    indexed_link_factor: int  # to or from the host, times the blocks of a strided transfer
+    indexed_link_blocks: int  # and the most
+
     # The tiles of transpose.cu.
     transpose_blocks_per_sm: int  # it aims at this many
     transpose_tile_bytes: tuple[int, int]  # the least and the most
@@ -159,6 +165,10 @@ H200 = Tuning(
     tiny_units=1 << 19,
     small_bytes=24 << 20,
     small_narrow_bytes=7 << 20,
+    indexed_threads=256,
+    indexed_in_flight_bytes=32,
+    indexed_link_factor=2,
+    indexed_link_blocks=8,
     transpose_blocks_per_sm=4,
     transpose_tile_bytes=(4 << 10, 16 << 10),
     transpose_max_row_bytes=512,

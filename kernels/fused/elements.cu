@@ -1,13 +1,15 @@
 // The kernel for aligned rows, broadcasts, gathers and scatters. Each thread moves IN_FLIGHT
 // aligned units of WIDTH bytes. A unit comes from one load, or from a FILL value.
 // A WIDTH of 3 is an RGB pixel at an even place in the destination, such as in an RGBA one.
-#include "memory.cuh"
-#include "walk.cuh"
+#include "lookup.cuh"
 
 struct Plan {
+#if INDEXED
+  IndexLists lists;
+#endif
   Index units, prefetch;
   Modulus value_units;
-  Walk<2> walk;
+  Walk<WALK_SUMS> walk;
 #if FILL
   alignas(16) u8 value[64];
 #endif
@@ -52,24 +54,27 @@ DMA_INLINE void store(const Memory& memory, u8* dst, const Unit& unit) { memory.
 DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const u8* src,
                           Index block) {
   const Index first = block * (THREADS * IN_FLIGHT) + threadIdx.x;
-  Index units[IN_FLIGHT], offsets[IN_FLIGHT][2] = {};
+  Index units[IN_FLIGHT], offsets[IN_FLIGHT][WALK_SUMS] = {};
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) units[k] = first + k * THREADS;
   plan.walk.locate(units, offsets);
+  const Entries<IN_FLIGHT> entries(memory, plan, offsets, first, plan.units);
 
   Unit pieces[IN_FLIGHT] = {};
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
     const Index unit = first + k * THREADS;
-    if (unit >= plan.units) continue;
-    if (plan.prefetch) prefetch_sector(dst + Offset(offsets[k][DST]));
-    pieces[k] = fetch(memory, plan, src + Offset(offsets[k][SRC]), unit);
+    if (unit >= plan.units || !entries.moves(k)) continue;
+    if (plan.prefetch) prefetch_sector(dst + entries.shift(k, DST) + Offset(offsets[k][DST]));
+    pieces[k] = fetch(memory, plan, src + entries.shift(k, SRC) + Offset(offsets[k][SRC]), unit);
   }
   // With their bytes' origins, the units would not fit the registers of a large block.
   constexpr int UNROLLED = AUDITED ? 1 : IN_FLIGHT;
 #pragma unroll UNROLLED
   for (int k = 0; k < IN_FLIGHT; ++k) {
-    if (first + k * THREADS < plan.units) store(memory, dst + Offset(offsets[k][DST]), pieces[k]);
+    if (first + k * THREADS < plan.units && entries.moves(k)) {
+      store(memory, dst + entries.shift(k, DST) + Offset(offsets[k][DST]), pieces[k]);
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 // The kernel for rows of any length and alignment. Each thread owns one aligned 16-byte slot of the
 // destination, and shifts its loads to match. A row is copied, REVERSEd by elements of that size,
 // FILLed, or SPLICEd from chunks that follow one another in the destination.
+#include "lookup.cuh"
 #include "splice.cuh"
 
 #define FILL_NONE 0
@@ -11,13 +12,16 @@ constexpr int VALUE_WORDS = 64;
 constexpr int SECTOR_BYTES = 32;
 
 struct Plan {
+#if INDEXED
+  IndexLists lists;
+#endif
   Index slots, row_bytes;
   Index line_mask;  // a row's slots start on such a boundary, so that warps write whole sectors
   Index prefetch;
   Modulus row_slots;
   Modulus period;
   Index whole_periods;  // makes a slot's start positive without changing its phase
-  Walk<2> rows;
+  Walk<WALK_SUMS> rows;
 #if SPLICE
   Chunks chunks;  // `rows` then counts the source as if it were packed
 #endif
@@ -82,8 +86,11 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   share_value(plan);
 #endif
   const Index slot = block * THREADS + threadIdx.x, row = plan.row_slots.quotient(slot);
-  Index offsets[2] = {};
+  Index offsets[WALK_SUMS] = {};
   plan.rows.locate(row, offsets);
+  const Entries<1> entry(memory, plan, &offsets, slot, plan.slots);
+  if (!entry.moves(0)) return;
+  dst += entry.shift(0, DST), src += entry.shift(0, SRC);
   const Index lead = (Index(u64(dst)) + offsets[DST]) & plan.line_mask;
   const Offset start = Offset((slot - row * plan.row_slots.value) * 16 - lead);
   const Offset left = Offset(plan.row_bytes) - start;

@@ -4,6 +4,7 @@ import pytest
 from layouts import complaints
 from support import BUILT_IN
 
+from dmabench.patterns.model import Pattern, Side
 from dmabench.plan.device import (
     elements,
     gather,
@@ -19,6 +20,7 @@ from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import Build, arguments_type
 from dmabench.plan.device.tile_banks import ElementAxis
 from dmabench.plan.device.tile_shapes import StripAxis
+from dmabench.plan.legs import request_of, transfer_for
 from dmabench.plan.transfer import Axis, transfer_of
 from dmabench.plan.tuning import H200
 
@@ -39,12 +41,13 @@ VARIANTS = {
 
 def plan_type(plan):
     indices = walk.WIDE if plan.defines["WIDE"] else walk.NARROW
+    indexed = "INDEXED" in plan.defines
     match plan.source:
         case "elements.cu":
-            return elements.plan_type(indices, bool(plan.defines["FILL"]))
+            return elements.plan_type(indices, bool(plan.defines["FILL"]), indexed)
         case "rows.cu":
             fill = rows.Fill(plan.defines["FILL"])
-            return rows.plan_type(indices, bool(plan.defines["SPLICE"]), fill)
+            return rows.plan_type(indices, bool(plan.defines["SPLICE"]), fill, indexed)
         case "many.cu":
             return many.Plan
     modules = {"gather": gather, "interleave": interleave, "tiles": tiles, "transpose": transpose}
@@ -74,6 +77,20 @@ def test_a_familys_arguments_match_its_source(monkeypatch, name, wide):
     assert (plan.source, plan.defines.get("FILL"), plan.defines.get("SPLICE")) == VARIANTS[name]
     assert plan.defines["WIDE"] == wide
     assert_layout(plan)
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize(("offset", "source"), [(0, "elements.cu"), (3, "rows.cu")])
+def test_an_indexed_plan_begins_with_its_lists(monkeypatch, offset, source, wide):
+    if wide:
+        monkeypatch.setattr(launch, "_NARROW_LIMIT", 0)
+    dst = Side((256, 1), offset, indices=[4, 1])
+    one = Pattern("fill", "fill", (2, 256), 1, dst, value=b"x")
+    plan = plan_kernel(transfer_for(request_of(one)), H200)
+    assert (plan.source, plan.defines["WIDE"]) == (source, wide)
+    assert_layout(plan)
+    # Launch::with_lists sets the fifth and sixth words.
+    assert arguments_type(plan_type(plan)).plan.offset + plan_type(plan).lists.offset == 4 * 8
 
 
 @pytest.mark.parametrize("build", Build)

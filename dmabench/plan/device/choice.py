@@ -32,6 +32,8 @@ def _with_large_blocks(tuning: Tuning, is_upload: bool) -> Tuning:
         tuning,
         element_threads=tuning.link_threads,
         element_in_flight_bytes=16 * tuning.in_flight,
+        indexed_threads=tuning.link_threads,
+        indexed_in_flight_bytes=16 * tuning.in_flight,
         gather_threads=tuning.link_threads,
         row_copy_threads=tuning.link_threads,
         row_fill_threads=tuning.link_threads,
@@ -46,6 +48,8 @@ def _in_few_blocks(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     plan = _in_its_family(transfer, _with_large_blocks(tuning, transfer.src_on_host))
     in_flight_bytes = _in_flight_bytes(transfer, tuning)
     grid_blocks = ceil_div(plan.blocks * in_flight_bytes, transfer.payload_bytes)
+    if transfer.lists:
+        grid_blocks = min(grid_blocks * tuning.indexed_link_factor, tuning.indexed_link_blocks)
     grid_blocks = min(grid_blocks, tuning.max_link_blocks or grid_blocks)
     return plan._replace(defines={**plan.defines, "FEW_BLOCKS": 1}, max_grid_blocks=grid_blocks)
 
@@ -58,7 +62,18 @@ def _in_flight_bytes(transfer: Transfer, tuning: Tuning) -> int:
     return 2 * size_bytes if has_gaps and transfer.chunk_bytes < SECTOR_BYTES else size_bytes
 
 
+def _by_index(transfer: Transfer, tuning: Tuning) -> KernelPlan:
+    """One of the two kernels that can read index lists. Between them, they take any layout."""
+    # Each load waits for its index, and only elements.cu has several in flight.
+    is_whole_vectors = unit_bytes(transfer) == 16 and not transfer.value
+    suits_elements = is_whole_vectors or _suits_elements(transfer, tuning)
+    plan = (plan_elements if suits_elements else plan_rows)(transfer, tuning)
+    return plan._replace(family=f"indexed-{plan.family}", defines={**plan.defines, "INDEXED": 1})
+
+
 def _in_its_family(transfer: Transfer, tuning: Tuning) -> KernelPlan:
+    if transfer.lists:
+        return _by_index(transfer, tuning)
     if is_reversal(transfer):
         return plan_rows(transfer, tuning)
     if plan := plan_interleave(transfer, tuning):

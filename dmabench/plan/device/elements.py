@@ -6,8 +6,15 @@ from functools import cache
 
 from dmabench.arithmetic import ceil_div
 from dmabench.c_struct import U8, CStruct
-from dmabench.plan.device.launch import SECTOR_BYTES, KernelPlan, indices_for, wants_prefetch
+from dmabench.plan.device.launch import (
+    SECTOR_BYTES,
+    KernelPlan,
+    fill_walk,
+    indices_for,
+    wants_prefetch,
+)
 from dmabench.plan.device.walk import WIDE, Indices, walk_type
+from dmabench.plan.indexed import IndexLists
 from dmabench.plan.transfer import Axis, Transfer
 from dmabench.plan.tuning import Tuning
 
@@ -15,15 +22,17 @@ VALUE_BYTES = 64
 
 
 @cache
-def plan_type(indices: Indices, fill: bool) -> type[CStruct]:
+def plan_type(indices: Indices, fill: bool, indexed: bool) -> type[CStruct]:
     """The `Plan` of elements.cu."""
+    lists = [("lists", IndexLists)] if indexed else []
 
     class Head(CStruct):
         _fields_ = (
+            *lists,
             ("units", indices.Index),
             ("prefetch", indices.Index),
             ("value_units", indices.Modulus),
-            ("walk", walk_type(indices, 2)),
+            ("walk", walk_type(indices, 3 if indexed else 2)),
         )
 
     class WithValue(CStruct):
@@ -60,6 +69,9 @@ def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     # A small transfer has few pages to scatter over, and fewer blocks start sooner.
     if transfer.payload_bytes <= tuning.small_bytes and transfer.chunk_bytes > SECTOR_BYTES:
         in_flight = tuning.in_flight
+    if transfer.lists:
+        threads = tuning.indexed_threads
+        in_flight = min(tuning.indexed_in_flight_bytes // width, tuning.in_flight)
     # Short chunks gain from a prefetch only where they touch every sector.
     prefetch = wants_prefetch(transfer, tuning) and (
         transfer.chunk_bytes > SECTOR_BYTES or transfer.axes[-1].dst_stride <= SECTOR_BYTES
@@ -67,10 +79,10 @@ def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     value_bytes = math.lcm(len(transfer.value) or 1, width)
 
     indices = indices_for(transfer, units)
-    plan = plan_type(indices, bool(transfer.value))(
+    plan = plan_type(indices, bool(transfer.value), bool(transfer.lists))(
         units=units, prefetch=prefetch, value_units=indices.modulus(value_bytes // width)
     )
-    indices.fill_walk(plan.walk, axes)
+    fill_walk(plan, plan.walk, indices, transfer, axes)
     if transfer.value:
         memoryview(plan.value).cast("B")[:] = (transfer.value * VALUE_BYTES)[:VALUE_BYTES]
     return KernelPlan(
@@ -103,6 +115,8 @@ def _reads_lines_once(transfer: Transfer, tuning: Tuning) -> bool:
     """Whether the source is short chunks that each have a cache line to themselves."""
     if transfer.chunk_bytes > SECTOR_BYTES or transfer.src_on_host or not transfer.axes:
         return False
+    if transfer.lists:
+        return False  # the lists would be loaded past L1 too
     return all(abs(axis.src_stride) >= tuning.line_bytes for axis in transfer.axes)
 
 

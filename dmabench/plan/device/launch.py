@@ -1,13 +1,14 @@
 """A planned kernel launch, and the decisions that several kernel families share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from typing import Any, NamedTuple
 
 from dmabench.c_struct import U8, U64, CStruct, Pointer
 from dmabench.plan.device.walk import NARROW, WIDE, Indices
-from dmabench.plan.transfer import Transfer
+from dmabench.plan.indexed import split_listed_axis
+from dmabench.plan.transfer import Axis, Transfer
 from dmabench.plan.tuning import Tuning
 
 # The kernel source fixes these two.
@@ -78,6 +79,22 @@ def indices_for(transfer: Transfer, items: int) -> Indices:
     """32-bit indices, unless an offset, the count of `items` or the rank is too large for them."""
     largest = max(items, transfer.dst_span_bytes, transfer.src_span_bytes)
     return WIDE if largest > _NARROW_LIMIT or len(transfer.axes) >= NARROW.max_axes else NARROW
+
+
+def fill_walk(
+    plan: CStruct, walk: CStruct, indices: Indices, transfer: Transfer, axes: Sequence[Axis]
+) -> None:
+    """Sets a plan's walk over `axes`, and its index lists if it has any.
+
+    `axes` are the transfer's, innermost first, and may begin with one more.
+    """
+    if not transfer.lists:
+        indices.fill_walk(walk, axes)
+        return
+    listed, plan.lists = split_listed_axis(transfer)
+    with_places = [(*axis, 0) for axis in axes]
+    with_places[-1 - transfer.listed_axis] = (*listed, 1)
+    indices.fill_walk(walk, with_places)
 
 
 def wants_prefetch(transfer: Transfer, tuning: Tuning) -> bool:

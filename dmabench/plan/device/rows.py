@@ -9,8 +9,15 @@ from typing import Any
 from dmabench.arithmetic import ceil_div, round_up
 from dmabench.c_struct import U32, CStruct
 from dmabench.patterns.model import packed_strides
-from dmabench.plan.device.launch import SECTOR_BYTES, KernelPlan, indices_for, wants_prefetch
+from dmabench.plan.device.launch import (
+    SECTOR_BYTES,
+    KernelPlan,
+    fill_walk,
+    indices_for,
+    wants_prefetch,
+)
 from dmabench.plan.device.walk import WIDE, Indices, walk_type
+from dmabench.plan.indexed import IndexLists
 from dmabench.plan.transfer import Transfer
 from dmabench.plan.tuning import Tuning
 
@@ -27,7 +34,7 @@ class Fill(IntEnum):
 
 
 @cache
-def plan_type(indices: Indices, splice: bool, fill: Fill) -> type[CStruct]:
+def plan_type(indices: Indices, splice: bool, fill: Fill, indexed: bool) -> type[CStruct]:
     """The `Plan` of rows.cu, in which each thread stores one aligned 16-byte slot."""
 
     class Chunks(CStruct):
@@ -41,8 +48,10 @@ def plan_type(indices: Indices, splice: bool, fill: Fill) -> type[CStruct]:
         ("row_slots", indices.Modulus),
         ("period", indices.Modulus),
         ("whole_periods", indices.Index),
-        ("rows", walk_type(indices, 2)),
+        ("rows", walk_type(indices, 3 if indexed else 2)),
     ]
+    if indexed:
+        fields.insert(0, ("lists", IndexLists))
     if splice:
         fields.append(("chunks", Chunks))
     if fill is Fill.FROM_ARGUMENTS:
@@ -59,6 +68,7 @@ def is_reversal(transfer: Transfer) -> bool:
     width = transfer.chunk_bytes
     return (
         width in (1, 2, 4, 8)
+        and not transfer.lists
         and bool(transfer.axes)
         and transfer.axes[-1][1:] == (width, -width)
         and transfer.axes[-1].length * width >= SECTOR_BYTES
@@ -70,6 +80,7 @@ def can_splice(transfer: Transfer, tuning: Tuning) -> bool:
     """Whether a copy's chunks are short, and follow one another in the destination."""
     return (
         not transfer.value
+        and not transfer.lists
         and bool(transfer.axes)
         and transfer.axes[-1].dst_stride == transfer.chunk_bytes
         and 16 <= transfer.chunk_bytes < tuning.splice_below_chunk_bytes
@@ -108,7 +119,7 @@ def plan_rows(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     )
     slots = row_slots * rows.chunks
     indices = indices_for(transfer, slots)
-    plan = plan_type(indices, splice, fill)(
+    plan = plan_type(indices, splice, fill, bool(transfer.lists))(
         slots=slots,
         row_bytes=rows.chunk_bytes,
         line_mask=line_bytes - 1,
@@ -117,7 +128,7 @@ def plan_rows(transfer: Transfer, tuning: Tuning) -> KernelPlan:
         period=indices.modulus(period),
         whole_periods=round_up(line_bytes, period),
     )
-    indices.fill_walk(plan.rows, rows.axes[::-1])
+    fill_walk(plan, plan.rows, indices, rows, rows.axes[::-1])
     summary = f"{row_slots:,} aligned 16-byte slots for each row of {rows.chunk_bytes:,} bytes"
     if splice:
         plan.chunks.bytes = indices.modulus(transfer.chunk_bytes)
