@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dmabench._native import Ledger, SharedProgress
 from dmabench.backends.device import Device, Stream
 from dmabench.faults import Fault
+from dmabench.fused.launcher import ListAddresses
 from dmabench.patterns.model import Pattern
 from dmabench.results import Submission
 from dmabench.verify.buffers import Buffer
@@ -46,6 +47,14 @@ class Task:
         """The index lists that there are, under "dst" and "src"."""
         both = {"dst": self.dst_table, "src": self.src_table}
         return {key: table for key, table in both.items() if table}
+
+    @property
+    def list_addresses(self) -> ListAddresses:
+        dst, src = self.dst_table, self.src_table
+        return ListAddresses(
+            on_host=(dst.on_host.address if dst else 0, src.on_host.address if src else 0),
+            on_device=(dst.on_device.address if dst else 0, src.on_device.address if src else 0),
+        )
 
     @property
     def touches_pageable(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dmabench.backends.gpu import GpuDevice
 from dmabench.faults import Fault
-from dmabench.fused.launcher import AuditedMove, ListAddresses, Move, launcher_for
+from dmabench.fused.launcher import AuditedMove, Move, launcher_for
 from dmabench.fused.route import joined
 from dmabench.fused.tuning import current_tuning
 from dmabench.paths import planting
@@ -88,7 +88,7 @@ class _LegMove:
         dst, src = leg.request.dst, leg.request.src
         self.pattern, self.on_host = _pattern_of(leg.request, task.pattern), leg.on_host
         self.window: Audit | None = None
-        self._task, self._lists = task, _list_addresses(task)
+        self._task, self._lists = task, task.list_addresses
         self._dst_offset, self._src_offset = dst.offset, src.offset if src else 0
         transfer = planting.in_transfer(transfer_for(leg.request), fault)
         self._launcher = launcher_for(leg, transfer, device, current_tuning())
@@ -120,14 +120,6 @@ class _LegMove:
         audit.dst, audit.src = dst - self._dst_offset, src - self._src_offset
         audit.fault = self._fault
         return self._audited(dst, src, stream, audit)
-
-
-def _list_addresses(task: Task) -> ListAddresses:
-    dst, src = task.dst_table, task.src_table
-    return ListAddresses(
-        on_host=(dst.on_host.address if dst else 0, src.on_host.address if src else 0),
-        on_device=(dst.on_device.address if dst else 0, src.on_device.address if src else 0),
-    )
 
 
 def _pattern_of(leg: Request, whole: Pattern) -> Pattern:

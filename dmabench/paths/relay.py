@@ -6,7 +6,7 @@ from dmabench.backends.features import Feature
 from dmabench.backends.gate import Gate
 from dmabench.backends.gpu import GpuStream
 from dmabench.errors import Skip
-from dmabench.fused.route import fused_move
+from dmabench.fused.route import launchers_of, timed_move
 from dmabench.fused.tuning import current_tuning
 from dmabench.paths.base import Path, Task
 from dmabench.plan.legs import request_of
@@ -36,7 +36,8 @@ class PoolRelay(Path):
         self._gate = task.owner.enter_context(Gate(device))
         self._away = task.owner.enter_context(device.new_stream())
         from_pool = request_of(pattern)._replace(src=replace(pattern.src, memory="pool"))
-        self._last_leg = fused_move(from_pool, device, current_tuning())
+        launchers = launchers_of(from_pool, device, current_tuning())
+        self._last_leg = timed_move(launchers, device, task.list_addresses)
 
     def bind(self, dst: Buffer, src: Buffer | None) -> None:
         assert src

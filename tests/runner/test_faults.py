@@ -29,6 +29,9 @@ BOTH = {
     "wrong-src-pitch": "src-offset",
     "wrong-dst-pitch": "dst-offset",
     "chunk-skipped": "missing",
+    "unpermuted-run": "src-offset",
+    "padding-written": "dst-offset",
+    "in-place-skipped": "missing",
 }
 
 
