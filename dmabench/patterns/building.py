@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dmabench.patterns.indices import Indices
 from dmabench.patterns.model import (
     Pattern,
     Side,
-    buffer_bytes,
     default_value,
+    is_in_place,
     packed_strides,
     placed,
+    reached_offsets,
 )
 
 WIDTHS = (1, 2, 4, 8, 16)  # the element sizes that one load or store can move
@@ -77,8 +79,31 @@ def in_memory(pattern: Pattern, src: str = "device", dst: str = "device") -> Pat
 def ending_on_fence(pattern: Pattern) -> Pattern:
     """The copy with its source moved up, so that reading one byte past its end can fault."""
     assert pattern.src
-    offset = pattern.src.offset + -buffer_bytes(pattern, pattern.src) % FENCE_ALIGNMENT_BYTES
-    return replace(pattern, src=replace(pattern.src, offset=offset))
+    shift = -reached_offsets(pattern, pattern.src).stop % FENCE_ALIGNMENT_BYTES
+    dst = shifted(pattern.dst, shift) if is_in_place(pattern) else pattern.dst
+    return replace(pattern, src=shifted(pattern.src, shift), dst=dst)
+
+
+def shifted(side: Side, by_bytes: int) -> Side:
+    return replace(side, offset=side.offset + by_bytes)
+
+
+def pool_shape(shape: Sequence[int], indices: Indices | None) -> tuple[int, ...]:
+    """The shape of the array that a list picks from. With no list, that is `shape` itself."""
+    return tuple(shape) if indices is None else (max(indices.in_use.stop, 1), *shape[1:])
+
+
+def from_sides(
+    name: str, shape: Sequence[int], itemsize: int, src: Side | None, dst: Side
+) -> Pattern:
+    """A copy, or with no source a fill."""
+    if src is None:
+        return Pattern(name, "fill", tuple(shape), itemsize, dst, value=default_value(itemsize))
+    return Pattern(name, "copy", tuple(shape), itemsize, dst, src)
+
+
+def in_one_buffer(name: str, shape: Sequence[int], itemsize: int, src: Side, dst: Side) -> Pattern:
+    return from_sides(name, shape, itemsize, replace(src, memory=dst.memory, buffer="dst"), dst)
 
 
 def _side(shape: Sequence[int], itemsize: int, strides: Sequence[int] | None, lead: int) -> Side:

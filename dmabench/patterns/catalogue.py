@@ -21,5 +21,9 @@ def workloads() -> list[Pattern]:
     return _shipped("workloads.toml")
 
 
+def paged() -> list[Pattern]:
+    return _shipped("paged.toml")
+
+
 def _shipped(name: str) -> list[Pattern]:
     return parse((resources.files(__package__) / "data" / name).read_bytes())

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from dmabench.errors import InputError
+from dmabench.patterns.indices import MAX_LIST_LENGTH, Indices, Seeded
 from dmabench.patterns.model import (
     Pattern,
     Side,
     check_dimensions,
+    check_has_axis,
     default_value,
     packed_strides,
     sides,
@@ -23,8 +25,9 @@ from dmabench.storage import write_atomically
 
 MAX_FILE_BYTES = 4 << 20
 MAX_PATTERNS = 10_000
+MAX_INDICES_IN_FILE = 1 << 26
 _PATTERN_KEYS = ("name", "op", "shape", "itemsize", "src", "dst", "value")
-_SIDE_KEYS = ("strides", "offset", "memory")
+_SIDE_KEYS = ("strides", "offset", "memory", "indices", "buffer")
 
 # tomllib's memory grows with the square of a key's parts, and by 1 KB for each new table.
 # No file of valid patterns reaches these limits.
@@ -82,6 +85,10 @@ def parse(content: bytes) -> list[Pattern]:
         raise InputError("pattern: the file must have at least one [[pattern]]")
     if len(tables) > MAX_PATTERNS:
         raise InputError(f"has {len(tables):,} patterns, and the limit is {MAX_PATTERNS:,}")
+    if (total := sum(map(_indices_in, tables))) > MAX_INDICES_IN_FILE:
+        raise InputError(
+            f"has {total:,} indices in all its lists, and the limit is {MAX_INDICES_IN_FILE:,}"
+        )
     patterns: dict[str, Pattern] = {}
     for number, table in enumerate(tables, 1):
         name = table.get("name") if isinstance(table, dict) else None
@@ -93,6 +100,16 @@ def parse(content: bytes) -> list[Pattern]:
             label = repr(name[:80]) if isinstance(name, str) else f"number {number}"
             raise InputError(f"pattern {label}: {error}") from None
     return list(patterns.values())
+
+
+def _indices_in(table: object) -> int:
+    """How many indices a pattern asks for, before any is drawn. Its faults are found later."""
+    match table:
+        case {"shape": [int() | float() as length, *_], **rest} if 0 < length <= MAX_LIST_LENGTH:
+            both = [rest.get(key) for key in ("src", "dst")]
+            listed = [side for side in both if isinstance(side, dict) and "indices" in side]
+            return int(length) * len(listed)
+    return 0
 
 
 def _document(content: bytes) -> object:
@@ -171,12 +188,16 @@ def _text(key: str, given: object) -> str:
     return given
 
 
-def _integer(key: str, given: object) -> int:
+def _whole(key: str, given: object) -> int:
     if isinstance(given, bool) or not isinstance(given, int | float) or given % 1 != 0:
         raise _wrong_type(key, "a whole number", given)
-    if abs(given) >= 1 << 63:
-        raise InputError(f"{key}: is past the limit of 1 PiB")
     return int(given)
+
+
+def _integer(key: str, given: object) -> int:
+    if abs(number := _whole(key, given)) >= 1 << 63:
+        raise InputError(f"{key}: is past the limit of 1 PiB")
+    return number
 
 
 def _integers(key: str, given: object) -> tuple[int, ...]:
@@ -185,13 +206,37 @@ def _integers(key: str, given: object) -> tuple[int, ...]:
     return tuple(_integer(key, entry) for entry in given)
 
 
-def _side(key: str, given: object, packed: tuple[int, ...]) -> Side:
+def _word(key: str, given: object) -> str:
+    return _text(key, given).strip().lower()
+
+
+def _side(key: str, given: object, shape: Sequence[int], itemsize: int, dst: Side | None) -> Side:
+    """`dst` is the destination, once that has been read."""
     table = _checked_table(given, _SIDE_KEYS, f"{key}.")
+    strides = packed_strides(shape, itemsize)
+    buffer = _word(f"{key}.buffer", table["buffer"]) if "buffer" in table else None
     return Side(
-        _integers(f"{key}.strides", table["strides"]) if "strides" in table else packed,
+        _integers(f"{key}.strides", table["strides"]) if "strides" in table else strides,
         _integer(f"{key}.offset", table.get("offset", 0)),
-        _text(f"{key}.memory", table.get("memory", "device")).strip().lower(),
+        _word(f"{key}.memory", table.get("memory", dst.memory if dst and buffer else "device")),
+        _indices(key, table["indices"], shape) if "indices" in table else None,
+        buffer,
     )
+
+
+def _indices(key: str, given: object, shape: Sequence[int]) -> Indices:
+    check_has_axis(key, shape)
+    if isinstance(given, dict):
+        given = _checked_table(given, Seeded._fields, f"{key}.indices.")
+    try:
+        if isinstance(given, dict):
+            seed, below = (_whole(f"indices.{name}", given.get(name)) for name in Seeded._fields)
+            return Indices.from_seed(seed, below, shape[0])
+        if not isinstance(given, list):
+            raise _wrong_type("indices", "a list of whole numbers, or { seed, below }", given)
+        return Indices([int(one) if type(one) is float and one % 1 == 0 else one for one in given])
+    except InputError as error:
+        raise InputError(f"{key}.{error}") from None
 
 
 def _value(given: object) -> bytes:
@@ -205,13 +250,13 @@ def _value(given: object) -> bytes:
 def _pattern(given: object) -> Pattern:
     table = _checked_table(given, _PATTERN_KEYS)
     name = _text("name", table.get("name"))
-    op = _text("op", table.get("op")).strip().lower()
+    op = _word("op", table.get("op"))
     shape = _integers("shape", table.get("shape"))
     itemsize = _integer("itemsize", table.get("itemsize"))
     check_dimensions(shape, itemsize)
-    packed = packed_strides(shape, itemsize)
-    dst = _side("dst", table.get("dst", {}), packed)
-    src = _side("src", table.get("src", {}), packed) if op == "copy" or "src" in table else None
+    dst, src = _side("dst", table.get("dst", {}), shape, itemsize, None), None
+    if op == "copy" or "src" in table:
+        src = _side("src", table.get("src", {}), shape, itemsize, dst)
     value = default_value(itemsize) if op == "fill" else None
     if "value" in table:
         value = _value(table["value"])
@@ -221,7 +266,9 @@ def _pattern(given: object) -> Pattern:
 def _table_of(pattern: Pattern) -> dict[str, Any]:
     table: dict[str, Any] = {key: getattr(pattern, key) for key in _PATTERN_KEYS[:4]}
     for key, side in sides(pattern).items():
-        table[key] = {name: getattr(side, name) for name in _SIDE_KEYS}
+        table[key] = {name: value for name, value in vars(side).items() if value is not None}
+        if (indices := side.indices) is not None:
+            table[key]["indices"] = indices.seeded._asdict() if indices.seeded else list(indices)
     if pattern.value is not None:
         table["value"] = pattern.value.hex()
     return table

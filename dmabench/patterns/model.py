@@ -2,15 +2,19 @@
 
 import math
 import random
+import reprlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.exceptions import TooHardError
 from numpy.typing import NDArray
 
 from dmabench.errors import InputError
-from dmabench.patterns.indices import LEFT_OUT, Indices
+from dmabench.patterns.indices import LEFT_OUT, Indices, is_integer
+from dmabench.patterns.overlap import Box, Entries, boxes_overlap, overlapping_entries
 
 OPS = ("copy", "fill")
 MEMORY_KINDS = ("device", "pool", "pinned", "pageable", "managed")
@@ -38,7 +42,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Pattern:
-    """One strided copy or fill. A fill has no `src`, and a copy no `value`."""
+    """One copy or fill. A fill has no `src`, and a copy no `value`."""
 
     name: str
     op: str
@@ -48,7 +52,7 @@ class Pattern:
     src: Side | None = None
     value: bytes | None = None
     # Set by dmabench/__init__.py: reading arrays takes a GPU backend, which patterns do not import.
-    _read_arrays: ClassVar[Callable[[str, Any, Any, Any], "Pattern"]]
+    _read_arrays: ClassVar[Callable[..., "Pattern"]]
 
     def __post_init__(self) -> None:
         if not 0 < len(self.name) <= MAX_NAME_LENGTH or not self.name.isprintable():
@@ -64,21 +68,28 @@ class Pattern:
             raise InputError(f"value: has {len(self.value)} bytes, but itemsize is {self.itemsize}")
         for key, side in sides(self).items():
             _check_side(self, key, side)
-        dst_shape = self.shape
-        if self.dst.indices is not None:
-            dst_shape = (self.dst.indices.in_use.stop, *dst_shape[1:])
-        if not nests(dst_shape, self.dst.strides, self.itemsize):
-            raise InputError(
-                "dst.strides: the axes do not nest; each stride must step over all that the "
-                "smaller ones span (strides are in bytes)"
-            )
+        _check_destination(self)
+        if self.src and self.src.buffer is not None:
+            _check_shared_buffer(self, self.src)
 
     @classmethod
     def from_arrays(
-        cls, dst: Any, src: Any = None, *, value: Any = None, name: str = "arrays"
+        cls,
+        dst: Any,
+        src: Any = None,
+        *,
+        value: Any = None,
+        name: str = "arrays",
+        dst_index: Any = None,
+        src_index: Any = None,
     ) -> "Pattern":
-        """The pattern of `copy(dst, src)`, or with no `src` of `fill(dst, value)`."""
-        return cls._read_arrays(name, dst, src, value)
+        """The pattern of `copy(dst, src)`, or with no `src` of `fill(dst, value)`.
+
+        The indices are those of `copy`. A fill's `index` is `dst_index` here.
+        """
+        indices = {"dst_index": dst_index, "src_index": src_index}
+        given = {key: index for key, index in indices.items() if index is not None}
+        return cls._read_arrays(name, dst, src, value, **given)
 
 
 def sides(pattern: Pattern) -> dict[str, Side]:
@@ -104,11 +115,15 @@ def moving_places(pattern: Pattern) -> NDArray[np.int64]:
     return np.flatnonzero(np.logical_and.reduce([entries != LEFT_OUT for entries in lists]))
 
 
+def moving_shape(pattern: Pattern) -> tuple[int, ...]:
+    """The shape without the places that are left out."""
+    if any(side.indices and side.indices.leaves_out for side in sides(pattern).values()):
+        return (len(moving_places(pattern)), *pattern.shape[1:])
+    return pattern.shape
+
+
 def payload_bytes(pattern: Pattern) -> int:
-    shape = pattern.shape
-    if is_indexed(pattern):
-        shape = (len(moving_places(pattern)), *shape[1:])
-    return math.prod(shape) * pattern.itemsize
+    return math.prod(moving_shape(pattern)) * pattern.itemsize
 
 
 def reach(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, int]:
@@ -124,14 +139,19 @@ def reach(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[
     return low, high
 
 
+def enclosing_box(shape: Sequence[int], side: Side) -> Box:
+    """A side as a plain strided array, with every index from its lowest to its highest."""
+    if side.indices is None:
+        return Box(side.offset, shape, side.strides)
+    used = side.indices.in_use
+    return Box(side.offset + used.start * side.strides[0], (len(used), *shape[1:]), side.strides)
+
+
 def reached_offsets(pattern: Pattern, side: Side) -> range:
     """From a side's lowest byte to its highest, as offsets in its buffer."""
-    shape, first = pattern.shape, side.offset
-    if side.indices is not None:
-        shape = (len(side.indices.in_use), *shape[1:])
-        first += side.indices.in_use.start * side.strides[0]
-    low, high = reach(shape, side.strides, pattern.itemsize)
-    return range(first + low, first + high) if high else range(0)
+    box = enclosing_box(pattern.shape, side)
+    low, high = reach(box.shape, box.strides, pattern.itemsize)
+    return range(box.offset + low, box.offset + high) if high else range(0)
 
 
 def buffer_bytes(pattern: Pattern, side: Side) -> int:
@@ -193,6 +213,11 @@ def check_dimensions(shape: Sequence[int], itemsize: int) -> None:
         raise InputError("shape: the payload is past the limit of 1 PiB")
 
 
+def check_has_axis(key: str, shape: Sequence[int]) -> None:
+    if not shape:
+        raise InputError(f"{key}.indices: a list is for axis 0, but shape has no axes")
+
+
 def _check_side(pattern: Pattern, key: str, side: Side) -> None:
     if side.memory not in MEMORY_KINDS:
         raise InputError(
@@ -202,13 +227,102 @@ def _check_side(pattern: Pattern, key: str, side: Side) -> None:
         raise InputError(
             f"{key}.strides: has {len(side.strides)} entries, but shape has {len(pattern.shape)}"
         )
+    for name, numbers in (("strides", side.strides), ("offset", [side.offset])):
+        for number in numbers:
+            if not is_integer(number):
+                wrong = reprlib.repr(number)
+                raise InputError(f"{key}.{name}: must be a whole number, not {wrong}")
+    if side.indices is not None:
+        check_has_axis(key, pattern.shape)
+        if len(side.indices) != pattern.shape[0]:
+            raise InputError(
+                f"{key}.indices: has {len(side.indices)} entries, "
+                f"but axis 0 has {pattern.shape[0]} places"
+            )
+    _check_reach(pattern, key, side)
+
+
+def _check_reach(pattern: Pattern, key: str, side: Side) -> None:
+    def culprit(lowest: bool) -> str:
+        """The entry that lies lowest or highest in the buffer, if the side has a list."""
+        if not (side.indices and side.strides[0] and reached):
+            return ""
+        index = side.indices.in_use[0 if lowest == (side.strides[0] > 0) else -1]
+        return f" at {key}.indices[{(side.indices.array == index).argmax()}], which is {index}"
+
     reached = reached_offsets(pattern, side)
     low, high = (reached.start - side.offset, reached.stop - side.offset) if reached else (0, 0)
     if side.offset + low < 0:
         raise InputError(
-            f"{key}.offset: reaches {-side.offset - low} bytes before the buffer; "
-            f"it must be at least {-low}"
+            f"{key}.offset: reaches {-side.offset - low} bytes before the buffer"
+            f"{culprit(lowest=True)}; it must be at least {-low}"
         )
-    if max(side.offset + high, *map(abs, side.strides), 0) > MAX_BYTES:
-        culprit = "offset" if side.offset > high else "strides"
-        raise InputError(f"{key}.{culprit}: the buffer is past the limit of 1 PiB")
+    if max(side.offset + high, abs(side.offset), *map(abs, side.strides)) > MAX_BYTES:
+        name = "offset" if abs(side.offset) > high else "strides"
+        where = culprit(lowest=False) if name == "strides" else ""
+        raise InputError(f"{key}.{name}: the buffer is past the limit of 1 PiB{where}")
+
+
+def _check_destination(pattern: Pattern) -> None:
+    dst, shape, remark = pattern.dst, pattern.shape, ""
+    if dst.buffer is not None:
+        raise InputError('dst.buffer: only a source has this key, as src.buffer = "dst"')
+    if dst.indices:
+        if repeat := dst.indices.first_repeat:
+            raise InputError(
+                f"dst.indices[{repeat[1]}]: is {dst.indices[repeat[1]]}, as is "
+                f"dst.indices[{repeat[0]}]; a destination's indices may not repeat"
+            )
+        shape = (dst.indices.in_use.stop, *shape[1:])
+        place = dst.indices.array.argmax()
+        remark = f", and dst.indices[{place}] makes axis 0 {shape[0]} long"
+    if not nests(shape, dst.strides, pattern.itemsize):
+        raise InputError(
+            "dst.strides: the axes do not nest; each stride must step over all that the "
+            f"smaller ones span (strides are in bytes{remark})"
+        )
+
+
+def _check_shared_buffer(pattern: Pattern, src: Side) -> None:
+    if src.buffer != "dst":
+        raise InputError(f'src.buffer: must be "dst" or left out, not {reprlib.repr(src.buffer)}')
+    if src.memory != pattern.dst.memory:
+        raise InputError(
+            f"src.memory: is {src.memory}, but the source is in the destination's buffer, "
+            f"and dst.memory is {pattern.dst.memory}"
+        )
+    try:
+        sharing = _what_overlaps(pattern, src) if payload_bytes(pattern) else None
+    except TooHardError:
+        raise InputError(
+            "src.buffer: the two sides interleave too intricately to prove that they share no "
+            "byte; make the pattern smaller, or move one side past the other"
+        ) from None
+    if sharing:
+        raise InputError(f"src.buffer: {sharing} share a byte; they may interleave, but no more")
+
+
+def _what_overlaps(pattern: Pattern, src: Side) -> str | None:
+    """Words for the parts of a pattern in one buffer that share a byte, if any do."""
+    both, size = (src, pattern.dst), pattern.itemsize
+    src_box, dst_box = (enclosing_box(pattern.shape, side) for side in both)
+    if not is_indexed(pattern):
+        return "the source and the destination" if boxes_overlap(src_box, dst_box, size) else None
+    with suppress(TooHardError):
+        if not boxes_overlap(src_box, dst_box, size):
+            return None
+    places = moving_places(pattern)
+
+    def entries(side: Side) -> Entries:
+        indices = places if side.indices is None else side.indices.array[places]
+        step, *strides = side.strides
+        return Entries(side.offset + indices * step, step, pattern.shape[1:], strides)
+
+    def named(key: str, side: Side, place: int) -> str:
+        if side.indices is None:
+            return f"place {place} of {key}"
+        return f"{key}.indices[{place}] = {side.indices[place]}"
+
+    if pair := overlapping_entries(entries(src), entries(pattern.dst), size):
+        return " and ".join(map(named, ("src", "dst"), both, places[list(pair)].tolist()))
+    return None

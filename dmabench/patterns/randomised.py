@@ -45,10 +45,8 @@ _MAX_PAYLOAD_BYTES = 1 << 18
 def random_pattern(seed: int, number: int) -> Pattern:
     rng = Random(f"{seed}/{number}")
     name = f"fuzz-{seed}-{number}"
-    # Huge buffers are slow to check, so they come early and then ever more rarely.
-    root = math.isqrt(number // 50)
-    if number and number == 50 * root * root:
-        return _far_apart(name, rng, in_source=root % 2 == 0)
+    if turn := huge_turn(number):
+        return _far_apart(name, rng, in_source=turn % 2 == 0)
     # Corner cases come at fixed intervals, so that every run has them.
     if number % 4 == 1:
         return random_corner(name, rng, number // 4)
@@ -59,7 +57,20 @@ def random_pattern(seed: int, number: int) -> Pattern:
     return ending_on_fence(pattern) if pattern.src and rng.random() < 0.2 else pattern
 
 
-def _shape(rng: Random, rank: int, itemsize: int) -> tuple[int, ...]:
+def huge_turn(number: int) -> int:
+    """Counts from 1 the patterns that are to have a buffer past 4 GiB, and is 0 for the others.
+
+    Such buffers are slow to check, so they come early and then ever more rarely.
+    """
+    root = math.isqrt(number // 50)
+    return root if number == 50 * root * root else 0
+
+
+def random_itemsize(rng: Random) -> int:
+    return rng.choice(_RARE_ITEMSIZES if rng.random() < 0.06 else _ITEMSIZES)
+
+
+def random_shape(rng: Random, rank: int, itemsize: int) -> tuple[int, ...]:
     shape = [rng.choice(_LENGTHS) for _ in range(rank)]
     while math.prod(shape) > min(_MAX_ELEMENTS, _MAX_PAYLOAD_BYTES // itemsize):
         axis = rng.randrange(rank)
@@ -71,7 +82,7 @@ def _lead(rng: Random, unit: int) -> int:
     return rng.choice((0, 0, unit * rng.randrange(8), rng.randrange(64)))
 
 
-def _padded_side(rng: Random, shape: Sequence[int], itemsize: int, is_source: bool) -> Side:
+def random_side(rng: Random, shape: Sequence[int], itemsize: int, is_source: bool) -> Side:
     order = list(range(len(shape)))
     if rng.random() < 0.25:
         rng.shuffle(order)
@@ -91,13 +102,13 @@ def _padded_side(rng: Random, shape: Sequence[int], itemsize: int, is_source: bo
 
 
 def _strided(name: str, rng: Random) -> Pattern:
-    itemsize = rng.choice(_RARE_ITEMSIZES if rng.random() < 0.06 else _ITEMSIZES)
-    shape = _shape(rng, rng.choice((0, 1, 1, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 9)), itemsize)
+    itemsize = random_itemsize(rng)
+    shape = random_shape(rng, rng.choice((0, 1, 1, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 9)), itemsize)
     if shape and rng.random() < 0.01:
         shape = (*shape[1:], 0)
-    dst = _padded_side(rng, shape, itemsize, is_source=False)
+    dst = random_side(rng, shape, itemsize, is_source=False)
     if rng.random() < 0.6:
-        src = _padded_side(rng, shape, itemsize, is_source=True)
+        src = random_side(rng, shape, itemsize, is_source=True)
         return Pattern(name, "copy", shape, itemsize, dst, src)
     period = rng.choice([size for size in (1, 2, 4, itemsize) if itemsize % size == 0])
     repeated = rng.randbytes(period) * (itemsize // period)
@@ -107,7 +118,7 @@ def _strided(name: str, rng: Random) -> Pattern:
 
 def _permuted(name: str, rng: Random) -> Pattern:
     itemsize, rank = rng.choice(_ITEMSIZES), rng.choice((2, 2, 3, 3, 4, 5, 6, 8))
-    shape = _shape(rng, rank, itemsize)
+    shape = random_shape(rng, rank, itemsize)
     strides = packed_strides(shape, itemsize, rng.sample(range(rank), rank))
     src = placed(shape, strides, _lead(rng, itemsize))
     dst = placed(shape, packed_strides(shape, itemsize), _lead(rng, itemsize))

@@ -4,9 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dmabench.errors import InputError
-from dmabench.patterns.catalogue import catalogue, workloads
+from dmabench.patterns.catalogue import catalogue, paged, workloads
+from dmabench.patterns.in_place import in_place
+from dmabench.patterns.indexed import indexed
 from dmabench.patterns.limits import limits
 from dmabench.patterns.model import Pattern
+from dmabench.patterns.random_in_place import random_in_place
+from dmabench.patterns.random_indexed import random_indexed
 from dmabench.patterns.random_limits import random_limit
 from dmabench.patterns.randomised import random_pattern
 
@@ -23,7 +27,10 @@ class PatternSet:
 SETS = {
     "catalogue": PatternSet(catalogue, random_pattern),
     "limits": PatternSet(limits, random_limit),
+    "indexed": PatternSet(indexed, random_indexed),
+    "in-place": PatternSet(in_place, random_in_place),
     "workloads": PatternSet(workloads, for_timing=True),
+    "paged": PatternSet(paged, for_timing=True),
 }
 DEFAULT_SET = "catalogue"
 ALL = "all"
