@@ -7,7 +7,15 @@ from typing import Any
 from dmabench.analysis.traits import Flag, Role, Subject
 from dmabench.patterns.model import Pattern
 
-_PARTS = ("shape", "element size", "strides", "offsets", "kinds of memory", "fill value")
+_PARTS = (
+    "shape",
+    "element size",
+    "strides",
+    "offsets",
+    "kinds of memory",
+    "fill value",
+    "index lists",
+)
 # What an earlier pattern may have in common with a later one: the likely keys of a plan cache.
 _KEYS = {
     "the shape of an earlier pattern": (0,),
@@ -34,9 +42,10 @@ class History:
             pattern.shape,
             pattern.itemsize,
             (src.strides, dst.strides),
-            (src.offset, dst.offset),
+            (src.offset, dst.offset, src.buffer),
             (src.memory, dst.memory),
             pattern.value,
+            (src.indices and hash(src.indices), dst.indices and hash(dst.indices)),
         )
         # As text, which keeps its hash: a run may have a hundred thousand patterns.
         texts = tuple(f"{pattern.op} {part!r}" for part in parts)

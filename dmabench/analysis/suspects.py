@@ -1,16 +1,17 @@
 """The traits of patterns that engines are known to get wrong, which triage tries as causes."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
+from dmabench.analysis.list_suspects import buffer_suspects, list_suspects
+from dmabench.analysis.side_traits import SideMeasure, on_each_side, side_flags
 from dmabench.analysis.traits import (
     ABSENT,
     Alignment,
     Count,
     Family,
     Flag,
-    Measure,
     Role,
     Size,
     Subject,
@@ -20,9 +21,9 @@ from dmabench.patterns.layout import SideLayout
 from dmabench.patterns.model import (
     HOST_MEMORIES,
     MEMORY_KINDS,
-    buffer_bytes,
     nests,
     payload_bytes,
+    reached_offsets,
 )
 
 _BUFFER_ALIGNMENT = 256
@@ -30,12 +31,10 @@ _UNEVEN = "an outer stride that is no multiple of the inner"
 
 A_FILL = Trait("a fill", 2, lambda one: one.src is None, role=Role.OPERATION)
 
-SideMeasure = Callable[[SideLayout], int]
-
 
 def suspects() -> list[Family]:
     kinds = (_operations, _axes, _strides, _uneven_strides, _alignments, _sizes, _memories, _values)
-    return [family for kind in kinds for family in kind()]
+    return [family for kind in (*kinds, list_suspects, buffer_suspects) for family in kind()]
 
 
 def _operations() -> Iterator[Family]:
@@ -78,31 +77,31 @@ def _axes() -> Iterator[Family]:
 
 def _strides() -> Iterator[Family]:
     longer = "on an axis longer than 1"
-    yield from _flags("a negative stride", 5, lambda own: min(own.side.strides, default=0) < 0)
-    yield from _flags(f"a negative stride {longer}", 5.5, lambda own: min([0, *own.moving]) < 0)
-    yield from _flags("a negative stride on the first axis", 8, lambda own: _stride(own, 0) < 0)
-    yield from _flags("a negative stride on the last axis", 7, lambda own: _stride(own, -1) < 0)
-    yield from _flags("a zero stride", 5, lambda own: 0 in own.side.strides)
-    yield from _flags(f"a zero stride {longer}", 5.5, lambda own: 0 in own.moving)
-    yield from _flags("a zero stride on the last axis", 8, lambda own: _stride(own, -1) == 0)
-    yield from _flags("axes that overlap or interleave", 6.5, _overlaps)
-    yield from _flags("a pitch under the width that it steps over", 6.5, _has_short_pitch)
-    yield from _flags("gaps between elements", 6, _has_gaps, "no gaps between elements")
-    yield from _flags(
+    yield from side_flags("a negative stride", 5, lambda own: min(own.side.strides, default=0) < 0)
+    yield from side_flags(f"a negative stride {longer}", 5.5, lambda own: min([0, *own.moving]) < 0)
+    yield from side_flags("a negative stride on the first axis", 8, lambda own: _stride(own, 0) < 0)
+    yield from side_flags("a negative stride on the last axis", 7, lambda own: _stride(own, -1) < 0)
+    yield from side_flags("a zero stride", 5, lambda own: 0 in own.side.strides)
+    yield from side_flags(f"a zero stride {longer}", 5.5, lambda own: 0 in own.moving)
+    yield from side_flags("a zero stride on the last axis", 8, lambda own: _stride(own, -1) == 0)
+    yield from side_flags("axes that overlap or interleave", 6.5, _overlaps)
+    yield from side_flags("a pitch under the width that it steps over", 6.5, _has_short_pitch)
+    yield from side_flags("gaps between elements", 6, _has_gaps, "no gaps between elements")
+    yield from side_flags(
         "a last axis that is not contiguous",
         6,
         lambda own: _stride(own, -1) != own.pattern.itemsize,
         "a contiguous last axis",
     )
-    yield from _flags(
+    yield from side_flags(
         "a first axis that is contiguous",
         8,
         lambda own: len(own.moving) > 1 and own.moving[0] == own.pattern.itemsize,
     )
-    yield from _flags(
+    yield from side_flags(
         "axes that are not in C order", 7, lambda own: own.order() != sorted(own.order())[::-1]
     )
-    yield from _flags(
+    yield from side_flags(
         "a stride that is smaller than the next axis's",
         7.5,
         lambda own: any(abs(outer) < abs(inner) for outer, inner in pairwise(own.side.strides)),
@@ -118,14 +117,14 @@ def _uneven_strides() -> Iterator[Family]:
     def written(own: SideLayout) -> list[bool]:
         return [bool(inner and outer % inner) for outer, inner in pairwise(own.side.strides)]
 
-    yield from _flags(_UNEVEN, 4, lambda own: any(merged(own)))
+    yield from side_flags(_UNEVEN, 4, lambda own: any(merged(own)))
     for which, bits, measure in (
         ("the two innermost strided axes", 6, lambda own: any(merged(own)[:1])),
         ("neighbouring axes as they are written", 6, lambda own: any(written(own))),
         ("the first two axes", 7, lambda own: any(written(own)[:1])),
         ("the two axes before the last", 7, lambda own: any(written(own)[-2:-1])),
     ):
-        yield from _flags(f"{_UNEVEN} (of {which})", bits, measure)
+        yield from side_flags(f"{_UNEVEN} (of {which})", bits, measure)
 
 
 def _alignments() -> Iterator[Family]:
@@ -136,16 +135,16 @@ def _alignments() -> Iterator[Family]:
         return math.gcd(*own.moving) % own.pattern.itemsize != 0
 
     element = "that is no multiple of its element"
-    yield from _flags(f"an offset {element}", 5, is_offset_odd)
-    yield from _flags(f"a stride {element}", 6, is_stride_odd)
-    yield from _flags(
+    yield from side_flags(f"an offset {element}", 5, is_offset_odd)
+    yield from side_flags(f"a stride {element}", 6, is_stride_odd)
+    yield from side_flags(
         f"an offset or a stride {element}", 6, lambda own: is_offset_odd(own) or is_stride_odd(own)
     )
-    yield from _flags("an offset other than 0", 7, lambda own: own.side.offset > 0, "offset 0")
-    yield from _on_each_side(
+    yield from side_flags("an offset other than 0", 7, lambda own: own.side.offset > 0, "offset 0")
+    yield from on_each_side(
         Alignment, "an offset that is {}", 7, lambda own: _alignment(own.side.offset), min
     )
-    yield from _on_each_side(
+    yield from on_each_side(
         Alignment,
         "a pitch that is {}",
         8,
@@ -181,17 +180,17 @@ def _sizes() -> Iterator[Family]:
     yield Size("a longest axis of {} elements", 9, lambda one: max(one.pattern.shape, default=1))
     yield Size("a first axis of {} elements", 9.5, lambda one: _length(one, 0))
     yield Size("a last axis of {} elements", 9.5, lambda one: _length(one, -1))
-    yield from _on_each_side(
+    yield from on_each_side(
         Size, "a largest stride of {} bytes", 9, lambda own: max(map(abs, [0, *own.moving]))
     )
-    yield from _on_each_side(
+    yield from on_each_side(
         Size,
         "a largest stride, axes of length 1 included, of {} bytes",
         10,
         lambda own: max(map(abs, [0, *own.side.strides])),
     )
-    yield from _on_each_side(Size, "a span of {} bytes", 9, _span)
-    yield from _on_each_side(Size, "an offset of {} bytes", 10, lambda own: own.side.offset)
+    yield from on_each_side(Size, "a span of {} bytes", 9, _span)
+    yield from on_each_side(Size, "an offset of {} bytes", 10, lambda own: own.side.offset)
 
 
 def _memories() -> Iterator[Family]:
@@ -199,11 +198,11 @@ def _memories() -> Iterator[Family]:
         return lambda own: own.side.memory in kinds
 
     on_host = among(HOST_MEMORIES)
-    yield from _flags("host memory", 5.5, on_host, "no host memory")
+    yield from side_flags("host memory", 5.5, on_host, "no host memory")
     for kind in MEMORY_KINDS:
         if kind != "device":
-            yield from _flags(f"{kind} memory", 6, among([kind]))
-    yield from _flags(
+            yield from side_flags(f"{kind} memory", 6, among([kind]))
+    yield from side_flags(
         "memory other than plain device memory",
         7,
         lambda own: own.side.memory != "device",
@@ -238,31 +237,6 @@ def _values() -> Iterator[Family]:
     )
 
 
-def _flags(words: str, bits: float, measure: SideMeasure, opposite: str = "") -> Iterator[Flag]:
-    for place, more_bits, on_side in _places(measure, max):
-        yield Flag(words + place, bits + more_bits, on_side, opposite and opposite + place)
-
-
-def _on_each_side(
-    kind: type[Size | Alignment],
-    words: str,
-    bits: float,
-    measure: SideMeasure,
-    worst: Callable[[Iterable[int]], int] = max,
-) -> Iterator[Family]:
-    for place, more_bits, on_side in _places(measure, worst):
-        yield kind(words + place, bits + more_bits, on_side)
-
-
-def _places(
-    measure: SideMeasure, worst: Callable[[Iterable[int]], int]
-) -> Iterator[tuple[str, float, Measure]]:
-    """The measure on whichever side is worse, on the source, and on the destination."""
-    yield "", 0, lambda one: worst(map(measure, one.sides))
-    yield " in the source", 1, lambda one: measure(one.src) if one.src else ABSENT
-    yield " in the destination", 1, lambda one: measure(one.dst)
-
-
 def _alignment(number: int) -> int:
     return math.gcd(number, _BUFFER_ALIGNMENT)
 
@@ -280,7 +254,7 @@ def _stride(own: SideLayout, axis: int) -> int:
 
 
 def _span(own: SideLayout) -> int:
-    return buffer_bytes(own.pattern, own.side)
+    return reached_offsets(own.pattern, own.side).stop
 
 
 def _overlaps(own: SideLayout) -> bool:
@@ -290,7 +264,7 @@ def _overlaps(own: SideLayout) -> bool:
 def _has_gaps(own: SideLayout) -> bool:
     steps = zip(own.pattern.shape, own.side.strides, strict=True)
     spanned = sum((length - 1) * abs(stride) for length, stride in steps) + own.pattern.itemsize
-    return spanned > payload_bytes(own.pattern) > 0
+    return spanned > math.prod(own.pattern.shape) * own.pattern.itemsize > 0
 
 
 def _has_short_pitch(own: SideLayout) -> bool:

@@ -42,6 +42,7 @@ from dmabench.units import counted
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _MAX_PRINTED_PATTERNS = 3
+_MAX_PRINTED_CHARACTERS = 4000  # an index list may have thousands of entries
 
 
 class Stopped(KeyboardInterrupt):
@@ -173,8 +174,12 @@ class Run:
             console.print(plain(f"\ngroup {place + 1}: {group.symptom}", "bold"))
             if reduction.failure:
                 console.print(plain(f"The smallest case found, saved as {group.file}:\n"))
-                if len(reduction.patterns) <= _MAX_PRINTED_PATTERNS:
-                    console.print(plain("\n".join(map(as_toml, reduction.patterns))), end="")
+                text = "\n".join(map(as_toml, reduction.patterns))
+                if (
+                    len(reduction.patterns) <= _MAX_PRINTED_PATTERNS
+                    and len(text) <= _MAX_PRINTED_CHARACTERS
+                ):
+                    console.print(plain(text), end="")
                 print_explanation(console, reduction.failure)
                 console.print()
             console.print(plain("\n".join(group.remarks)))

@@ -180,6 +180,6 @@ def explain(files: opt.Files = None, sets: opt.Sets = None, only: opt.Only = Non
     workloads; --only then searches every built-in set.
     """
     console = open_console(stderr=False)
-    searched = ["workloads", ALL] if only else ["workloads"]
+    searched = ["workloads", "paged", ALL] if only else ["workloads"]
     for pattern in select(files or (), only or (), lambda: patterns_of(searched), sets or ()):
         console.print(plain("\n".join(explanation.explain(pattern))))

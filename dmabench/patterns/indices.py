@@ -52,6 +52,12 @@ class Indices(Sequence[int]):
         indices.seeded = Seeded(seed, below)
         return indices
 
+    def first(self, length: int) -> "Indices":
+        """The start of the list, or all of it. It shares the memory, and keeps the recipe."""
+        start = Indices([])
+        start.array, start.seeded = self.array[:length], self.seeded
+        return start
+
     @cached_property
     def leaves_out(self) -> bool:
         """Whether it has a -1."""

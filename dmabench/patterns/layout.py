@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dmabench.patterns.model import Pattern, Side, sides
+from dmabench.patterns.model import Pattern, Side, is_indexed, sides
 
 
 @dataclass(slots=True)
@@ -54,6 +54,11 @@ class Layout:
 def _merged(pattern: Pattern, moving: list[int]) -> list[tuple[list[int], int]]:
     """Each axis's strides and length, in the destination's order. The first is an axis of bytes."""
     both = sides(pattern).values()
+    if is_indexed(pattern) and 0 in moving:  # that axis merges with no other, and comes last
+        return [
+            *_merged(pattern, moving[1:]),
+            ([side.strides[0] for side in both], pattern.shape[0]),
+        ]
     axes = [([1] * len(both), pattern.itemsize)]
     for axis in sorted(moving, key=lambda axis: abs(pattern.dst.strides[axis])):
         strides, (inner, length) = [side.strides[axis] for side in both], axes[-1]

@@ -5,8 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
+from dmabench.patterns.building import pool_shape
 from dmabench.patterns.edits import (
     Edit,
+    in_two_buffers,
+    laid_out,
     resized,
     valid,
     with_itemsize,
@@ -14,12 +19,13 @@ from dmabench.patterns.edits import (
     with_side,
     with_stride,
 )
+from dmabench.patterns.indices import Indices
+from dmabench.patterns.list_edits import fewer_places, plainer_lists
 from dmabench.patterns.model import (
     MEMORY_KINDS,
     Pattern,
     default_value,
     packed_strides,
-    placed,
     sides,
 )
 
@@ -27,12 +33,15 @@ _UNITS = (2, 4, 8, 16, 256)
 _WHOLESALE = 0.4  # another element size changes every alignment at once
 _DEGENERATE = 2  # a twin that passes by moving nothing, or by losing an axis, says less
 
-_Field = str | int | tuple[int, ...]
+_LONGEST_SHOWN = 12  # indices
+
+_Field = str | int | tuple[int, ...] | Indices | None
 
 
 def nearby(pattern: Pattern) -> list[Pattern]:
     """The valid patterns that are one change away, from the nearest."""
     edits = (*_other_forms(pattern), *_other_places(pattern), *_other_strides(pattern))
+    edits += (*plainer_lists(pattern), *fewer_places(pattern), partial(in_two_buffers, pattern))
     found = dict.fromkeys(one for one in valid(edits) if one != pattern)
     return sorted(found, key=partial(distance, pattern))
 
@@ -48,6 +57,9 @@ def distance(pattern: Pattern, other: Pattern) -> float:
             nothing = {0, 1} if key == "shape" else {0}
             if any(b in nothing and a > b for a, b in zip(map(abs, own), others, strict=True)):
                 total += _DEGENERATE
+        elif isinstance(own, Indices) and isinstance(others, Indices) and len(own) == len(others):
+            places = np.flatnonzero(own.array != others.array)
+            total += _apart(own[places[0]], others[places[0]]) if len(places) == 1 else 1.4
         else:
             total += 5 if key == "op" else 1.5
     return total
@@ -56,9 +68,20 @@ def distance(pattern: Pattern, other: Pattern) -> float:
 def difference(pattern: Pattern, other: Pattern) -> str:
     """What `other` has in place of what `pattern` has, with the keys of a pattern file."""
     return "; ".join(
-        f"{key} = {json.dumps(others)}, not {json.dumps(own)}"
+        f"no {key}" if others is None else f"{key} = {_text(others)}, not {_text(own)}"
         for key, (own, others) in _differing(pattern, other).items()
     )
+
+
+def _text(field: _Field) -> str:
+    if not isinstance(field, Indices):
+        return "absent" if field is None else json.dumps(field)
+    if len(field) <= _LONGEST_SHOWN:
+        return str(field[:])
+    if field.seeded:
+        return f"{{ seed = {field.seeded.seed}, below = {field.seeded.below} }}"
+    half = _LONGEST_SHOWN // 2
+    return f"{str(field[:half])[:-1]}, ..., {str(field[-half:])[1:]}"
 
 
 def _apart(number: int, other: int) -> float:
@@ -71,6 +94,10 @@ def _differing(pattern: Pattern, other: Pattern) -> dict[str, tuple[_Field, _Fie
     own, others = _fields(pattern), _fields(other)
     if pattern.itemsize != other.itemsize:
         own.pop("value", None)  # it has to differ
+    for key in ("src.indices", "dst.indices"):
+        whole, cut = own.get(key), others.get(key)
+        if isinstance(whole, Indices) and isinstance(cut, Indices) and whole.first(len(cut)) == cut:
+            del own[key]  # the shape says it all
     return {key: (own[key], others[key]) for key in own if own[key] != others.get(key, own[key])}
 
 
@@ -117,9 +144,11 @@ def _other_places(pattern: Pattern) -> Iterator[Edit]:
 
 def _other_strides(pattern: Pattern) -> Iterator[Edit]:
     shape, size = pattern.shape, pattern.itemsize
-    packed = packed_strides(shape, size)
     for key, side in sides(pattern).items():
-        yield partial(with_side, pattern, key, placed(shape, packed, side.offset, side.memory))
+        packed = packed_strides(pool_shape(shape, side.indices), size)
+        yield partial(
+            with_side, pattern, key, laid_out(pattern, side, lead=side.offset, strides=packed)
+        )
         for axis, stride in enumerate(side.strides):
             inner = [k for k, other in enumerate(side.strides) if 0 < abs(other) < abs(stride)]
             units = [abs(side.strides[k]) for k in inner] + [size, *_UNITS]

@@ -61,6 +61,7 @@ def _borrowings(earlier: Pattern, last: Pattern) -> Iterator[Edit]:
             wanted,
             replace(own, offset=wanted.offset),
             replace(own, memory=wanted.memory),
+            replace(own, indices=wanted.indices),
         ):
             yield partial(with_side, earlier, key, side)
         for axis, stride in enumerate(wanted.strides[: len(own.strides)]):

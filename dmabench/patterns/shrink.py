@@ -9,21 +9,30 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
+from dmabench.patterns.building import pool_shape, shifted
 from dmabench.patterns.edits import (
     Edit,
+    in_two_buffers,
+    laid_out,
     lead_of,
     resized,
+    smaller,
     valid,
     with_itemsize,
     with_side,
+    with_sides,
     with_stride,
 )
+from dmabench.patterns.indices import LEFT_OUT
+from dmabench.patterns.list_edits import fewer_places, plainer_lists
 from dmabench.patterns.model import (
     Pattern,
     buffer_bytes,
     default_value,
+    is_in_place,
     packed_strides,
-    placed,
     sides,
 )
 
@@ -56,16 +65,22 @@ def shrink(pattern: Pattern, still_fails: Test, is_allowed: Test) -> Iterator[Pa
 def complexity(pattern: Pattern) -> tuple[int, ...]:
     """Sorts patterns from the simplest."""
     both = sides(pattern).values()
+    lists = [side.indices.array for side in both if side.indices is not None]
     return (
         math.prod(pattern.shape),
         len(pattern.shape),
         pattern.itemsize,
+        len(lists) + is_in_place(pattern),
+        sum(int(np.count_nonzero(entries == LEFT_OUT)) for entries in lists),
         sum(buffer_bytes(pattern, side) for side in both),
         sum(pattern.shape),
         sum(stride < 0 for side in both for stride in side.strides),
         sum(abs(abs(stride) - pattern.itemsize) for side in both for stride in side.strides),
         sum(side.memory != "device" for side in both),
         pattern.value not in (None, default_value(pattern.itemsize)),
+        sum(int(np.count_nonzero(entries[1:] < entries[:-1])) for entries in lists),
+        sum(int(entries.sum(dtype=float)) for entries in lists),
+        sum(abs(side.offset) for side in both) if is_in_place(pattern) else 0,
     )
 
 
@@ -94,13 +109,6 @@ def _simpler(pattern: Pattern, kinds: Sequence[_Edits]) -> Iterator[Pattern]:
         yield from (one for one in sorted(edited, key=edited.__getitem__) if edited[one] < own)
 
 
-def _smaller(number: int) -> set[int]:
-    """Enough to reach a threshold in a few steps, and one at a power of two at once."""
-    powers = [1 << power for power in range(number.bit_length())]
-    near = {number - (number >> shift) for shift in range(1, number.bit_length())}
-    return {one for one in (*powers, *(power + 1 for power in powers), *near) if one < number}
-
-
 def _fewer_axes(pattern: Pattern) -> Iterator[Edit]:
     for axis in range(len(pattern.shape)):
         yield partial(resized, pattern, axis, None)
@@ -108,8 +116,9 @@ def _fewer_axes(pattern: Pattern) -> Iterator[Edit]:
 
 def _shorter_axes(pattern: Pattern) -> Iterator[Edit]:
     for axis, length in enumerate(pattern.shape):
-        for shorter in _smaller(length):
+        for shorter in smaller(length):
             yield partial(resized, pattern, axis, shorter)
+    yield from fewer_places(pattern)
 
 
 def _axes_of_two(pattern: Pattern) -> Iterator[Edit]:
@@ -119,7 +128,7 @@ def _axes_of_two(pattern: Pattern) -> Iterator[Edit]:
 
 
 def _narrower_elements(pattern: Pattern) -> Iterator[Edit]:
-    for itemsize in _smaller(pattern.itemsize):
+    for itemsize in smaller(pattern.itemsize):
         yield partial(with_itemsize, pattern, itemsize)
     if pattern.value:
         yield partial(replace, pattern, value=default_value(pattern.itemsize))
@@ -127,14 +136,34 @@ def _narrower_elements(pattern: Pattern) -> Iterator[Edit]:
 
 def _plainer_sides(pattern: Pattern) -> Iterator[Edit]:
     shape = pattern.shape
+    yield from plainer_lists(pattern)
+    yield from _plainer_together(pattern)
     for key, side in sides(pattern).items():
         order = sorted(range(len(shape)), key=lambda axis: -abs(side.strides[axis]))
-        packed, lead = packed_strides(shape, pattern.itemsize, order), lead_of(pattern, side)
-        plainer = [replace(side, memory="device"), placed(shape, packed, lead, side.memory)]
-        for shorter in {0, lead % 16, lead % 256, *_smaller(lead)}:
-            plainer.append(placed(shape, side.strides, shorter, side.memory))
+        packed = packed_strides(pool_shape(shape, side.indices), pattern.itemsize, order)
+        lead = lead_of(pattern, side)
+        plainer = [replace(side, memory="device"), laid_out(pattern, side, strides=packed)]
+        for shorter in {0, lead % 16, lead % 256, *smaller(lead)}:
+            plainer.append(laid_out(pattern, side, lead=shorter))
         yield from (partial(with_side, pattern, key, one) for one in plainer)
         for axis, stride in enumerate(side.strides):
             yield partial(with_stride, pattern, key, axis, abs(stride))
-            for size in {pattern.itemsize, packed[axis], packed[axis] + 1, *_smaller(abs(stride))}:
+            for size in {pattern.itemsize, packed[axis], packed[axis] + 1, *smaller(abs(stride))}:
                 yield partial(with_stride, pattern, key, axis, -size if stride < 0 else size)
+
+
+def _plainer_together(pattern: Pattern) -> Iterator[Edit]:
+    """Changes to two sides in one buffer, where a change to either alone makes them collide."""
+    if not is_in_place(pattern):
+        return
+    yield partial(in_two_buffers, pattern)
+    both = sides(pattern)
+    lead = min(lead_of(pattern, side) for side in both.values())
+    for shift in {lead, lead - lead % 16, lead - lead % 256}:
+        yield partial(with_sides, pattern, {key: shifted(one, -shift) for key, one in both.items()})
+    strides = pattern.dst.strides
+    for axis, stride in enumerate(strides):
+        for size in smaller(abs(stride)):
+            shared = (*strides[:axis], size, *strides[axis + 1 :])
+            alike = {key: laid_out(pattern, side, strides=shared) for key, side in both.items()}
+            yield partial(with_sides, pattern, alike)
