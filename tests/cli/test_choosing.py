@@ -9,6 +9,8 @@ from dmabench import load, save
 from dmabench.faults import Fault
 from dmabench.patterns.catalogue import catalogue, workloads
 from dmabench.patterns.files import parse
+from dmabench.patterns.in_place import in_place
+from dmabench.patterns.indexed import indexed
 from dmabench.patterns.limits import limits
 from dmabench.patterns.randomised import random_pattern
 from dmabench.patterns.selection import select, select_random
@@ -25,7 +27,7 @@ def names(results):
 def test_files_and_sets_add_up_and_nothing_comes_twice(tmp_path):
     save(file := tmp_path / "p.toml", [own := pattern(shape=[4])])
     chosen = select([file], (), workloads, ["limits", "all", "limits"])
-    assert chosen == [own, *limits(), *catalogue()]
+    assert chosen == [own, *limits(), *catalogue(), *indexed(), *in_place()]
     assert select([file], (), workloads) == [own]
     assert select((), (), workloads) == select((), (), catalogue, ["workloads"]) == workloads()
 
@@ -37,7 +39,9 @@ def test_a_set_takes_the_place_of_the_default(command):
 
 
 def test_explain_takes_a_set_and_finds_a_name_in_any():
-    assert LIMIT in dmabench("explain", "--only", LIMIT).stdout
+    names = (LIMIT, "kv-swap-in-2m", "index-runs-blocks-both")
+    found = dmabench("explain", *(f"--only={name}" for name in names)).stdout
+    assert all(name in found for name in names)
     shown = dmabench("explain", "--set", "limits", "--only", "*-fill-12b").stdout
     assert "past-planes-3d-fill-12b" in shown and "item-fill" not in shown
 
@@ -54,7 +58,8 @@ def test_the_set_chooses_the_kind_of_random_pattern():
         return list(select_random(4, 6, (), sets)[0])
 
     assert drawn() == drawn("catalogue") == [random_pattern(4, number) for number in range(6)]
-    assert (drawn("all")[::2], drawn("all")[1::2]) == (drawn()[:3], drawn("limits")[:3])
+    for turn, name in enumerate(("catalogue", "limits", "indexed", "in-place")):
+        assert drawn("all")[turn::4] == drawn(name)[: 2 if turn < 2 else 1]
 
 
 def test_path_all_is_what_applies():
@@ -82,7 +87,7 @@ def test_commands_take_path_all(words, paths):
 def test_a_plain_check_ends_with_what_it_did_not_run():
     check = ("check", "--backend=cpu", "--only=one-element")
     assert dmabench(*check).stdout.splitlines()[-2:] == [
-        "sets not run: limits (--set all runs them too)",
+        "sets not run: limits, indexed, in-place (--set all runs them too)",
         "paths not run: pitched, batch, graph (--path all runs them too)",
     ]
     assert dmabench(*check, "--set=all", "--path=all").stdout.endswith("5 cases: 5 pass\n")
@@ -101,7 +106,7 @@ def test_fail_fast_stops_at_a_failure_and_not_at_a_skip(tmp_path, command):
 @pytest.mark.parametrize("name", ["all.toml", "all.json"])
 def test_every_set_exports_to_a_file_that_loads(tmp_path, name):
     assert dmabench("export", "--set=all", "-o", tmp_path / name).returncode == 0
-    assert load(tmp_path / name) == catalogue() + limits()
+    assert load(tmp_path / name) == catalogue() + limits() + indexed() + in_place()
 
 
 def test_export_joins_files_on_standard_output(tmp_path):
@@ -122,7 +127,10 @@ def test_export_writes_what_fuzz_runs(tmp_path, choice):
     ("arguments", "words"),
     [
         *(
-            ([command, "--set", "limit"], "give one of catalogue, limits, workloads, all")
+            (
+                [command, "--set", "limit"],
+                "give one of catalogue, limits, indexed, in-place, workloads, paged, all",
+            )
             for command in ("check", "bench", "soak", "fuzz", "explain")
         ),
         (["fuzz", "--set", "workloads"], "has no random patterns"),
