@@ -53,7 +53,7 @@ OTHERS = [
     copy("mirrored", (17, 40), 2, to(1360, 80, 2), from_(1360, 80, -2, offset=78)),
     copy("pixels", (50,), 3, to(200, 4), from_(150, 3)),
     copy("long", (70_001,), 1, to(70_001, 1), from_(70_003, 1)),
-    fill("zeroed", (20, 64), 4, to(256, 2048, 4)),
+    fill("aligned", (20, 16), 16, to(256, 2048, 16)),
     fill("short-value", (111,), 3, to(335, 3, offset=1)),
     fill("long-value", (40,), 237, to(9481, 237)),
 ]

@@ -1,6 +1,5 @@
 """Plans for kernels/fused/elements.cu, in which each thread moves a few aligned units."""
 
-import ctypes
 import math
 from functools import cache
 
@@ -39,7 +38,7 @@ def plan_type(indices: Indices, fill: bool, indexed: bool) -> type[CStruct]:
         # `value` is alignas(16), which ctypes cannot express.
         _fields_ = (
             *Head._fields_,
-            ("_padding", U8 * (-ctypes.sizeof(Head) % 16)),
+            ("_padding", U8 * (-(Head.walk.offset + Head.walk.size) % 16)),
             ("value", U8 * VALUE_BYTES),
         )
 
