@@ -14,6 +14,12 @@ DMA_INLINE void prefetch(const u8* src, i64 bytes) {
   for (i64 at = 0; at < bytes; at += 64) __builtin_prefetch(src + at);
 }
 
+// The same, for bytes that may end in one more cache line.
+DMA_INLINE void prefetch_lines(const u8* address, i64 bytes) {
+  prefetch(address, bytes);
+  if (bytes > 8) __builtin_prefetch(address + bytes - 1);
+}
+
 // Calls body(size), with a size that the compiler knows where it is a common one.
 template <i64... COMMON, class Body>
 DMA_INLINE void with_size(i64 size, Body body) {
@@ -75,13 +81,18 @@ void move_entries(Memory& memory, const HostPlan& plan, const IndexLists lists, 
   const bool is_fill = plan.family == HostFamily::FILL;
   const u8* value = reinterpret_cast<const u8*>(plan.value.data());
   with_size<1, 2, 4, 8, 12, 16, 32, 64>(task.length, [&](auto bytes) {
-    // The processor runs ahead by itself over entries that are shorter than a cache line.
-    const i64 ahead = PREFETCH_BYTES / bytes + 1, fetched = smaller<i64>(bytes, PREFETCH_BYTES);
+    const i64 fetched = smaller<i64>(bytes, PREFETCH_BYTES);
+    const i64 ahead = PREFETCH_BYTES / larger<i64>(bytes, 64) + 1;
+    const bool fetches_src = !is_fill && lists.sides[1].stride;
+    const bool fetches_dst = lists.sides[0].stride && !(plan.streaming && bytes >= 128);
     for (i64 line = 0; line < task.lines; ++line) {
-      if (bytes >= 64 && !is_fill && first + line + ahead < across.length) {
-        const Entry later = entry_at(lists, first + line + ahead);
-        if (later.moves)
-          prefetch(task.src + (line + ahead) * across.src_stride + later.src, fetched);
+      const i64 next = line + ahead;
+      if (first + next < across.length) {
+        const Entry later = entry_at(lists, first + next);
+        if (later.moves && fetches_src)
+          prefetch_lines(task.src + next * across.src_stride + later.src, fetched);
+        if (later.moves && fetches_dst)
+          prefetch_lines(task.dst + next * across.dst_stride + later.dst, fetched);
       }
       const Entry entry = entry_at(lists, first + line);
       if (!entry.moves) continue;
