@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from forked import run_forked
 
@@ -14,6 +15,8 @@ from dmabench.backends import default_backend, open_device
 from dmabench.patterns.catalogue import catalogue, workloads
 from dmabench.patterns.files import parse
 from dmabench.patterns.model import buffer_bytes, sides
+from dmabench.plan.device.many import Copies, plan_many
+from dmabench.plan.tuning import H200
 from dmabench.runner.worker_thread import WorkerThread
 
 ROOT = Path(__file__).parent.parent
@@ -48,6 +51,12 @@ def run_here(backend, case):
 def pattern(**keys):
     table = {"name": "case", "op": "copy", "itemsize": 1, **keys}
     return parse(json.dumps({"pattern": [table]}).encode())[0]
+
+
+def planned_together(transfers, tuning=H200):
+    """The launch that `copy_many` would make."""
+    zeros = np.zeros(len(transfers), np.int64)
+    return plan_many(Copies(transfers, np.arange(len(transfers)), zeros, zeros), tuning)
 
 
 def python_path(folder):

@@ -9,5 +9,6 @@
 | `compiled` | a call that torch.compile is tracing                                   |
 
 On the direct route, `readers` finds an array's address and layout, `rules` checks them, and `plans`
-caches what to run for each layout. Modules that import PyTorch are loaded only once it is in use.
+caches what to run for each layout. A call with indices has `indexed`, `indexed_plans` and
+`pytorch_indexed` instead. Modules that import PyTorch are loaded only once it is in use.
 """

@@ -5,11 +5,13 @@ from typing import Any
 
 import torch
 
-from dmabench.arrays import operators, pytorch
+from dmabench.arrays import operators, pytorch, pytorch_indexed
 
 # A graph has no place for a stream or for another library's array. These break it, and run eagerly.
 _copy_outside_the_graph = torch.compiler.disable(pytorch.copy_many)
 _fill_outside_the_graph = torch.compiler.disable(pytorch.fill)
+_indexed_copy_outside_the_graph = torch.compiler.disable(pytorch_indexed.copy)
+_indexed_fill_outside_the_graph = torch.compiler.disable(pytorch_indexed.fill)
 
 
 def copy(dst: Any, src: Any, stream: Any) -> None:
@@ -37,6 +39,29 @@ def fill(dst: Any, value: Any, stream: Any) -> None:
         operators.fill(dst, value)
     else:
         dst.fill_(value)
+
+
+def indexed_copy(dst: Any, src: Any, dst_index: Any, src_index: Any, stream: Any) -> None:
+    indices = [index for index in (dst_index, src_index) if index is not None]
+    if stream is not None or not pytorch.are_tensors(dst, src, *indices):
+        _indexed_copy_outside_the_graph(dst, src, dst_index, src_index, stream)
+    elif all(_suits_the_operators(tensor) for tensor in (dst, src, *indices)):
+        pytorch_indexed.check_tensors(dst, src, dst_index, src_index)
+        operators.copy(dst, src, dst_index, src_index)
+    else:
+        pytorch_indexed.assign(dst, src, dst_index, src_index)
+
+
+def indexed_fill(dst: Any, value: Any, index: Any, stream: Any) -> None:
+    if stream is not None or not pytorch.are_tensors(dst, index):
+        _indexed_fill_outside_the_graph(dst, value, index, stream)
+    elif not isinstance(value, int | float | complex):
+        indexed_copy(dst, pytorch.converted(value, dst), index, None, None)
+    elif _suits_the_operators(dst) and _suits_the_operators(index):
+        pytorch.check_not_a_leaf(dst)
+        operators.fill(dst, value, index)
+    else:
+        pytorch_indexed.assign(dst, dst.new_full((), value), index, None)
 
 
 def _fit_a_graph(pairs: Sequence[tuple[Any, Any]]) -> bool:

@@ -3,13 +3,15 @@
 Each function raises NeedsPyTorch, before it has written anything, for a tensor that is more.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dmabench.arrays.gpus import keep_until_done
-from dmabench.arrays.plans import ArrayPlan, ManyPlan, copy_plan, fill_plan, many_plan
+from dmabench.arrays.many_plans import ManyPlan, many_plan
+from dmabench.arrays.plans import ArrayPlan, copy_plan, fill_plan
 from dmabench.arrays.readers import READERS, known_arrays, read
 from dmabench.arrays.values import value_bytes
 from dmabench.arrays.views import DEVICE, DTYPE, HOST, stream_handle
@@ -25,9 +27,9 @@ def copy(dst: Any, src: Any, stream: Any) -> None:
     src_address, src_layout = read_src(src)
     plan = copy_plan(dst_layout, src_layout, dst_address & 255, src_address & 255)
     if plan.by_fields:
-        _copy_fields(dst, src, stream)
+        copy_fields(dst, src, partial(copy, stream=stream))
         return
-    handle = _stream(plan, stream)
+    handle = stream_of(plan, stream)
     plan.move(dst_address, src_address, handle)
     if plan.note_writes:
         plan.note_writes((dst,))
@@ -43,9 +45,11 @@ def fill(dst: Any, value: Any, stream: Any) -> None:
     content, shape = value_bytes(value, layout)
     plan = fill_plan(layout, address & 255, shape)
     if plan.by_fields:
-        _copy_fields(dst, np.frombuffer(content, layout[DTYPE]).reshape(shape), stream)
+        copy_fields(
+            dst, np.frombuffer(content, layout[DTYPE]).reshape(shape), partial(copy, stream=stream)
+        )
         return
-    plan.move(address, content, _stream(plan, stream))
+    plan.move(address, content, stream_of(plan, stream))
     if plan.note_writes:
         plan.note_writes((dst,))
 
@@ -56,20 +60,23 @@ def copy_many(pairs: Sequence[tuple[Any, Any]], stream: Any) -> None:
         return
     if not all(READERS[kind] for kind in set(map(type, arrays))):
         arrays = known_arrays(arrays, stream)
-    plan = many_plan(tuple([READERS[type(array)](array) for array in arrays]))  # type: ignore[misc]
-    if plan.launches is None:
+    found = [READERS[type(array)](array) for array in arrays]  # type: ignore[misc]
+    plan = many_plan(*zip(*found, strict=True))
+    if not plan.can_share_a_launch():
         _copy_in_turn(plan, arrays, stream)
         return
-    handle = _stream(plan, stream)
+    handle = stream_of(plan, stream)
     for launch in plan.launches:
         launch(handle)
     for note_writes, places in plan.written.items():
         note_writes([arrays[place] for place in places])
+    if plan.on_host and plan.gpu:
+        keep_until_done([arrays[place] for place in plan.on_host], plan.gpu, handle)
 
 
 def _copy_in_turn(plan: ManyPlan, arrays: list[Any], stream: Any) -> None:
     awaited = plan.awaited_gpus
-    if awaited and plan.gpu and is_capturing(plan.gpu, _stream(plan, stream)):
+    if awaited and plan.gpu and is_capturing(plan.gpu, stream_of(plan, stream)):
         if plan.has_host_pair:
             raise ValueError(
                 "a graph cannot capture copies that must be ordered with one on the host"
@@ -81,16 +88,18 @@ def _copy_in_turn(plan: ManyPlan, arrays: list[Any], stream: Any) -> None:
             device.synchronize()
 
 
-def _stream(plan: ArrayPlan, stream: Any) -> int:
+def stream_of(plan: ArrayPlan, stream: Any) -> int:
+    """The handle of the stream that the work goes on."""
     if stream is None or plan.device == HOST:
         return plan.current_stream(plan.device)
     return stream_handle(stream)
 
 
-def _copy_fields(dst: Any, src: Any, stream: Any) -> None:
+def copy_fields(dst: Any, src: Any, copy_field: Callable[[Any, Any], None]) -> None:
+    """Copies a structured array field by field, and so leaves its padding alone."""
     if not (isinstance(dst, np.ndarray) and isinstance(src, np.ndarray)):
         raise TypeError("a structured dtype with padding can only be moved between NumPy arrays")
     if np.may_share_memory(dst, src):
         src = src.copy()
     for name in dst.dtype.names or ():
-        copy(dst[name], src[name], stream)
+        copy_field(dst[name], src[name])

@@ -19,13 +19,15 @@ from dmabench.arrays.tracing import is_traced
 from dmabench.arrays.views import stream_handle
 from dmabench.backends.gpu import GpuDevice
 
+NEEDS_A_TENSOR = "dst requires a gradient, so it needs a tensor as src, or torch.no_grad()"
+
 
 def copy(dst: Any, src: Any, stream: Any) -> None:
     may_overlap = _check_copy(dst, src)
     if _is_direct(dst, src):
-        direct.copy(dst, _detached(src), stream)
+        direct.copy(dst, detached(src), stream)
         return
-    with _on(stream, dst, src):
+    with on_stream(stream, dst, src):
         assign(dst, src.clone() if may_overlap else src)
 
 
@@ -33,7 +35,7 @@ def copy_many(pairs: Sequence[tuple[Any, Any]], stream: Any) -> None:
     for dst, src in pairs:
         _check_copy(dst, src)
     if all(_is_direct(dst, src) for dst, src in pairs):
-        direct.copy_many([(dst, _detached(src)) for dst, src in pairs], stream)
+        direct.copy_many([(dst, detached(src)) for dst, src in pairs], stream)
         return
     gpus = [_gpus_of(pair) for pair in pairs]
     # The host does its pairs at once, so where it has any, it must wait for the others.
@@ -45,7 +47,7 @@ def copy_many(pairs: Sequence[tuple[Any, Any]], stream: Any) -> None:
 
 
 def _gpus_of(arrays: Sequence[Any]) -> set[GpuDevice]:
-    real = [array for array in arrays if not are_tensors(array) or _has_memory(array)]
+    real = [array for array in arrays if not are_tensors(array) or has_memory(array)]
     return {device for array in real if (device := gpu_of(describe(array)[1]))}
 
 
@@ -55,21 +57,21 @@ def _is_direct(dst: Any, src: Any) -> bool:
 
 def fill(dst: Any, value: Any, stream: Any) -> None:
     if not are_tensors(dst):
-        direct.fill(dst, _detached(value), stream)
+        direct.fill(dst, detached(value), stream)
         return
     if is_plain(dst) and not is_traced() and (not are_tensors(value) or is_plain(value)):
         direct.fill(dst, value, stream)
         return
     check_not_a_leaf(dst)
-    if _has_memory(dst):
+    if has_memory(dst):
         destination_view(*describe(dst))
-    if are_tensors(value) and _has_memory(value):
+    if are_tensors(value) and has_memory(value):
         describe(value.resolve_conj().resolve_neg())  # PyTorch would crash on a freed storage
-    with _on(stream, dst):
+    with on_stream(stream, dst):
         if isinstance(value, int | float | complex):
             dst.fill_(value)
         else:
-            assign(dst, as_tensor(value.copy() if isinstance(value, np.ndarray) else value, dst))
+            assign(dst, as_tensor(value, dst))
 
 
 def are_tensors(*arrays: Any) -> bool:
@@ -84,21 +86,31 @@ def assign(dst: Any, src: Any) -> None:
 
 
 def as_tensor(value: Any, dst: Any) -> Any:
+    """A fill's value as a tensor that broadcasts to `dst`."""
+    tensor = converted(value, dst)
+    check_broadcast("value", tensor.shape, dst.shape)
+    return tensor
+
+
+def converted(value: Any, dst: Any) -> Any:
     """A fill's value, in new memory on the device of `dst`."""
     if are_tensors(value) and not value.is_cpu:
         raise TypeError("value must be a scalar, or an array in host memory")
     dtype = torch.float32 if dst.is_quantized else dst.dtype
     if are_tensors(value):
-        converted = value.to(dst.device, dtype, copy=True)
-    else:
-        converted = torch.as_tensor(value, dtype=dtype, device=dst.device)
-    check_broadcast("value", converted.shape, dst.shape)
-    return converted
+        return value.to(dst.device, dtype, copy=True)
+    if isinstance(value, np.ndarray):
+        value = value.copy()  # PyTorch takes no negative strides
+    return torch.as_tensor(value, dtype=dtype, device=dst.device)
 
 
 def check_tensors(dst: Any, src: Any) -> None:
     """The rules of `copy` that can be checked on tensors with no memory."""
     check_broadcast("src", src.shape, dst.shape)
+    check_pair(dst, src)
+
+
+def check_pair(dst: Any, src: Any) -> None:
     if dst.dtype != src.dtype:
         raise TypeError(f"dst has dtype {dst.dtype}, but src has {src.dtype}")
     if dst.device != src.device and dst.is_cuda and src.is_cuda:
@@ -116,7 +128,7 @@ def check_not_a_leaf(dst: Any) -> None:
 
 def _check_copy(dst: Any, src: Any) -> bool:
     """Raises if the copy is not allowed. Otherwise tells whether its sides may share bytes."""
-    if are_tensors(dst, src) and not (_has_memory(dst) and _has_memory(src)):
+    if are_tensors(dst, src) and not (has_memory(dst) and has_memory(src)):
         check_tensors(dst, src)
         return True
     views = checked_views(describe(dst), describe(src))
@@ -125,11 +137,11 @@ def _check_copy(dst: Any, src: Any) -> bool:
         if dst.is_quantized and _quantization(dst) != _quantization(src):
             raise ValueError("dst and src are quantized with unequal scales or zero points")
     elif are_tensors(dst) and is_tracked(dst):
-        raise ValueError("dst requires a gradient, so it needs a tensor as src, or torch.no_grad()")
+        raise ValueError(NEEDS_A_TENSOR)
     return overlap(*views)
 
 
-def _has_memory(tensor: Any) -> bool:
+def has_memory(tensor: Any) -> bool:
     """Whether its address and strides can be read. Under torch.jit.trace, sizes are tensors."""
     return not (is_opaque(tensor) or torch.jit.is_tracing())
 
@@ -141,12 +153,12 @@ def _quantization(tensor: Any) -> tuple[Any, ...]:
     return tensor.dim(), tensor.q_per_channel_axis(), scales.tolist(), zero_points.tolist()
 
 
-def _detached(array: Any) -> Any:
+def detached(array: Any) -> Any:
     """The source for another library's array, through which no gradient can flow anyway."""
     return array.detach() if are_tensors(array) else array
 
 
-def _on(stream: Any, *tensors: Any) -> AbstractContextManager[object]:
+def on_stream(stream: Any, *tensors: Any) -> AbstractContextManager[object]:
     """Makes `stream` PyTorch's current one for the length of a `with` block."""
     device = next((tensor.device for tensor in tensors if tensor.is_cuda), None)
     if stream is None or device is None:

@@ -36,12 +36,63 @@ def checked_views(dst: tuple[int, ArrayLayout], src: tuple[int, ArrayLayout]) ->
     if src_view.shape != dst_view.shape:
         check_broadcast("src", src_view.shape, dst_view.shape)
         src_view = broadcast(src_view, dst_view.shape)
-    _check_pair(dst_view, src_view)
-    backends = [layout[LIBRARY].backend for _, layout in (dst, src) if layout[DEVICE] != HOST]
+    _check_sides(dst_view, src_view, dst[1], src[1])
+    return dst_view, src_view
+
+
+def indexed_views(
+    dst: tuple[int, ArrayLayout],
+    src: tuple[int, ArrayLayout],
+    dst_places: int | None,
+    src_places: int | None,
+) -> tuple[View, View]:
+    """The two sides of `dst[dst_index] = src[src_index]`, for indices of those lengths.
+
+    They have equal shapes, and the indexed axis first. It keeps the stride of its array.
+    """
+    dst_view, src_view = view_of(*dst), view_of(*src)
+    _check_sides(dst_view, src_view, dst[1], src[1])
+    if dst_places is not None:
+        dst_view = dst_view._replace(shape=(dst_places, *dst_view.shape[1:]))
+    if src_places is None:
+        check_broadcast("src", src_view.shape, dst_view.shape)
+        return dst_view, broadcast(src_view, dst_view.shape)
+    if dst_places is not None:
+        check_indexed_ranks(len(dst_view.shape), len(src_view.shape))
+    src_view = src_view._replace(shape=(src_places, *src_view.shape[1:]))
+    check_broadcast("src[src_index]", src_view.shape, dst_view.shape)
+    rank = len(src_view.shape)
+    if rank > len(dst_view.shape):
+        dst_view = broadcast(dst_view, (1,) * (rank - len(dst_view.shape)) + dst_view.shape)
+    axis = len(dst_view.shape) - rank  # where the source's axis 0 falls
+
+    def with_axis_first(numbers: tuple[int, ...]) -> tuple[int, ...]:
+        return (numbers[axis], *numbers[:axis], *numbers[axis + 1 :])
+
+    shape = with_axis_first(dst_view.shape)
+    inner = with_axis_first(broadcast(src_view, dst_view.shape).strides)[1:]
+    return (
+        dst_view._replace(shape=shape, strides=with_axis_first(dst_view.strides)),
+        src_view._replace(shape=shape, strides=(src_view.strides[0], *inner)),
+    )
+
+
+def check_indexed_ranks(dst_rank: int, src_rank: int) -> None:
+    """With unequal ranks, the two indices would be for different axes of the copy."""
+    if dst_rank != src_rank:
+        raise ValueError(
+            f"with both indices, dst and src need equally many axes, not {dst_rank} and {src_rank}"
+        )
+
+
+def _check_sides(dst: View, src: View, dst_layout: ArrayLayout, src_layout: ArrayLayout) -> None:
+    _check_pair(dst, src)
+    backends = [
+        layout[LIBRARY].backend for layout in (dst_layout, src_layout) if layout[DEVICE] != HOST
+    ]
     if len(set(backends)) > 1:
         raise ValueError(f"dst is on a {backends[0]} device, but src is on a {backends[1]} device")
-    _check_writable(dst_view, dst[1])
-    return dst_view, src_view
+    _check_writable(dst, dst_layout)
 
 
 def check_broadcast(name: str, shape: Sequence[int], dst_shape: Sequence[int]) -> None:

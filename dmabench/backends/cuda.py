@@ -37,6 +37,7 @@ _FUNCTIONS = {
     "copy_3d": "cuMemcpy3DAsync",
     **{f"set_{bits}": f"cuMemsetD{bits}Async" for bits in (8, 16, 32)},
     **{f"set_2d_{bits}": f"cuMemsetD2D{bits}Async" for bits in (8, 16, 32)},
+    "pointer_attributes": "cuPointerGetAttributes",
     "launch": "cuLaunchKernel",
     "current_context": "cuCtxGetCurrent",
     "push_context": "cuCtxPushCurrent",

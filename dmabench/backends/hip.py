@@ -41,6 +41,7 @@ _FUNCTIONS = {
     "copy_3d": "hipMemcpy3DAsync",
     **{f"set_{bits}": f"hipMemsetD{bits}Async" for bits in (8, 16, 32)},
     "set_2d_8": "hipMemset2DAsync",
+    "pointer_attributes": "hipPointerGetAttributes",
     "launch": "hipModuleLaunchKernel",
     "current_context": "hipGetDevice",
     "push_context": "hipSetDevice",

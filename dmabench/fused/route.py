@@ -1,6 +1,7 @@
 """Runs the legs of a fused transfer in turn. plan/legs.py chooses them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.launcher import NO_LISTS, Launcher, ListAddresses, Move, launcher_for
@@ -8,10 +9,21 @@ from dmabench.fused.scratch import scratch
 from dmabench.plan.legs import Leg, Request, legs_of, payload_bytes_of, transfer_for
 from dmabench.plan.tuning import Tuning
 
+# Gives the move that reads the index lists at those addresses.
+IndexedMove = Callable[[ListAddresses], Move]
+
 
 def fused_move(request: Request, device: GpuDevice | None, tuning: Tuning) -> Move:
     """The function that does a request, in the timed build. With no device, the host does it."""
     return timed_move(launchers_of(request, device, tuning), device)
+
+
+def indexed_move(request: Request, device: GpuDevice | None, tuning: Tuning) -> IndexedMove:
+    """As `fused_move`, for a request with index lists, which may be others in each call."""
+    launchers = launchers_of(request, device, tuning)
+    if len(launchers) == 1:
+        return next(iter(launchers.values())).timed  # the same, in less time for each call
+    return partial(timed_move, launchers, device)
 
 
 def launchers_of(request: Request, device: GpuDevice | None, tuning: Tuning) -> dict[Leg, Launcher]:

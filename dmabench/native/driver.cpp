@@ -4,6 +4,27 @@
 #include <cstring>
 #include <stdexcept>
 
+namespace {
+
+// Makes the driver's context the thread's own for as long as it lives.
+class InContext {
+ public:
+  explicit InContext(const Driver& driver) : driver_(driver) {
+    if (driver.context) driver.check(driver.current_context(&before_), "context query");
+    if (before_ != driver.context)
+      driver.check(driver.push_context(driver.context), "context switch");
+  }
+  ~InContext() {
+    if (before_ != driver_.context) driver_.pop_context(&before_);
+  }
+
+ private:
+  const Driver& driver_;
+  void* before_ = nullptr;
+};
+
+}  // namespace
+
 Driver Driver::with(const Addresses& addresses) const {
   Driver driver = *this;
   const auto take = [&](const char* name, auto& function) {
@@ -26,8 +47,21 @@ Driver Driver::with(const Addresses& addresses) const {
   take("current_context", driver.current_context);
   take("push_context", driver.push_context);
   take("pop_context", driver.pop_context);
+  take("pointer_attributes", driver.pointer_attributes);
   take("context", driver.context);
   return driver;
+}
+
+bool Driver::knows_all(const u64* addresses, size_t count) const {
+  int memory_type = 2;  // CU_POINTER_ATTRIBUTE_MEMORY_TYPE, whose answer is 0 for pageable memory
+  const InContext entered(*this);
+  for (size_t k = 0; k < count; ++k) {
+    unsigned type = 0;
+    void* answer = &type;
+    check(pointer_attributes(1, &memory_type, &answer, addresses[k]), "pointer query");
+    if (!type) return false;
+  }
+  return true;
 }
 
 void Driver::fail(int code, const char* call) const {
@@ -42,14 +76,10 @@ namespace {
 void launch_with(const Launch& launch, const void* arguments, u64 stream) {
   void* list[] = {const_cast<void*>(arguments)};
   const Driver& driver = launch.driver;
-  void* context = nullptr;
-  if (driver.context) driver.check(driver.current_context(&context), "context query");
-  const bool switched = context != driver.context;
-  if (switched) driver.check(driver.push_context(driver.context), "context switch");
+  const InContext entered(driver);
   const int code =
       driver.launch(reinterpret_cast<void*>(launch.function), launch.blocks, 1, 1, launch.threads,
                     1, 1, launch.shared_bytes, reinterpret_cast<Stream>(stream), list, nullptr);
-  if (switched) driver.pop_context(&context);
   driver.check(code, "kernel launch");
 }
 

@@ -77,10 +77,14 @@ struct Driver {
   int (*current_context)(void** context);
   int (*push_context)(void* context);
   int (*pop_context)(void** context);
+  int (*pointer_attributes)(unsigned count, int* attributes, void** answers, u64 address);
   void* context;  // of the device; a caller's thread may have another, or none
 
   // A copy with these members, by name, replaced.
   Driver with(const Addresses& addresses) const;
+
+  // Whether the driver knows the memory at every one of these addresses: none is pageable.
+  bool knows_all(const u64* addresses, size_t count) const;
 
   void check(int code, const char* call) const {
     if (code) fail(code, call);
@@ -109,6 +113,6 @@ struct Launch {
   void operator()(u64 stream) const;
   // For arguments that begin with the destination and the source, as offsets from these.
   void on_buffers(u64 dst, u64 src, u64 stream) const;
-  // The same, for a kernel whose Plan begins with the addresses of two index lists.
+  // The same, for a kernel whose Plan begins with two addresses, such as those of index lists.
   void with_lists(u64 dst_list, u64 src_list, u64 dst, u64 src, u64 stream) const;
 };

@@ -16,6 +16,7 @@ struct {
   decltype(Driver::batch_with_fail_index) batch;
   int (*get_device)(int* number);
   int (*set_device)(int number);
+  int (*pointer_attributes)(hip::PointerAttributes*, u64 address);
 } runtime;
 
 int error_name(int code, const char** name) {
@@ -65,6 +66,14 @@ int batch(u64* dsts, u64* srcs, size_t* sizes, size_t count, BatchAttributes*, s
   return runtime.batch(dsts, srcs, sizes, count, nullptr, starts, 0, &failed, stream);
 }
 
+// It is only ever asked for the type of memory.
+int pointer_attributes(unsigned, int*, void** answers, u64 address) {
+  hip::PointerAttributes attributes{};
+  const int code = runtime.pointer_attributes(&attributes, address);
+  *static_cast<unsigned*>(answers[0]) = attributes.type;
+  return code;
+}
+
 // HIP has no stack of contexts, so a context here is a device's number plus one.
 int current_context(void** context) {
   int number = 0;
@@ -95,6 +104,7 @@ Driver hip_driver(const Addresses& addresses, bool widths_in_bytes) {
   adapt(driver.batch, runtime.batch, batch);
   adapt(driver.current_context, runtime.get_device, current_context);
   adapt(driver.push_context, runtime.set_device, push_context);
+  adapt(driver.pointer_attributes, runtime.pointer_attributes, pointer_attributes);
   driver.pop_context = pop_context;
   if (widths_in_bytes) {
     adapt(driver.set_2d_16, runtime.set_2d_16, set_2d_16);

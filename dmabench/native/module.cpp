@@ -125,6 +125,11 @@ void bind_driver(nb::module_& module) {
       .def("with_addresses", &Driver::with)
       .def_static("host", &host_driver)
       .def_static("hip", &hip_driver)
+      .def("knows_all",
+           [](const Driver& driver, nb::bytes addresses) {
+             return driver.knows_all(static_cast<const u64*>(addresses.data()),
+                                     addresses.size() / 8);
+           })
       .def(
           "copy",
           [](const Driver& driver, u64 dst, u64 src, u64 bytes, u64 stream) {

@@ -87,6 +87,7 @@ class Tuning:
     gather_below_stride_chunks: int  # at a longer source stride, more loads only touch more pages
     gather_max_slots_per_payload: float  # beyond this, too many of gather.cu's threads are idle
     max_batched_copy_bytes: int  # `copy_many` gives a larger copy a launch of its own
+    max_batched_sparse_link_bytes: int  # the same, for short chunks to or from the host
 
     # Up to these payloads, a kernel's set-up counts for more than its speed once it is under way.
     tiny_units: int  # elements.cu, which has the least, beats rows.cu
@@ -162,6 +163,7 @@ H200 = Tuning(
     gather_below_stride_chunks=16,
     gather_max_slots_per_payload=2,
     max_batched_copy_bytes=64 << 20,
+    max_batched_sparse_link_bytes=256 << 10,
     tiny_units=1 << 19,
     small_bytes=24 << 20,
     small_narrow_bytes=7 << 20,

@@ -1,5 +1,5 @@
-// The kernel for several unrelated copies in one launch. Each block works on one of them, as
-// elements.cu would.
+// The kernel for several unrelated copies in one launch. Each TEAM of threads works on one of them,
+// as a block of elements.cu would. With TABLE, the copies are listed in device memory.
 #include "memory.cuh"
 #include "walk.cuh"
 
@@ -9,18 +9,45 @@ constexpr int POOLED_AXES = 126;
 
 struct Copy {
   i64 dst, src;  // from the launch's own pointers
-  u32 first_block, units;
-  u16 first_axis, rank;
-  u32 width;
+  u32 first_team, units;
+  u32 first_axis;
+  u16 rank, width;
 };
 
-struct Plan {
-  Copy copies[MAX_COPIES];  // unused ones start past the last block
-  struct {
-    u64 steps[2];
-    DivisorOf<u32> length;
-  } axes[POOLED_AXES];
+struct PooledAxis {
+  u64 steps[2];
+  DivisorOf<u32> length;
 };
+
+#if TABLE
+// The table has the number of each team's copy, then the copies, and then their axes.
+struct Plan {
+  const u8* table;  // each launch sets it
+  u64 unused;
+  u64 copies_offset, axes_offset;
+
+  DMA_INLINE Copy copy_of(u32 team) const {
+    const u32 number = reinterpret_cast<const u32*>(table)[team];
+    return reinterpret_cast<const Copy*>(table + copies_offset)[number];
+  }
+  DMA_INLINE const PooledAxis& axis(u32 k) const {
+    return reinterpret_cast<const PooledAxis*>(table + axes_offset)[k];
+  }
+};
+#else
+struct Plan {
+  Copy copies[MAX_COPIES];  // unused ones start past the last team
+  PooledAxis axes[POOLED_AXES];
+
+  DMA_INLINE Copy copy_of(u32 team) const {
+    int found = 0;
+#pragma unroll
+    for (int k = 1; k < MAX_COPIES; ++k) found += team >= copies[k].first_team;
+    return copies[found];
+  }
+  DMA_INLINE const PooledAxis& axis(u32 k) const { return axes[k]; }
+};
+#endif
 
 template <int BYTES>
 DMA_INLINE void move(const Memory& memory, u8* dst, const u8* src, u32 first, u32 units,
@@ -28,33 +55,34 @@ DMA_INLINE void move(const Memory& memory, u8* dst, const u8* src, u32 first, u3
   Piece<BYTES> pieces[IN_FLIGHT] = {};
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
-    if (first + k * THREADS < units) pieces[k] = memory.load<BYTES>(src + i64(offsets[k][SRC]));
+    if (first + k * TEAM < units) pieces[k] = memory.load<BYTES>(src + i64(offsets[k][SRC]));
   }
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
-    if (first + k * THREADS < units) memory.store(dst + i64(offsets[k][DST]), pieces[k]);
+    if (first + k * TEAM < units) memory.store(dst + i64(offsets[k][DST]), pieces[k]);
   }
 }
 
 DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const u8* src,
                           Index block) {
-  int found = 0;
-#pragma unroll
-  for (int k = 1; k < MAX_COPIES; ++k) found += block >= plan.copies[k].first_block;
-  const Copy copy = plan.copies[found];
+  constexpr int TEAMS = THREADS / TEAM;
+  const u32 team = TEAMS > 1 ? block * TEAMS + threadIdx.x / TEAM : block;
+  const u32 member = TEAMS > 1 ? threadIdx.x % TEAM : threadIdx.x;
+  const Copy copy = plan.copy_of(team);
 
-  const u32 first = (block - copy.first_block) * (THREADS * IN_FLIGHT) + threadIdx.x;
+  const u32 first = (team - copy.first_team) * (TEAM * IN_FLIGHT) + member;
   u32 numbers[IN_FLIGHT];
   u64 offsets[IN_FLIGHT][2] = {};
 #pragma unroll
-  for (int k = 0; k < IN_FLIGHT; ++k) numbers[k] = first + k * THREADS;
+  for (int k = 0; k < IN_FLIGHT; ++k) numbers[k] = first + k * TEAM;
 #pragma unroll 1
-  for (int a = copy.first_axis; a < copy.first_axis + copy.rank; ++a) {
+  for (u32 a = copy.first_axis; a < copy.first_axis + copy.rank; ++a) {
+    const PooledAxis& axis = plan.axis(a);
 #pragma unroll
     for (int k = 0; k < IN_FLIGHT; ++k) {
-      offsets[k][DST] += numbers[k] * plan.axes[a].steps[DST];
-      offsets[k][SRC] += numbers[k] * plan.axes[a].steps[SRC];
-      numbers[k] = plan.axes[a].length.quotient(numbers[k]);
+      offsets[k][DST] += numbers[k] * axis.steps[DST];
+      offsets[k][SRC] += numbers[k] * axis.steps[SRC];
+      numbers[k] = axis.length.quotient(numbers[k]);
     }
   }
 

@@ -9,10 +9,11 @@ import re
 import subprocess
 import sys
 from collections import namedtuple
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import BUILT_IN
+from support import BUILT_IN, pattern, planned_together
 
 from dmabench.backends.gate import GateArguments
 from dmabench.backends.kernel_cache import kernel_source
@@ -20,7 +21,7 @@ from dmabench.measure.loads import LOAD_KERNELS, THREADS, LoadArguments
 from dmabench.patterns.catalogue import catalogue
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import Build
-from dmabench.plan.device.many import plan_many
+from dmabench.plan.legs import request_of, transfer_for
 from dmabench.plan.transfer import transfer_of
 from dmabench.plan.tuning import H200
 from dmabench.verify.structs import Audit, MemoryCheck, Neighbour, TableCheck, step_arguments
@@ -52,12 +53,27 @@ WIDE_ACCESSES = {
     "upload-contiguous": (True, True),
     "item-transpose-3": (True, True),
     "rank-32": (True, True),
-    "many": (True, True),
 }
-PLANS = {
-    name: plan_kernel(transfer_of(BUILT_IN[name]), H200) for name in WIDE_ACCESSES if name != "many"
+PLANS = {name: plan_kernel(transfer_of(BUILT_IN[name]), H200) for name in WIDE_ACCESSES}
+
+
+def by_index(block_bytes, memory, pitch=None):
+    side = {"strides": [block_bytes, pitch or 64 * block_bytes, 1], "indices": [*range(64)]}
+    one = pattern(shape=[64, 4, block_bytes], dst=side, src=side | {"memory": memory})
+    return plan_kernel(transfer_for(request_of(one)), H200)
+
+
+BLOCK = transfer_of(BUILT_IN["size-copy-4096"])
+MORE_PLANS = {
+    "many": planned_together([BLOCK]),
+    "many-uploads": planned_together([replace(BLOCK, src_on_host=True)] * 1024),
+    "indexed-blocks": by_index(256, "device"),
+    "indexed-odd-blocks": by_index(333, "device"),
+    "indexed-upload": by_index(16384, "pinned", pitch=1 << 30),
+    "indexed-odd-upload": by_index(16383, "pinned"),
 }
-(PLANS["many"],) = plan_many([transfer_of(BUILT_IN["size-copy-4096"])], H200)
+PLANS |= MORE_PLANS
+WIDE_ACCESSES |= dict.fromkeys(MORE_PLANS, (True, True))
 
 STEPS = dict.fromkeys(
     ("write_noise", "write_opposite", "compare_memory", "compare_opposite", "write_expected"),

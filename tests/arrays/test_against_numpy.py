@@ -83,6 +83,44 @@ def test_sources_and_nested_lists_broadcast(library, shape, extra_axes, data):
         assert library.host(actual).tobytes() == expected.tobytes()
 
 
+@seeded
+@given(
+    shape=shapes.filter(bool),
+    dtype=st.sampled_from(DTYPES),
+    listed=st.sampled_from(("dst", "src", "dst src", "fill")),
+    overlapping=st.booleans(),
+    data=st.data(),
+)
+def test_indices(library, shape, dtype, listed, overlapping, data):
+    (dst_size, dst), (src_size, src) = (
+        data.draw(windows(shape, not library.is_torch)) for _ in range(2)
+    )
+    places = data.draw(st.integers(0, shape[0])) if listed in ("dst src", "fill") else shape[0]
+    indices = {"dst": np.arange(places), "src": np.arange(places)}
+    if listed != "src":
+        indices["dst"] = np.array(data.draw(st.permutations(range(-1, shape[0]))))[:places]
+    if "src" in listed:
+        chosen = st.lists(st.integers(-1, shape[0] - 1), min_size=places, max_size=places)
+        indices["src"] = np.array(data.draw(chosen), int)
+    to, from_ = (one[(indices["dst"] >= 0) & (indices["src"] >= 0)] for one in indices.values())
+    indices = {
+        key: one.astype(data.draw(st.sampled_from(("i4", "i8")))) for key, one in indices.items()
+    }
+    if not overlapping:  # a device's index makes no temporary copy
+        indices = {key: library.own(one) for key, one in indices.items()}
+
+    expected, numpy = noise(max(dst_size, src_size) + src_size, dtype), Library("numpy")
+    actual, start = library.own(expected), 0 if overlapping else dst_size
+    if listed == "fill":
+        dst(numpy, expected)[to] = 7
+        dmabench.fill(dst(library, actual), 7, index=indices["dst"])
+    else:
+        dst(numpy, expected)[to] = src(numpy, expected[start:])[from_]
+        given = {f"{key}_index": indices[key] for key in listed.split()}
+        dmabench.copy(dst(library, actual), src(library, actual[start:]), **given)
+    assert library.host(actual).tobytes() == expected.tobytes()
+
+
 def test_a_broadcast_source_may_lie_in_the_destination(library):
     start = noise((40, 40), "i4")
     actual = library.own(start)
@@ -154,7 +192,7 @@ def test_copy_many_exchanges_a_halo_within_one_grid(library, dtype):
     assert np.array_equal(library.host(grid), np.pad(start[2:-2, 2:-2, 2:-2], 2, "wrap"))
 
 
-def test_copy_many_with_more_pairs_than_one_launch_takes(library):
+def test_copy_many_with_more_pairs_than_a_kernels_arguments_hold(library):
     start = noise((70, 33), "i2")
     dst, src = library.own(np.zeros((33, 70), "i2")), library.own(start)
     dmabench.copy_many((dst[:, k], src[k]) for k in range(70))

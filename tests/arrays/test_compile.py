@@ -26,6 +26,10 @@ def program(out, x, level):
     dmabench.copy_many([(out, turned), (out[0], out[-1]), (out[:, 0], x[0, :1])])
     dmabench.fill(out[1, 1:], level)
     dmabench.fill(turned[:2], [[1], [2]])
+    rows = torch.arange(3, device=x.device) - 1
+    dmabench.copy(turned, out, dst_index=rows, src_index=rows.int() + 2)
+    dmabench.fill(turned[:, :2], 3, index=rows + 1)
+    dmabench.fill(turned[:, 3:], [4, 5], index=rows)
     return turned * 2
 
 
@@ -44,6 +48,21 @@ def test_tracing_does_not_read_the_table_of_modules():
     tensors = torch.zeros(4, 5), torch.rand(5, 4)
     guards = torch._dynamo.explain(program)(*tensors, 0.5).out_guards
     assert guards and not [guard.name for guard in guards if "sys.modules" in guard.name]
+
+
+def test_gradients_by_index():
+    def loss(x, index):
+        out = torch.zeros(3)
+        dmabench.copy(out, x, src_index=index)
+        dmabench.fill(out, 0, index=index[:2])
+        return (out**2).sum()
+
+    x = torch.tensor([1.0, 2, 3], requires_grad=True)
+    compiled = torch.compile(loss, fullgraph=True, backend="aot_eager")
+    compiled(x, torch.tensor([2, -1, 1])).backward()
+    assert x.grad.tolist() == [0, 0, 6]
+    with pytest.raises(ValueError, match="has length 3"):
+        compiled(x, torch.tensor([2, 3, 1]))
 
 
 def test_gradients():
@@ -83,8 +102,10 @@ def test_the_operators_keep_their_schemas():
 
     checks = ("test_schema", "test_faketensor")
     for operator, source in ((operators.copy, torch.ones(3)), (operators.fill, 1)):
-        verdicts = torch.library.opcheck(operator, (torch.zeros(2, 3), source), test_utils=checks)
-        assert set(verdicts.values()) == {"SUCCESS"}
+        for index in ((), (torch.tensor([1]),)):
+            given = (torch.zeros(2, 3), source, *index)
+            verdicts = torch.library.opcheck(operator, given, test_utils=checks)
+            assert set(verdicts.values()) == {"SUCCESS"}
 
 
 FIRST_USE = """

@@ -2,84 +2,23 @@
 
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import host_hip
 import numpy as np
 import pytest
+from emulated import OnDevice
 from libraries import noise
-from support import BUILT_IN, device_of, require_backend, run_here
+from support import BUILT_IN, require_backend, run_here
 
 import dmabench
-from dmabench.arrays import gpus, plans, readers
-from dmabench.backends.allocation import host_bytes
+from dmabench.arrays import gpus, readers
 from dmabench.backends.features import Feature
 from dmabench.fused import launcher, refining
 from dmabench.fused.tuning import TILE_SEARCH
 from dmabench.plan.device import choice
 from dmabench.plan.device.tile_costs import best_tile
 from dmabench.runner.requests import Case
-
-DLPACK_ROCM = 10
-
-
-class OnDevice(np.ndarray):
-    """A DLPack array on HIP. That runtime's device memory is the host's, so NumPy makes views."""
-
-    told_stream = None
-
-    def __dlpack_device__(self):
-        return DLPACK_ROCM, 0
-
-    def __dlpack__(self, *, stream, max_version):
-        self.told_stream = stream
-        return np.asarray(self).__dlpack__(max_version=max_version)
-
-
-class Gpu:
-    def __init__(self, owner):
-        self.owner, self.device = owner, owner.enter_context(device_of("emulated"))
-        self.synchronize = self.device.synchronize
-        self.stream = owner.enter_context(self.device.new_stream())
-
-    def array(self, content, memory="device"):
-        block = self.owner.enter_context(self.device.allocate(content.nbytes, memory))
-        placed = host_bytes(block.address, content.nbytes).view(content.dtype)
-        placed = placed.reshape(content.shape)
-        placed[...] = content
-        return placed.view(OnDevice) if memory == "device" else placed
-
-    @contextmanager
-    def capture(self):
-        """In the strict mode, which is PyTorch's default. `replay` then launches and waits."""
-        from rocm.bindings import hip
-
-        strict = hip.hipStreamCaptureMode.hipStreamCaptureModeGlobal
-        hip.hipStreamBeginCapture(self.stream.handle, strict)
-        try:
-            yield self.stream.handle
-        finally:
-            _, graph = hip.hipStreamEndCapture(self.stream.handle)
-        _, runnable = hip.hipGraphInstantiateWithFlags(graph, 0)
-        self.replay = lambda: (hip.hipGraphLaunch(runnable, self.stream.handle), self.synchronize())
-
-
-@pytest.fixture
-def gpu(monkeypatch):
-    def forget_plans():
-        for cached in (plans.copy_plan, plans.fill_plan, plans.many_plan, gpus.gpu):
-            cached.cache_clear()
-
-    with ExitStack() as owner:
-        gpu = Gpu(owner)
-        monkeypatch.setattr(gpus, "open_device", lambda *_: gpu.device)
-        monkeypatch.setattr(gpus, "_kept", {})
-        monkeypatch.setitem(readers.READERS, OnDevice, None)
-        forget_plans()
-        owner.callback(forget_plans)
-        yield gpu
-        gpu.synchronize()
 
 
 @pytest.mark.parametrize("has_pool", [True, False])

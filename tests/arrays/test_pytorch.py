@@ -12,6 +12,8 @@ WRITES = {
     "copy": lambda dst: dmabench.copy(dst, torch.ones(3)),
     "from NumPy": lambda dst: dmabench.copy(dst, np.ones(3, "f4")),
     "fill": lambda dst: dmabench.fill(dst, 1),
+    "by index": lambda dst: dmabench.copy(dst, torch.ones(1), src_index=torch.tensor([0, 0, 0])),
+    "fill by index": lambda dst: dmabench.fill(dst, 1, index=np.arange(3)),
     "copy_many": lambda dst: dmabench.copy_many([(np.ones(1), np.ones(1)), (dst, torch.ones(3))]),
 }
 each_write = pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
@@ -85,7 +87,7 @@ def by_make_fx(function, x):
     return make_fx(lambda x: function(x))(x * 0)(x)
 
 
-@pytest.mark.parametrize(
+each_transform = pytest.mark.parametrize(
     "transform",
     [
         backward,
@@ -97,12 +99,41 @@ def by_make_fx(function, x):
     ],
     ids=["backward", "forward", "make_fx", "func.grad", "functionalize", "jit.trace"],
 )
+
+
+@each_transform
 def test_transforms_see_every_write(transform):
     def expected(x):
         return program(lambda dst, src: theirs(dst, src[0, 0] if np.ndim(src) == 3 else src), x)
 
     actual = transform(lambda x: program(ours, x), torch.arange(4.0))
     assert actual.any() and torch.equal(actual, transform(expected, torch.arange(4.0)))
+
+
+@each_transform
+def test_transforms_see_every_write_by_index(transform):
+    def by_index(x):
+        grid, index = x * torch.ones(4, 4), torch.tensor([2, -1, 0, 3], dtype=torch.int32)
+        dmabench.copy(grid, x[:, None] ** 2, dst_index=index, src_index=[1, 1, 3, -1])
+        dmabench.copy(grid, grid, src_index=index)
+        dmabench.fill(grid[:, 1:], 5.0, index=index[1:3])
+        return (grid**2 * torch.arange(16).reshape(4, 4)).sum()
+
+    def expected(x):
+        first = torch.cat([x[1:2] ** 2, torch.full((3,), 5.0)])
+        grid = torch.stack([first, x, x[3] ** 2 * torch.ones(4), x])
+        return (grid**2 * torch.arange(16).reshape(4, 4)).sum()
+
+    actual = transform(by_index, torch.arange(1.0, 5))
+    assert actual.any() and torch.equal(actual, transform(expected, torch.arange(1.0, 5)))
+
+
+def test_a_tracked_tensor_has_its_host_index_checked_too():
+    dst, src = torch.zeros(3), torch.ones(2, requires_grad=True)
+    for index, words in (([0, 3], "has length 3"), ([1, 1], "may not repeat")):
+        with pytest.raises(ValueError, match=words):
+            dmabench.copy(dst, src, dst_index=torch.tensor(index))
+    assert not dst.any()
 
 
 def test_gradients_pass_through_copy_many_and_a_fills_value():

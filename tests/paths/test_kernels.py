@@ -4,7 +4,7 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from support import BUILT_IN, is_small, kinds, pattern, run_here
+from support import BUILT_IN, is_small, kinds, pattern, planned_together, run_here
 
 from dmabench.backends import kernel_cache
 from dmabench.faults import Fault
@@ -12,7 +12,6 @@ from dmabench.fused import launcher
 from dmabench.paths import fused
 from dmabench.patterns.catalogue import catalogue
 from dmabench.plan.device import launch, tile_order
-from dmabench.plan.device.many import plan_many
 from dmabench.plan.device.tile_lattice import lattice_of
 from dmabench.plan.device.tile_shapes import tiles_of
 from dmabench.plan.device.tiles import plan_tiles
@@ -194,8 +193,7 @@ def test_many_copies_in_one_launch_pass_the_audit(monkeypatch, backend):
         pieces = [
             replace(transfer, axes=tuple(inner), dst_origin=d, src_origin=s) for d, s in origins
         ]
-        (plan,) = plan_many(pieces, tuning)
-        return plan
+        return planned_together(pieces, tuning)
 
     monkeypatch.setattr(launcher, "plan_kernel", by_planes)
     one = pattern(shape=[32, 70, 48], src={"strides": [5001, 64, 1]})

@@ -1,10 +1,9 @@
 from dataclasses import replace
 
 import pytest
-from support import BUILT_IN
+from support import BUILT_IN, planned_together
 
 from dmabench.plan.device.choice import plan_kernel
-from dmabench.plan.device.many import plan_many
 from dmabench.plan.transfer import transfer_of
 from dmabench.plan.tuning import H200
 
@@ -38,11 +37,11 @@ def test_another_tuning_changes_the_plan_and_leaves_no_trace(name, change):
 
 def test_another_tuning_changes_a_launch_of_many_copies():
     transfers = [transfer_of(BUILT_IN["size-copy-4096"])] * 3
-    (plan,) = plan_many(transfers, replace(H200, many_threads=32, in_flight=2))
+    plan = planned_together(transfers, replace(H200, many_threads=32, in_flight=2))
     assert (plan.threads, plan.blocks) == (32, 3 * 4096 // 16 // (32 * 2))
 
 
 def test_a_copy_too_large_for_a_shared_launch_is_refused():
     huge = replace(transfer_of(BUILT_IN["size-copy-4096"]), chunk_bytes=(1 << 32) + 1)
     with pytest.raises(ValueError, match="its own launch"):
-        list(plan_many([huge], H200))
+        planned_together([huge])

@@ -2,7 +2,7 @@ import ctypes
 
 import pytest
 from layouts import complaints
-from support import BUILT_IN
+from support import BUILT_IN, planned_together
 
 from dmabench.patterns.model import Pattern, Side
 from dmabench.plan.device import (
@@ -49,7 +49,7 @@ def plan_type(plan):
             fill = rows.Fill(plan.defines["FILL"])
             return rows.plan_type(indices, bool(plan.defines["SPLICE"]), fill, indexed)
         case "many.cu":
-            return many.Plan
+            return many.TablePlan if plan.table else many.Plan
     modules = {"gather": gather, "interleave": interleave, "tiles": tiles, "transpose": transpose}
     return modules[plan.source.removesuffix(".cu")].plan_type(indices)
 
@@ -95,8 +95,13 @@ def test_an_indexed_plan_begins_with_its_lists(monkeypatch, offset, source, wide
 
 @pytest.mark.parametrize("build", Build)
 def test_the_arguments_of_many_copies_match_in_every_build(build):
-    (plan,) = many.plan_many([transfer_of(BUILT_IN["size-copy-4096"])], H200)
-    assert_layout(plan, build)
+    assert_layout(planned_together([transfer_of(BUILT_IN["size-copy-4096"])]), build)
+
+
+def test_the_table_of_many_copies_matches():
+    plan = planned_together([transfer_of(BUILT_IN["size-copy-4096"])] * (many.MAX_COPIES + 1))
+    assert plan.table and many.TablePlan.table.offset == 0
+    assert_layout(plan)
 
 
 def strides_of(axis_type, prefix=""):

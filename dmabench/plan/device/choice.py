@@ -20,10 +20,14 @@ from dmabench.plan.tuning import Tuning
 
 def plan_kernel(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     """The one launch that carries out a transfer, which must not be empty."""
-    is_brief = transfer.payload_bytes <= tuning.brief_link_bytes
-    if transfer.crosses_link and (tuning.max_link_blocks or not is_brief):
+    if transfer.crosses_link and needs_few_blocks(transfer.payload_bytes, tuning):
         return _in_few_blocks(transfer, tuning)
     return _in_its_family(transfer, tuning)
+
+
+def needs_few_blocks(link_bytes: int, tuning: Tuning) -> bool:
+    """Whether a launch that moves this much to or from the host would hold up other kernels."""
+    return bool(tuning.max_link_blocks) or link_bytes > tuning.brief_link_bytes
 
 
 @lru_cache(maxsize=16)
@@ -46,12 +50,19 @@ def _with_large_blocks(tuning: Tuning, is_upload: bool) -> Tuning:
 def _in_few_blocks(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     """A grid just large enough to fill the link to the host. Its blocks loop over the plan's."""
     plan = _in_its_family(transfer, _with_large_blocks(tuning, transfer.src_on_host))
-    in_flight_bytes = _in_flight_bytes(transfer, tuning)
-    grid_blocks = ceil_div(plan.blocks * in_flight_bytes, transfer.payload_bytes)
-    if transfer.lists:
-        grid_blocks = min(grid_blocks * tuning.indexed_link_factor, tuning.indexed_link_blocks)
-    grid_blocks = min(grid_blocks, tuning.max_link_blocks or grid_blocks)
+    looks_up = bool(transfer.lists)
+    grid_blocks = link_blocks(transfer, plan.blocks, transfer.payload_bytes, tuning, looks_up)
     return plan._replace(defines={**plan.defines, "FEW_BLOCKS": 1}, max_grid_blocks=grid_blocks)
+
+
+def link_blocks(
+    like: Transfer, blocks: int, payload_bytes: int, tuning: Tuning, looks_up: bool
+) -> int:
+    """How many of a plan's `blocks` fill the link. `looks_up` is whether they must read a table."""
+    grid_blocks = ceil_div(blocks * _in_flight_bytes(like, tuning), payload_bytes)
+    if looks_up:
+        grid_blocks = min(grid_blocks * tuning.indexed_link_factor, tuning.indexed_link_blocks)
+    return min(grid_blocks, tuning.max_link_blocks or grid_blocks)
 
 
 def _in_flight_bytes(transfer: Transfer, tuning: Tuning) -> int:

@@ -54,7 +54,7 @@ class KernelPlan(NamedTuple):
     dst_origin: int
     src_origin: int
     fields: bytes  # the kernel's `Plan`, packed
-    table: bytes = b""  # to be placed on the device, and passed as the source
+    table: bytes = b""  # to be placed on the device: a fill's source, or what many.cu is to copy
     max_grid_blocks: int | None = None  # for a kernel that loops over its `blocks`
     is_provisional: bool = False  # a search among tiles was left out, and may find a faster plan
 
