@@ -14,7 +14,7 @@ from dmabench._native import SharedProgress
 from dmabench.backends import default_backend, open_device
 from dmabench.patterns.catalogue import catalogue, workloads
 from dmabench.patterns.files import parse
-from dmabench.patterns.model import buffer_bytes, sides
+from dmabench.patterns.model import Pattern, Side, buffer_bytes, sides
 from dmabench.plan.device.many import Copies, plan_many
 from dmabench.plan.tuning import H200
 from dmabench.runner.worker_thread import WorkerThread
@@ -22,6 +22,15 @@ from dmabench.runner.worker_thread import WorkerThread
 ROOT = Path(__file__).parent.parent
 INCLUDE = ROOT / "dmabench/include"
 BUILT_IN = {pattern.name: pattern for pattern in catalogue() + workloads()}
+BLOCKS = Pattern(
+    "blocks",
+    "copy",
+    (5, 3, 12),
+    4,
+    dst=Side((56, 512, 4), indices=[7, 2, -1, 4, 0]),
+    src=Side((144, 48, 4), indices=[0, 2, 1, 3, 2]),
+)
+FIELDS = Pattern("fields", "copy", (8,), 8, Side((32,)), Side((32,), 24, buffer="dst"))
 COMMAND = [sys.executable, "-P", "-m", "dmabench"]
 GPUS = ["hip"] if default_backend() == "hip" else ["cuda", "hip-on-cuda"]
 _EMULATED = {"emulated": "host_hip.backend:Wave64", "emulated-32": "host_hip.backend:Wave32"}

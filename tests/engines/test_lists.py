@@ -5,14 +5,13 @@ from pathlib import Path
 import pytest
 from brute_force import byte_offsets, small_patterns
 from c_libraries import C99, build
-from support import ROOT, kinds
+from support import FIELDS, ROOT, kinds
 
 from dmabench.patterns.model import Pattern, Side, is_indexed
 from dmabench.runner.requests import Case
 
 ENGINES = Path(__file__).with_name("listed_engines.py")
 SMALL = small_patterns(45, seed=1)
-FIELDS = Pattern("fields", "copy", (8,), 8, Side((32,)), Side((32,), 24, buffer="dst"))
 
 
 def blocks(src=(0, 2, 1, 3), dst=(4, 5, 6, 7), memory="device"):

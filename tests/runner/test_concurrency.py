@@ -1,16 +1,28 @@
 """Cases that run between other streams, and beside another writer."""
 
+from itertools import product
 from types import SimpleNamespace
 
 import pytest
 from host_hip import environment
-from support import BUILT_IN, GPUS, document_of, kinds, pattern, require_backend, run_here
+from support import (
+    BLOCKS,
+    BUILT_IN,
+    FIELDS,
+    GPUS,
+    document_of,
+    kinds,
+    pattern,
+    require_backend,
+    run_here,
+)
 
 from dmabench.faults import Fault
 from dmabench.runner.requests import Case, ConcurrencyCheck
 from dmabench.verify.neighbour import NeighbourWriter, watched_offsets
 from dmabench.verify.oracle import Oracle
 
+STRIDED = ("align-copy-3-5", "fill-rows-3b", "download-pinned-rows")
 ENGINES = """
 def rewrites_gaps(job):
     whole = job.dst.copy()
@@ -34,10 +46,17 @@ def engines(tmp_path):
 
 @pytest.mark.parametrize("backend", ["cpu", "emulated", *GPUS])
 @pytest.mark.parametrize("concurrency", ConcurrencyCheck)
-@pytest.mark.parametrize("path", ["naive", "pitched", "fused"])
-@pytest.mark.parametrize("name", ["align-copy-3-5", "fill-rows-3b", "download-pinned-rows"])
-def test_right_paths_pass_beside_other_streams(supervisors, backend, concurrency, path, name):
-    result = supervisors(backend).run(Case(BUILT_IN[name], path, concurrency=concurrency))
+@pytest.mark.parametrize(
+    ("path", "one"),
+    [
+        *product(["naive", "pitched", "fused"], map(BUILT_IN.get, STRIDED)),
+        ("fused", BLOCKS),
+        ("pitched", FIELDS),
+    ],
+    ids=lambda value: getattr(value, "name", value),
+)
+def test_right_paths_pass_beside_other_streams(supervisors, backend, concurrency, path, one):
+    result = supervisors(backend).run(Case(one, path, concurrency=concurrency))
     assert result.path == f"{path}+{concurrency}"
     if (backend, concurrency) == ("cpu", "ordering"):
         assert result.verdict == "skipped"

@@ -3,14 +3,20 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from support import BUILT_IN, GPUS, kinds, largest_buffer_bytes, slow_if_huge
+from support import BLOCKS, BUILT_IN, FIELDS, GPUS, kinds, largest_buffer_bytes, slow_if_huge
 
 from dmabench.faults import Fault
-from dmabench.patterns.randomised import random_pattern
+from dmabench.patterns.sets import SETS
 from dmabench.results import Verdict
 from dmabench.runner.reduction import Reducer, Target
 from dmabench.runner.requests import Case, Limits
-from dmabench.runner.selftest import can_exist, selftest_cases, try_fault
+from dmabench.runner.selftest import (
+    CONCURRENCY_CHECKS,
+    can_exist,
+    pattern_for,
+    selftest_cases,
+    try_fault,
+)
 
 CASES = selftest_cases(["naive", "pitched", "fused"])
 LEDGER_ONLY = {
@@ -68,6 +74,15 @@ def test_each_fault_is_caught_by_the_right_evidence(supervisors, monkeypatch, ba
             assert evidence == expected and table[case.fault] in kinds(result)
 
 
+@pytest.mark.parametrize("one", [BLOCKS, FIELDS], ids=lambda one: one.name)
+@pytest.mark.parametrize("path", ["naive", "fused"])
+def test_the_usual_faults_show_with_index_lists_and_in_one_buffer(cpu, path, one):
+    expected = LEDGER_ONLY | MEMORY_ONLY | BOTH | {"stale-data": "wrong-data"}
+    for fault, kind in expected.items():
+        if fault not in CONCURRENCY_CHECKS and pattern_for(Fault(fault)).name in BUILT_IN:
+            assert kind in kinds(cpu.run(Case(one, path, Fault(fault)))), fault
+
+
 def test_a_fault_that_survives_fails_the_selftest(cpu):
     result = try_fault(
         cpu, Case(BUILT_IN["padded-planes-control"], "pitched", Fault.STALLED_CURSOR)
@@ -91,9 +106,16 @@ def test_the_stalled_cursor_is_named_with_its_counter(cpu):
     assert "counter at 0" in result.findings[0].message
 
 
+FUZZED_IN = {
+    "unpermuted-run": "indexed",
+    "padding-written": "indexed",
+    "in-place-skipped": "in-place",
+}
+
+
 def first_failure(supervisor, path, fault):
     for number in range(500):
-        one = random_pattern(3, number)
+        one = SETS[FUZZED_IN.get(fault, "catalogue")].random(3, number)
         huge = largest_buffer_bytes(one) > 1 << 32
         if huge == (fault == "wrap-32"):  # the others only take time
             result = supervisor.run(case := Case(one, path, fault))
