@@ -212,6 +212,11 @@ class CudaDevice(GpuDevice):
             compiler=Release("CUDA", *nvrtc.getVersion()),
         )
 
+    def unpin_cache_lines(self) -> None:
+        if self._attribute("MaxPersistingL2CacheSize"):
+            with self.current():
+                _checked(cu.cuCtxResetPersistingL2Cache())
+
     def free_device_bytes(self) -> int:
         return int(runtime.memGetInfo()[0])
 

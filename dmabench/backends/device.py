@@ -168,6 +168,9 @@ class Device(Closable):
         """Versions that do not fit together."""
         return []
 
+    def unpin_cache_lines(self) -> None:  # noqa: B027
+        """Makes ordinary again any lines that a kernel has asked the cache to keep."""
+
     def require(self, feature: Feature) -> None:
         if feature in self.missing:
             raise Skip(f"no {feature}: {self.missing[feature]}")

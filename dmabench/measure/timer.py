@@ -116,6 +116,8 @@ class Timer(Closable):
             words = host_bytes(filler.address, filler.size_bytes).view(np.uint64)
             np.add(words, 1, out=words)
         else:
+            # Lines loaded with `evict_last`, as torch.compile's are, would outlast any memset.
+            self._device.unpin_cache_lines()
             stream.zero(filler.address, filler.size_bytes)
 
     def close(self) -> None:
