@@ -89,13 +89,16 @@ class Tuning:
     max_batched_copy_bytes: int  # `copy_many` gives a larger copy a launch of its own
 
     # Up to these payloads, a kernel's set-up counts for more than its speed once it is under way.
+    single_unit_bytes: int  # a thread of elements.cu moves just one unit
     tiny_units: int  # elements.cu, which has the least, beats rows.cu
     small_bytes: int  # the other kernels beat tiles.cu
     small_narrow_bytes: int  # the same, where they would make narrow or partial accesses
 
     # The tiles of transpose.cu.
-    transpose_blocks_per_sm: int  # it aims at this many
+    one_wave_bytes: int  # up to this payload, all its blocks can be resident at once,
+    one_wave_in_flight: int  # if they save registers with only this many loads a thread
     transpose_tile_bytes: tuple[int, int]  # the least and the most
+    transpose_two_line_tile_bytes: int  # from this size, a tile's rows are two cache lines long
     transpose_max_row_bytes: int
 
     # Rows this long are laid out from a sector boundary. In shorter ones, the idle threads that
@@ -156,11 +159,14 @@ H200 = Tuning(
     gather_below_stride_chunks=16,
     gather_max_slots_per_payload=2,
     max_batched_copy_bytes=64 << 20,
+    single_unit_bytes=768 << 10,
     tiny_units=1 << 19,
     small_bytes=24 << 20,
     small_narrow_bytes=7 << 20,
-    transpose_blocks_per_sm=4,
-    transpose_tile_bytes=(4 << 10, 16 << 10),
+    one_wave_bytes=9 << 20,
+    one_wave_in_flight=2,
+    transpose_tile_bytes=(2 << 10, 16 << 10),
+    transpose_two_line_tile_bytes=8 << 10,
     transpose_max_row_bytes=512,
     sector_aligned_row_bytes=128,
     sector_aligned_gather_bytes=1024,

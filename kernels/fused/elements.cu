@@ -5,7 +5,7 @@
 #include "walk.cuh"
 
 struct Plan {
-  Index units, prefetch;
+  Index units;
   Modulus value_units;
   Walk<2> walk;
 #if FILL
@@ -62,7 +62,7 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   for (int k = 0; k < IN_FLIGHT; ++k) {
     const Index unit = first + k * THREADS;
     if (unit >= plan.units) continue;
-    if (plan.prefetch) prefetch_sector(dst + Offset(offsets[k][DST]));
+    if (PREFETCH) prefetch_sector(dst + Offset(offsets[k][DST]));
     pieces[k] = fetch(memory, plan, src + Offset(offsets[k][SRC]), unit);
   }
   // With their bytes' origins, the units would not fit the registers of a large block.

@@ -36,6 +36,10 @@ extern "C" __global__ void BOUNDS kernel(const DMA_IN_PLACE Arguments arguments)
   for (u64 block = blockIdx.x; block < arguments.blocks; block += gridDim.x) {
     run_block(memory, read_afresh(arguments).plan, arguments.dst, arguments.src, Index(block));
     if (USES_SHARED) __syncthreads();
+#if PACED && defined(__CUDA_ARCH__)
+    // Stores to the host would otherwise pile up before the link, and hold up other kernels'.
+    __threadfence();
+#endif
   }
 #else
   run_block(memory, arguments.plan, arguments.dst, arguments.src, blockIdx.x);

@@ -18,70 +18,79 @@ struct Plan {
   Index shared_pitch;                   // equals src_row_stride modulo BANK_BYTES
   Modulus row_vectors;                  // the threads that load one row
   Index rows_at_once, columns_at_once;  // that a block has whole teams of threads for
-  Walk<2> matrices;
+  Walk<2> matrices;                     // has at most one axis, unless MANY_AXES
 };
 
-// Where in shared memory a row's first element lies. The start of its vector fits before it.
-DMA_INLINE u32 shared_row(const Plan& plan, const u8* src, u32 row) {
-  return 16 + u32(u64(src) % BANK_BYTES) + row * u32(plan.shared_pitch);
+// The part of a matrix that one block moves.
+struct Tile {
+  Index origin[2];  // its first element's offsets
+  u32 rows, row_bytes;
+  u32 shared_origin;  // with room before it for the start of the first vector
+};
+
+DMA_INLINE Tile tile_of(const Plan& plan, const u8* src, Index block) {
+  const Index band = plan.tiles_down.quotient(block);  // of columns, counted over all matrices
+  const Index first_row = plan.tiles_down.remainder(block) * plan.tile_rows.value;
+  const Index first_column = plan.tiles_across.remainder(band) * plan.tile_columns;
+  Tile tile;
+  tile.rows = u32(smaller(plan.tile_rows.value, plan.height - first_row));
+  tile.row_bytes = u32(smaller(plan.tile_columns, plan.width - first_column)) * ELEMENT;
+  tile.origin[DST] = first_row * ELEMENT + first_column * plan.dst_column_stride;
+  tile.origin[SRC] = first_column * ELEMENT + first_row * plan.src_row_stride;
+  Index matrix = plan.tiles_across.quotient(band);
+  if (MANY_AXES) {
+    plan.matrices.locate(matrix, tile.origin);
+  } else {
+    plan.matrices.add_axis(0, matrix, tile.origin);
+  }
+  tile.shared_origin = 16 + (ELEMENT < 4 ? (u32(u64(src)) + u32(tile.origin[SRC])) % 4 : 0);
+  return tile;
 }
 
-DMA_INLINE void load_rows(const Memory& memory, const Plan& plan, const u8* src, u32 rows,
-                          u32 columns) {
+DMA_INLINE void load_rows(const Memory& memory, const Plan& plan, const Tile& tile, const u8* src) {
   const u32 teams = u32(plan.rows_at_once), team = u32(plan.row_vectors.quotient(threadIdx.x));
   const int lane = int(threadIdx.x - team * u32(plan.row_vectors.value));
+  const u32 rows = team < teams ? tile.rows : 0;
   Vector vectors[IN_FLIGHT];
   int starts[IN_FLIGHT];  // from the row's first element
   bool wanted[IN_FLIGHT];
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
     const u32 row = team + k * teams;
-    const u8* first = src + Offset(row * plan.src_row_stride);
-    starts[k] = lane * 16 - int(u64(first) % 16);
-    wanted[k] = team < teams && row < rows && starts[k] < int(columns * ELEMENT);
-    vectors[k] = memory.load_if<16>(wanted[k], first + starts[k]);
+    const Index first = tile.origin[SRC] + row * plan.src_row_stride;
+    starts[k] = lane * 16 - int((u32(u64(src)) + u32(first)) % 16);
+    wanted[k] = row < rows && starts[k] < int(tile.row_bytes);
+    vectors[k] = memory.load_if<16>(wanted[k], src + Offset(first + starts[k]));
   }
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
-    if (!wanted[k]) continue;
-    const u32 place = shared_row(plan, src, team + k * teams) + starts[k];
+    const int place = tile.shared_origin + (team + k * teams) * u32(plan.shared_pitch) + starts[k];
 #pragma unroll
     for (int at = 0; at < 16; at += BANK_BYTES) {
-      memory.store_shared(place + at, part_of<BANK_BYTES>(vectors[k], at));
+      if (wanted[k]) memory.store_shared(place + at, part_of<BANK_BYTES>(vectors[k], at));
     }
   }
 }
 
-DMA_INLINE void store_columns(const Memory& memory, const Plan& plan, u8* dst, const u8* src,
-                              u32 rows, u32 columns) {
+DMA_INLINE void store_columns(const Memory& memory, const Plan& plan, const Tile& tile, u8* dst) {
   const u32 teams = u32(plan.columns_at_once), team = u32(plan.tile_rows.quotient(threadIdx.x));
   const u32 row = threadIdx.x - team * u32(plan.tile_rows.value);
-  if (team >= teams || row >= rows) return;
-  const u32 start = shared_row(plan, src, row), end = start + columns * ELEMENT;
-  dst += Offset(row * ELEMENT + team * plan.dst_column_stride);
+  if (team >= teams || row >= tile.rows) return;
+  const u32 start = tile.shared_origin + row * u32(plan.shared_pitch);
+  dst += Offset(tile.origin[DST] + row * ELEMENT + team * plan.dst_column_stride);
 #pragma unroll 1
-  for (u32 place = start + team * ELEMENT; place < end; place += teams * ELEMENT) {
-    memory.store(dst, memory.load_shared<ELEMENT>(place));
+  for (u32 at = start + team * ELEMENT; at < start + tile.row_bytes; at += teams * ELEMENT) {
+    memory.store(dst, memory.load_shared<ELEMENT>(at));
     dst += Offset(teams * plan.dst_column_stride);
   }
 }
 
 DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const u8* src,
                           Index block) {
-  const Index band = plan.tiles_down.quotient(block);  // of columns, counted over all matrices
-  const Index first_row = plan.tiles_down.remainder(block) * plan.tile_rows.value;
-  const Index first_column = plan.tiles_across.remainder(band) * plan.tile_columns;
-  const u32 rows = u32(smaller(plan.tile_rows.value, plan.height - first_row));
-  const u32 columns = u32(smaller(plan.tile_columns, plan.width - first_column));
-
-  Index origin[2];
-  origin[DST] = first_row * ELEMENT + first_column * plan.dst_column_stride;
-  origin[SRC] = first_column * ELEMENT + first_row * plan.src_row_stride;
-  plan.matrices.locate(plan.tiles_across.quotient(band), origin);
-  src += Offset(origin[SRC]);
-  load_rows(memory, plan, src, rows, columns);
+  const Tile tile = tile_of(plan, src, block);
+  load_rows(memory, plan, tile, src);
   __syncthreads();
-  store_columns(memory, plan, dst + Offset(origin[DST]), src, rows, columns);
+  store_columns(memory, plan, tile, dst);
 }
 
 constexpr bool USES_SHARED = true;

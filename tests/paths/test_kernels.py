@@ -50,8 +50,8 @@ def test_windows_together_cover_every_chunk_once(monkeypatch, backend):
         ),
         (
             "transpose-odd-2b",
-            "shared_row(plan, src, row),",
-            "shared_row(plan, src, row / 2),",
+            "shared_origin + row * u32",
+            "shared_origin + row / 2 * u32",
             "src-offset",
         ),
         ("align-copy-3-5", "(1u << last) - (1u << first)", "(1u << last) - 1", "dst-offset"),
@@ -160,6 +160,13 @@ def test_the_catalogue_with_the_plans_of_larger_patterns(monkeypatch, backend, s
 def test_rgb_pixels_among_rgba_ones(backend, keys):
     assert launcher.plan_kernel(transfer_of(pattern(**keys)), H200).defines["WIDTH"] == 3
     assert run(backend, pattern(**keys)).verdict == "pass"
+
+
+@pytest.mark.parametrize("backend", ["emulated", "cuda"])
+def test_a_small_transpose_of_matrices_along_two_axes(backend):
+    one = pattern(shape=[3, 2, 40, 33], itemsize=2, src={"strides": [2700, 9002, 2, 80]})
+    assert launcher.plan_kernel(transfer_of(one), H200).defines["MANY_AXES"]
+    assert run(backend, one).verdict == "pass"
 
 
 @pytest.mark.parametrize("wide", [False, True])

@@ -28,6 +28,11 @@ def test_a_long_transfer_leaves_most_multiprocessors_free(name):
     assert plan.grid_blocks <= 8 < plan.blocks
 
 
+@pytest.mark.parametrize(("name", "paced"), [("upload-contiguous", 0), ("download-contiguous", 1)])
+def test_only_stores_to_the_host_are_paced(name, paced):
+    assert plan_kernel(transfer_of(BUILT_IN[name]), H200).defines["PACED"] == paced
+
+
 def test_the_cap_leaves_transfers_on_the_device_alone():
     transfer = transfer_of(BUILT_IN["rows-4k"])
     assert plan_kernel(transfer, replace(H200, max_link_blocks=1)) == plan_kernel(transfer, H200)

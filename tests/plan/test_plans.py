@@ -96,7 +96,7 @@ def test_transposes_have_one_kind_of_kernel_while_small_and_one_when_large(items
         one = pattern(shape=[rows, columns], itemsize=itemsize, src=strides)
         return plan_kernel(transfer_of(one), H200).defines
 
-    assert kind(256, 512) == kind(1001, 33) == kind(1008, 2400)
+    assert kind(256, 512) == kind(1001, 33) == kind(1008, 1100)
     assert kind(8192, 4096) == kind(4096, 32768) == kind(10_080, 24_000)
 
 

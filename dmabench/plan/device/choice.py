@@ -47,7 +47,8 @@ def _in_few_blocks(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     in_flight_bytes = _in_flight_bytes(transfer, tuning)
     grid_blocks = ceil_div(plan.blocks * in_flight_bytes, transfer.payload_bytes)
     grid_blocks = min(grid_blocks, tuning.max_link_blocks or grid_blocks)
-    return plan._replace(defines={**plan.defines, "FEW_BLOCKS": 1}, max_grid_blocks=grid_blocks)
+    defines = {**plan.defines, "FEW_BLOCKS": 1, "PACED": int(transfer.dst_on_host)}
+    return plan._replace(defines=defines, max_grid_blocks=grid_blocks)
 
 
 def _in_flight_bytes(transfer: Transfer, tuning: Tuning) -> int:

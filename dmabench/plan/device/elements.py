@@ -21,7 +21,6 @@ def plan_type(indices: Indices, fill: bool) -> type[CStruct]:
     class Head(CStruct):
         _fields_ = (
             ("units", indices.Index),
-            ("prefetch", indices.Index),
             ("value_units", indices.Modulus),
             ("walk", walk_type(indices, 2)),
         )
@@ -56,10 +55,7 @@ def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     units = transfer.payload_bytes // width
     threads = tuning.element_threads
     read_once = _reads_lines_once(transfer, tuning)
-    in_flight = min(tuning.element_in_flight_bytes // width, tuning.in_flight)
-    # A small transfer has few pages to scatter over, and fewer blocks start sooner.
-    if transfer.payload_bytes <= tuning.small_bytes and transfer.chunk_bytes > SECTOR_BYTES:
-        in_flight = tuning.in_flight
+    in_flight = _in_flight(transfer, width, tuning)
     # Short chunks gain from a prefetch only where they touch every sector.
     prefetch = wants_prefetch(transfer, tuning) and (
         transfer.chunk_bytes > SECTOR_BYTES or transfer.axes[-1].dst_stride <= SECTOR_BYTES
@@ -68,7 +64,7 @@ def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
 
     indices = indices_for(transfer, units)
     plan = plan_type(indices, bool(transfer.value))(
-        units=units, prefetch=prefetch, value_units=indices.modulus(value_bytes // width)
+        units=units, value_units=indices.modulus(value_bytes // width)
     )
     indices.fill_walk(plan.walk, axes)
     if transfer.value:
@@ -81,6 +77,8 @@ def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
             "WIDTH": width,
             "FILL": int(bool(transfer.value)),
             "READ_ONCE": int(read_once),
+            "FETCH_BYTES": _fetch_bytes(transfer, tuning),
+            "PREFETCH": int(prefetch),
             "WIDE": int(indices is WIDE),
             "THREADS": threads,
             "IN_FLIGHT": in_flight,
@@ -92,6 +90,26 @@ def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
         transfer.src_origin,
         bytes(plan),
     )
+
+
+def _in_flight(transfer: Transfer, width: int, tuning: Tuning) -> int:
+    """The units that each thread moves."""
+    payload_bytes = transfer.payload_bytes
+    if payload_bytes <= tuning.single_unit_bytes and width >= 4 and not transfer.crosses_link:
+        return 1
+    # A small transfer has few pages to scatter over, and fewer blocks start sooner.
+    if payload_bytes <= tuning.small_bytes and transfer.chunk_bytes > SECTOR_BYTES:
+        return tuning.in_flight
+    return min(tuning.element_in_flight_bytes // width, tuning.in_flight)
+
+
+def _fetch_bytes(transfer: Transfer, tuning: Tuning) -> int:
+    """Where chunks share cache lines, one load asks L2 for what the next chunk's will need."""
+    chunk_bytes, payload_bytes = transfer.chunk_bytes, transfer.payload_bytes
+    if transfer.crosses_link or not transfer.axes or payload_bytes > tuning.small_bytes:
+        return 0
+    shares_lines = transfer.src_span_bytes == payload_bytes and chunk_bytes % tuning.line_bytes
+    return tuning.aligned_fetch_bytes if shares_lines and chunk_bytes > SECTOR_BYTES else 0
 
 
 def _is_rgb_in_even_places(transfer: Transfer) -> bool:

@@ -63,14 +63,14 @@ def matrices_of(transfer: Transfer, tuning: Tuning) -> Matrices | None:
 
 
 def _tile_shape(transfer: Transfer, matrices: Matrices, tuning: Tuning) -> tuple[int, int]:
-    """The rows and columns that a block would best take: few enough to give every SM several."""
+    """The rows and columns that a block would best take: few enough to give every SM some."""
     element, (down, across, _) = transfer.chunk_bytes, matrices
-    blocks = tuning.multiprocessors * tuning.transpose_blocks_per_sm
     least_bytes, most_bytes = tuning.transpose_tile_bytes
-    tile_bytes = min(
-        max(floor_power_of_two(transfer.payload_bytes // blocks), least_bytes), most_bytes
-    )
-    row_bytes = min(across.length * element, tuning.line_bytes)
+    share_bytes = floor_power_of_two(transfer.payload_bytes // tuning.multiprocessors)
+    tile_bytes = min(max(share_bytes, least_bytes), most_bytes)
+    # Rows of two lines would leave narrow elements, or a small tile, with too short columns.
+    lines = 2 if element >= 4 and tile_bytes >= tuning.transpose_two_line_tile_bytes else 1
+    row_bytes = min(across.length * element, lines * tuning.line_bytes)
     rows = min(floor_power_of_two(tile_bytes // row_bytes), tuning.transpose_threads)
     if down.length < rows:
         rows = down.length
@@ -80,7 +80,9 @@ def _tile_shape(transfer: Transfer, matrices: Matrices, tuning: Tuning) -> tuple
 
 def plan_transpose(transfer: Transfer, matrices: Matrices, tuning: Tuning) -> KernelPlan:
     element, (down, across, others) = transfer.chunk_bytes, matrices
-    threads, in_flight = tuning.transpose_threads, tuning.transpose_in_flight
+    threads, in_flight, fetch_bytes = tuning.transpose_threads, tuning.transpose_in_flight, 0
+    if transfer.payload_bytes <= tuning.one_wave_bytes and not transfer.crosses_link:
+        in_flight, fetch_bytes = tuning.one_wave_in_flight, tuning.aligned_fetch_bytes
     rows, columns = _tile_shape(transfer, matrices, tuning)
     row_starts = [down.src_stride, *(axis.src_stride for axis in others)]
     vectors = slots_per_run(columns * element, transfer.src_origin, row_starts, 16)
@@ -116,6 +118,8 @@ def plan_transpose(transfer: Transfer, matrices: Matrices, tuning: Tuning) -> Ke
         "transpose.cu",
         {
             "ELEMENT": element,
+            "FETCH_BYTES": fetch_bytes,
+            "MANY_AXES": int(len(others) > 1),
             "WIDE": int(indices is WIDE),
             "THREADS": threads,
             "IN_FLIGHT": in_flight,
