@@ -9,19 +9,23 @@ import torch
 import dmabench
 
 Work = Callable[[], object]
+HEAD_START_CYCLES = 40_000  # about 20 us; in a dead heat, chance would decide who gets the SMs
+HIGH_PRIORITY = -1
 
 
-def milliseconds(*works: Work) -> list[float]:
-    """The median time of each, when they start together on streams of their own."""
-    streams = [torch.cuda.Stream() for _ in works]
+def milliseconds(*works: Work, last_priority: int = 0) -> list[float]:
+    """The median time of each, on streams of their own. Each starts just after the one before."""
+    streams = [torch.cuda.Stream() for _ in works[:-1]]
+    streams.append(torch.cuda.Stream(priority=last_priority))
     samples = []
     for _ in range(11):
         start, *ends = (torch.cuda.Event(enable_timing=True) for _ in range(len(works) + 1))
         torch.cuda._sleep(2_000_000)  # cycles, during which all the work is queued
         start.record()
-        for work, stream, end in zip(works, streams, ends, strict=True):
+        for turn, (work, stream, end) in enumerate(zip(works, streams, ends, strict=True)):
             with torch.cuda.stream(stream):
                 start.wait()
+                torch.cuda._sleep(turn * HEAD_START_CYCLES)
                 work()
                 end.record()
         torch.cuda.synchronize()
@@ -44,13 +48,19 @@ def main() -> None:
     copiers = {"driver": partial(torch.Tensor.copy_, non_blocking=True), "fused": dmabench.copy}
     for way, (dst, src) in ways.items():
         for name, copy in copiers.items():
-            src.copy_(torch.randint(256, src.shape, dtype=src.dtype, device="cuda"))
-            transfer, products = milliseconds(partial(copy, dst, src), six_products)
-            assert torch.equal(dst.cuda(), src.cuda())
-            print(
-                f"{way:8} by {name:6}: {transfer:5.2f} ms; "
-                f"the products take {products / alone:.2f} times as long"
-            )
+            move = partial(copy, dst, src)
+            for order in ("first", "second", "second, with high priority"):
+                src.copy_(torch.randint(256, src.shape, dtype=src.dtype, device="cuda"))
+                if order == "first":
+                    transfer, products = milliseconds(move, six_products)
+                else:
+                    priority = 0 if order == "second" else HIGH_PRIORITY
+                    products, transfer = milliseconds(six_products, move, last_priority=priority)
+                assert torch.equal(dst.cuda(), src.cuda())
+                print(
+                    f"{way:8} by {name:6}, started {order:26}: {transfer:5.2f} ms; "
+                    f"the products take {products / alone:.2f} times as long"
+                )
 
 
 if __name__ == "__main__":

@@ -168,7 +168,7 @@ class Device(Closable):
         """Versions that do not fit together."""
         return []
 
-    def unpin_cache_lines(self) -> None:  # noqa: B027
+    def unpin_cache_lines(self) -> None:
         """Makes ordinary again any lines that a kernel has asked the cache to keep."""
 
     def require(self, feature: Feature) -> None:
