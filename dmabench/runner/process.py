@@ -9,8 +9,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, wait
+from multiprocessing.reduction import ForkingPickler
 
 from dmabench._native import PROGRESS_BYTES
 from dmabench.errors import InputError
@@ -41,7 +43,12 @@ class WorkerProcess:
             self.progress_slots[0][0].clear_ledger()
             lifeline, self._lifeline = os.pipe()
             ours, theirs = zip(*(socket.socketpair() for _ in range(setup.threads)), strict=True)
-            self._connections = [owner.enter_context(Connection(end.detach())) for end in ours]
+            self._connections = [
+                owner.enter_context(Connection(end.dup().detach())) for end in ours
+            ]
+            self._sender = owner.enter_context(ThreadPoolExecutor(1))
+            for end in ours:  # which ends any send that the worker will never read
+                owner.callback(owner.enter_context(end).shutdown, socket.SHUT_RDWR)
             shared = [os.dup(progress_file.fileno()), lifeline, os.dup(self._stacks.fileno())]
             self._handover = Handover(shared + [end.detach() for end in theirs])
             owner.callback(self._handover.close)
@@ -55,8 +62,11 @@ class WorkerProcess:
         return self._handover.pid or self._process.pid
 
     def send(self, thread: int, message: object) -> None:
-        with suppress(OSError):  # a dead worker shows when its answer is awaited
-            self._connections[thread].send(message)
+        """Never waits: a long message blocks until the worker reads it, which a stuck one won't.
+
+        A dead worker shows when its answer is awaited.
+        """
+        self._sender.submit(self._connections[thread].send_bytes, ForkingPickler.dumps(message))
 
     def receive(self, seconds: float) -> dict[int, object]:
         """The answers that have come, by thread."""

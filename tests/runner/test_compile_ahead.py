@@ -5,13 +5,14 @@ from functools import partial
 from multiprocessing import get_context
 
 import pytest
-from support import BUILT_IN, device_of
+from support import BUILT_IN, device_of, pattern
 
 from dmabench._native import SharedProgress
 from dmabench.backends.kernel_cache import Compiler, Kernel, KernelCache
 from dmabench.fused import launcher
 from dmabench.runner.compile_ahead import CompileAhead
-from dmabench.runner.requests import Case
+from dmabench.runner.requests import Case, Limits, Setup
+from dmabench.runner.supervisor import StartError, Supervisor
 from dmabench.runner.worker_thread import WorkerThread
 
 # pytest's own threads take no part in what the forked processes do.
@@ -53,3 +54,12 @@ def test_a_kernel_comes_from_another_process_unless_that_fails(tmp_path, monkeyp
         with pytest.raises(RuntimeError, match="refused"):
             cache.function(bad)
         assert cache.function(fatal) == os.getpid()
+
+
+def test_more_patterns_than_a_socket_holds_block_neither_the_start_nor_the_watchdog():
+    patterns = tuple(pattern(op="fill", shape=[n], itemsize=4096) for n in range(300))
+    with Supervisor("cpu", ["naive"], Limits(), Setup(compile_ahead=patterns)) as supervisor:
+        assert supervisor.run(Case(patterns[1], "naive")).verdict == "pass"
+    never_reads = Setup(compile_ahead=patterns, wrap=("sh", "-c", "sleep 60"))
+    with pytest.raises(StartError, match="did not start"):
+        Supervisor("cpu", ["naive"], Limits(timeout_seconds=0.2, own_work_seconds=0.2), never_reads)
