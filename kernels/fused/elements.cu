@@ -7,7 +7,7 @@ struct Plan {
 #if INDEXED
   IndexLists lists;
 #endif
-  Index units, prefetch;
+  Index units;
   Modulus value_units;
   Walk<WALK_SUMS> walk;
 #if FILL
@@ -65,7 +65,7 @@ DMA_INLINE void run_block(const Memory& memory, const Plan& plan, u8* dst, const
   for (int k = 0; k < IN_FLIGHT; ++k) {
     const Index unit = first + k * THREADS;
     if (unit >= plan.units || !entries.moves(k)) continue;
-    if (plan.prefetch) prefetch_sector(dst + entries.shift(k, DST) + Offset(offsets[k][DST]));
+    if (PREFETCH) prefetch_sector(dst + entries.shift(k, DST) + Offset(offsets[k][DST]));
     pieces[k] = fetch(memory, plan, src + entries.shift(k, SRC) + Offset(offsets[k][SRC]), unit);
   }
   // With their bytes' origins, the units would not fit the registers of a large block.

@@ -21,7 +21,8 @@ from dmabench.plan.tuning import Tuning
 def plan_kernel(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     """The one launch that carries out a transfer, which must not be empty."""
     if transfer.crosses_link and needs_few_blocks(transfer.payload_bytes, tuning):
-        return _in_few_blocks(transfer, tuning)
+        plan = _in_its_family(transfer, _with_large_blocks(tuning, transfer.src_on_host))
+        return in_few_blocks(plan, transfer, transfer.payload_bytes, tuning, bool(transfer.lists))
     return _in_its_family(transfer, tuning)
 
 
@@ -47,22 +48,19 @@ def _with_large_blocks(tuning: Tuning, is_upload: bool) -> Tuning:
     )
 
 
-def _in_few_blocks(transfer: Transfer, tuning: Tuning) -> KernelPlan:
-    """A grid just large enough to fill the link to the host. Its blocks loop over the plan's."""
-    plan = _in_its_family(transfer, _with_large_blocks(tuning, transfer.src_on_host))
-    looks_up = bool(transfer.lists)
-    grid_blocks = link_blocks(transfer, plan.blocks, transfer.payload_bytes, tuning, looks_up)
-    return plan._replace(defines={**plan.defines, "FEW_BLOCKS": 1}, max_grid_blocks=grid_blocks)
+def in_few_blocks(
+    plan: KernelPlan, like: Transfer, payload_bytes: int, tuning: Tuning, looks_up: bool
+) -> KernelPlan:
+    """`plan` on a grid just large enough to fill the link, whose blocks loop over the plan's.
 
-
-def link_blocks(
-    like: Transfer, blocks: int, payload_bytes: int, tuning: Tuning, looks_up: bool
-) -> int:
-    """How many of a plan's `blocks` fill the link. `looks_up` is whether they must read a table."""
-    grid_blocks = ceil_div(blocks * _in_flight_bytes(like, tuning), payload_bytes)
+    It crosses the link as `like` does. `looks_up` is whether its threads must first read a table.
+    """
+    grid_blocks = ceil_div(plan.blocks * _in_flight_bytes(like, tuning), payload_bytes)
     if looks_up:
         grid_blocks = min(grid_blocks * tuning.indexed_link_factor, tuning.indexed_link_blocks)
-    return min(grid_blocks, tuning.max_link_blocks or grid_blocks)
+    grid_blocks = min(grid_blocks, tuning.max_link_blocks or grid_blocks)
+    defines = {**plan.defines, "FEW_BLOCKS": 1, "PACED": int(like.dst_on_host)}
+    return plan._replace(defines=defines, max_grid_blocks=grid_blocks)
 
 
 def _in_flight_bytes(transfer: Transfer, tuning: Tuning) -> int:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dmabench.arithmetic import ceil_div, round_up
 from dmabench.c_struct import I64, U16, U32, U64, CStruct, Pointer
-from dmabench.plan.device.choice import link_blocks, needs_few_blocks
+from dmabench.plan.device.choice import in_few_blocks, needs_few_blocks
 from dmabench.plan.device.elements import unit_axes, unit_bytes
 from dmabench.plan.device.launch import KernelPlan
 from dmabench.plan.device.walk import NARROW
@@ -105,15 +105,12 @@ def plan_many(copies: Copies, tuning: Tuning) -> KernelPlan:
         teams[-1] += blocks * (threads // team_threads) - all_teams  # the last block's idle teams
         fields, table = _in_a_table(rows, axes, teams)
         defines["TABLE"] = 1
-    grid_blocks = None
-    if loops:
-        defines["FEW_BLOCKS"] = 1
-        leader = max(crossing, key=lambda layout: layout.src_on_host)
-        grid_blocks = link_blocks(leader, blocks, int(sizes.sum()), tuning, looks_up=True)
     summary = f"{len(rows):,} copies"
-    return KernelPlan(
-        "many", summary, "many.cu", defines, blocks, threads, 0, 0, 0, fields, table, grid_blocks
-    )
+    plan = KernelPlan("many", summary, "many.cu", defines, blocks, threads, 0, 0, 0, fields, table)
+    if loops:
+        leader = max(crossing, key=lambda layout: layout.src_on_host)
+        return in_few_blocks(plan, leader, int(sizes.sum()), tuning, looks_up=True)
+    return plan
 
 
 def _described(copies: Copies) -> tuple[NDArray[Any], Any]:
