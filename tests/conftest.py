@@ -3,6 +3,7 @@ import os
 import pytest
 from support import require_backend
 
+from dmabench.fused.tuning import current_tuning
 from dmabench.runner.requests import Limits
 from dmabench.runner.supervisor import Supervisor
 
@@ -15,6 +16,12 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 def pytest_xdist_auto_num_workers():
     """Each starts processes of its own, and may hold buffers of 4 GiB. They share any GPU."""
     return min(max(len(os.sched_getaffinity(0)) // 2, 2), 8)
+
+
+@pytest.fixture(autouse=True)
+def fresh_tuning():
+    """A process reads the tuning's variables once, and some tests set them."""
+    current_tuning.cache_clear()
 
 
 @pytest.fixture(scope="session")

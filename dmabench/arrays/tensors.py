@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import mul
 from typing import Any
 
 import torch
@@ -9,7 +10,6 @@ from torch.autograd import forward_ad
 
 from dmabench._native import fingerprint
 from dmabench.arrays.views import ArrayLayout, Library, NeedsPyTorch, Reader
-from dmabench.patterns.model import reach
 
 _MAX_LAYOUTS = 4096
 _PACKED_DTYPES = (torch.quint4x2, torch.quint2x4)
@@ -25,29 +25,33 @@ def reader_for(kind: type) -> Reader:
     """The reader for a class of tensor. It raises NeedsPyTorch for one that is not plain."""
     exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
     if type(exchange).__name__ != "PyCapsule" or _intercepts_operators(kind):
-        return lambda tensor: _read_plain(tensor)[:2]
+        return _read_plain
     known: dict[bytes, tuple[ArrayLayout, int, int]] = {}  # each with its itemsize and its span
+
+    def remember(tensor: Any, key: bytes) -> tuple[ArrayLayout, int, int] | None:
+        if tensor.is_complex() or not (tensor.is_cuda or tensor.is_cpu):
+            return None  # a fingerprint does not show the conj bit
+        if len(known) >= _MAX_LAYOUTS:
+            known.clear()
+        layout, span_bytes = _layout_of(tensor)
+        known[key] = entry = _Remembered(layout), tensor.itemsize, span_bytes
+        return entry
 
     def read_quickly(tensor: Any) -> tuple[int, ArrayLayout]:
         is_unusual = tensor.requires_grad or tensor.is_neg() or forward_ad._current_level >= 0
+        # A tensor that is quantized, sparse, nested or has no storage has no fingerprint.
         found = None if is_unusual else fingerprint(exchange, tensor)
-        if found and (entry := known.get(found[1])):
+        if found and (entry := known.get(found[1]) or remember(tensor, found[1])):
             layout, itemsize, span_bytes = entry
             if _is_stored(tensor, found[0], itemsize, span_bytes):
                 return found[0], layout
-        address, layout, span_bytes = _read_plain(tensor)
-        if found and not tensor.is_complex():  # a fingerprint does not show the conj bit
-            if len(known) >= _MAX_LAYOUTS:
-                known.clear()
-            layout = _Remembered(layout)
-            known[found[1]] = layout, tensor.itemsize, span_bytes
-        return address, layout
+        return _read_plain(tensor)
 
     return read_quickly
 
 
-def _read_plain(tensor: Any) -> tuple[int, ArrayLayout, int]:
-    found = _with_span(tensor)
+def _read_plain(tensor: Any) -> tuple[int, ArrayLayout]:
+    found = describe(tensor)
     if tensor.is_quantized or is_tracked(tensor):
         raise NeedsPyTorch("a quantized tensor, or one that autograd tracks, needs another tensor")
     return found
@@ -55,11 +59,6 @@ def _read_plain(tensor: Any) -> tuple[int, ArrayLayout, int]:
 
 def describe(tensor: Any) -> tuple[int, ArrayLayout]:
     """The address and layout of any tensor whose elements lie in memory, at strides."""
-    return _with_span(tensor)[:2]
-
-
-def _with_span(tensor: Any) -> tuple[int, ArrayLayout, int]:
-    """Its address, its layout, and the bytes that it spans."""
     if is_opaque(tensor):
         name = "meta tensor" if tensor.is_meta else type(tensor).__name__
         raise NeedsPyTorch(f"this {name} has no memory of its own, so only PyTorch can copy it")
@@ -67,12 +66,19 @@ def _with_span(tensor: Any) -> tuple[int, ArrayLayout, int]:
         raise TypeError("a tensor must be strided: not sparse, nested or packed into part-bytes")
     if not (tensor.is_cuda or tensor.is_cpu) or tensor.is_conj() or tensor.is_neg():
         raise TypeError("a tensor must be on the CPU, CUDA or HIP, with conj and neg resolved")
-    address, shape, strides = tensor.data_ptr(), tensor.shape, tensor.stride()
-    span_bytes = reach(shape, strides, 1)[1] * tensor.itemsize
+    address, (layout, span_bytes) = tensor.data_ptr(), _layout_of(tensor)
     if not _is_stored(tensor, address, tensor.itemsize, span_bytes):
-        raise ValueError(f"the storage of a tensor of shape {tuple(shape)} is freed, or too small")
+        shape = tuple(tensor.shape)
+        raise ValueError(f"the storage of a tensor of shape {shape} is freed, or too small")
+    return address, layout
+
+
+def _layout_of(tensor: Any) -> tuple[ArrayLayout, int]:
+    """Its layout, and the bytes that it spans. PyTorch has no negative strides."""
+    shape, strides, dtype = tuple(tensor.shape), tensor.stride(), tensor.dtype
+    span = 0 if 0 in shape else sum(map(mul, shape, strides)) - sum(strides) + 1
     library = _library(torch.version.hip)
-    return address, (shape, strides, tensor.dtype, tensor.get_device(), True, library), span_bytes
+    return (shape, strides, dtype, tensor.get_device(), True, library), span * dtype.itemsize
 
 
 def is_plain(tensor: Any) -> bool:
@@ -93,7 +99,7 @@ def is_tracked(tensor: Any) -> bool:
     """Whether autograd, in reverse or forward mode, must record a copy to or from a tensor."""
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
-    return forward_ad.unpack_dual(tensor).tangent is not None
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def _intercepts_operators(kind: Any) -> bool:

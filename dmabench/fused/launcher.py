@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from ctypes import addressof, sizeof
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 from dmabench._native import HostPlan as NativeHostPlan
@@ -65,6 +65,7 @@ def launch_of(
 class Launcher(ABC):
     """A transfer that is not empty, planned for one kernel or one pass on the host."""
 
+    leg: Leg
     uploaded_bytes = 0  # of a fill's value that is too long for a kernel's arguments
     is_provisional = False  # as its KernelPlan is
 
@@ -87,16 +88,17 @@ def launcher_for(
 ) -> Launcher:
     """Plans a leg. `transfer` is its request's own, unless a fault has been planted in that."""
     dst, src = leg.request.dst, leg.request.src
-    offsets = dst.offset, src.offset if src else 0
+    dst_offset, src_offset = dst.offset, src.offset if src else 0
     if leg.on_host:
-        return _HostPass(transfer, *offsets)
+        return _HostPass(leg, transfer, dst_offset, src_offset)
     assert device
-    return _KernelLaunch(transfer, device, tuning, *offsets)
+    plan = PLANNED_AHEAD.get((transfer, tuning)) if PLANNED_AHEAD else None
+    return _KernelLaunch(leg, plan or plan_kernel(transfer, tuning), device, dst_offset, src_offset)
 
 
 class _HostPass(Launcher):
-    def __init__(self, transfer: Transfer, dst_offset: int, src_offset: int) -> None:
-        plan = plan_host(transfer)
+    def __init__(self, leg: Leg, transfer: Transfer, dst_offset: int, src_offset: int) -> None:
+        self.leg, plan = leg, plan_host(transfer)
         dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
         self._run = NativeHostPlan(replace(plan, dst_origin=dst_origin, src_origin=src_origin)).run
 
@@ -112,24 +114,18 @@ class _HostPass(Launcher):
 
 class _KernelLaunch(Launcher):
     def __init__(
-        self,
-        transfer: Transfer,
-        device: GpuDevice,
-        tuning: Tuning,
-        dst_offset: int,
-        src_offset: int,
+        self, leg: Leg, plan: KernelPlan, device: GpuDevice, dst_offset: int, src_offset: int
     ) -> None:
-        plan = PLANNED_AHEAD.get((transfer, tuning)) or plan_kernel(transfer, tuning)
-        dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
-        self._plan = plan._replace(dst_origin=dst_origin, src_origin=src_origin)
-        self._device, self.uploaded_bytes = device, len(plan.table)
-        self.is_provisional = plan.is_provisional
-
-    @cached_property
-    def _launch(self) -> Launch:
-        return launch_of(self._plan, self._device)
+        if dst_offset or src_offset:
+            dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
+            plan = plan._replace(dst_origin=dst_origin, src_origin=src_origin)
+        self.leg, self._plan, self._device = leg, plan, device
+        self.uploaded_bytes, self.is_provisional = len(plan.table), plan.is_provisional
+        self._launch: Launch | None = None
 
     def timed(self, lists: ListAddresses) -> Move:
+        if self._launch is None:
+            self._launch = launch_of(self._plan, self._device)
         return self._move_of(self._launch, lists)
 
     def audited(

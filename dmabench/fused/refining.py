@@ -22,7 +22,7 @@ def prompt_move(request: Request, device: GpuDevice | None, tuning: Tuning) -> M
     """As `fused_move`, but ready within microseconds if its kind of kernel has been loaded."""
     launchers = launchers_of(request, device, without_search(tuning))
     move = timed_move(launchers, device)
-    if not any(launcher.is_provisional for launcher in launchers.values()):
+    if not any(launcher.is_provisional for launcher in launchers):
         return move
     assert device
     calls_left = min(ceil_div(PROVISIONAL_BYTES, payload_bytes_of(request)), PROVISIONAL_CALLS)

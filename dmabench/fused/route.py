@@ -1,6 +1,6 @@
 """Runs the legs of a fused transfer in turn. plan/legs.py chooses them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from dmabench.backends.gpu import GpuDevice
@@ -22,29 +22,29 @@ def indexed_move(request: Request, device: GpuDevice | None, tuning: Tuning) -> 
     """As `fused_move`, for a request with index lists, which may be others in each call."""
     launchers = launchers_of(request, device, tuning)
     if len(launchers) == 1:
-        return next(iter(launchers.values())).timed  # the same, in less time for each call
+        return launchers[0].timed  # the same, in less time for each call
     return partial(timed_move, launchers, device)
 
 
-def launchers_of(request: Request, device: GpuDevice | None, tuning: Tuning) -> dict[Leg, Launcher]:
+def launchers_of(request: Request, device: GpuDevice | None, tuning: Tuning) -> list[Launcher]:
     legs = legs_of(request, has_gpu=device is not None)
-    return {leg: launcher_for(leg, transfer_for(leg.request), device, tuning) for leg in legs}
+    return [launcher_for(leg, transfer_for(leg.request), device, tuning) for leg in legs]
 
 
 def timed_move(
-    launchers: Mapping[Leg, Launcher], device: GpuDevice | None, lists: ListAddresses = NO_LISTS
+    launchers: Sequence[Launcher], device: GpuDevice | None, lists: ListAddresses = NO_LISTS
 ) -> Move:
-    return joined({leg: launcher.timed(lists) for leg, launcher in launchers.items()}, device)
+    return joined([(launcher.leg, launcher.timed(lists)) for launcher in launchers], device)
 
 
-def joined(moves: Mapping[Leg, Move], device: GpuDevice | None) -> Move:
+def joined(moves: Sequence[tuple[Leg, Move]], device: GpuDevice | None) -> Move:
     """The function that runs a request's legs, with the driver's copy between two."""
-    legs = list(moves)
-    if len(legs) < 2:
-        return moves[legs[0]] if legs else do_nothing
+    if len(moves) < 2:
+        return moves[0][1] if moves else do_nothing
     assert device
-    (pack, unpack), size_bytes = moves.values(), payload_bytes_of(legs[0].request)
-    is_upload, copy = legs[0].on_host, device.driver.copy
+    (first, pack), (_, unpack) = moves
+    size_bytes = payload_bytes_of(first.request)
+    is_upload, copy = first.on_host, device.driver.copy
 
     def move(dst: int, src: int, stream: int) -> None:
         with (

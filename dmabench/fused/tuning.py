@@ -12,13 +12,10 @@ MAX_HOST_BLOCKS = "DMABENCH_MAX_HOST_BLOCKS"
 TILE_SEARCH = "DMABENCH_TILE_SEARCH"
 
 
-def current_tuning() -> Tuning:
-    """The H200's, as the user's environment variables change it."""
-    return _tuning_with(os.environ.get(MAX_HOST_BLOCKS), os.environ.get(TILE_SEARCH))
-
-
 @cache
-def _tuning_with(max_blocks: str | None, tile_search: str | None) -> Tuning:
+def current_tuning() -> Tuning:
+    """The H200's, as the user's environment variables changed it when it was first needed."""
+    max_blocks, tile_search = os.environ.get(MAX_HOST_BLOCKS), os.environ.get(TILE_SEARCH)
     tuning = H200
     if max_blocks:
         if not re.fullmatch("[1-9][0-9]{0,8}", max_blocks):

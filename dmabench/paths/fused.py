@@ -42,7 +42,7 @@ class Fused(Path):
         self._legs = {
             leg: _LegMove(task, device, leg, task.fault if leg in faulty else None) for leg in legs
         }
-        self._move = joined(self._legs, device)
+        self._move = joined(list(self._legs.items()), device)
 
         copies = [size for leg in self._legs.values() for size in leg.uploads]
         if len(legs) > 1:

@@ -38,7 +38,7 @@ class CallFault(Enum):
     WILD_CALL = auto()
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class RepeatedTransfer(Transfer):
     """One entry of an indexed pattern, to be done once for each place that moves."""
 
@@ -47,8 +47,8 @@ class RepeatedTransfer(Transfer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        count = len(self.entries)
-        vars(self).update(chunks=count * self.chunks, payload_bytes=count * self.payload_bytes)
+        self.chunks *= len(self.entries)
+        self.payload_bytes *= len(self.entries)
 
     def dst_alignment(self, limit: int = 16) -> int:
         return math.gcd(super().dst_alignment(limit), int(np.bitwise_or.reduce(self.entries[:, 0])))

@@ -36,7 +36,7 @@ class Lists(NamedTuple):
     src: ListFormat | None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one is slow to build
 class Transfer:
     """A copy or fill as nested loops around one contiguous chunk, with its axes sorted and merged.
 
@@ -61,6 +61,8 @@ class Transfer:
     payload_bytes: int = field(init=False, compare=False, repr=False)
     dst_span_bytes: int = field(init=False, compare=False, repr=False)
     src_span_bytes: int = field(init=False, compare=False, repr=False)
+    crosses_link: bool = field(init=False, compare=False, repr=False)  # a kernel reaches the host
+    unit_bytes: int = field(init=False, compare=False, repr=False)  # the widest aligned access
     _dst_divisor: int = field(init=False, compare=False, repr=False)
     _src_divisor: int = field(init=False, compare=False, repr=False)
 
@@ -72,19 +74,11 @@ class Transfer:
             dst_span += (length - 1) * abs(dst_stride)
             src_span += (length - 1) * abs(src_stride)
             dst_divisor, src_divisor = gcd(dst_divisor, dst_stride), gcd(src_divisor, src_stride)
-        vars(self).update(
-            chunks=chunks,
-            payload_bytes=chunks * self.chunk_bytes,
-            dst_span_bytes=dst_span,
-            src_span_bytes=src_span,
-            _dst_divisor=dst_divisor,
-            _src_divisor=src_divisor,
-        )
-
-    @property
-    def crosses_link(self) -> bool:
-        """Whether a kernel would reach host memory."""
-        return self.dst_on_host or self.src_on_host
+        self.chunks, self.payload_bytes = chunks, chunks * self.chunk_bytes
+        self.dst_span_bytes, self.src_span_bytes = dst_span, src_span
+        self._dst_divisor, self._src_divisor = dst_divisor, src_divisor
+        self.crosses_link = self.dst_on_host or self.src_on_host
+        self.unit_bytes = gcd(16, self.dst_origin, dst_divisor, self.src_origin, src_divisor)
 
     def dst_alignment(self, limit: int = 16) -> int:
         """The largest power of two, up to `limit`, that divides both ends of every chunk."""
@@ -145,20 +139,23 @@ def plan_transfer(
             dst_stride, src_stride = -dst_stride, -src_stride
         if length > 1:
             axes.append((length, dst_stride, src_stride))
-    axes.sort(key=itemgetter(1), reverse=True)
-    *outer, chunk = _merged([*axes, (itemsize, 1, 0 if value else 1)])
-    return Transfer(
-        tuple(outer), chunk.length, dst_origin, src_origin, value, dst_on_host, src_on_host
-    )
+    axes.sort(key=itemgetter(1))
+    chunk_bytes, merged = _merged(itemsize, 0 if value else 1, axes)
+    return Transfer(merged, chunk_bytes, dst_origin, src_origin, value, dst_on_host, src_on_host)
 
 
-def _merged(axes: list[tuple[int, int, int]]) -> list[Axis]:
-    """Joins each axis with the next one wherever it just continues that, on both sides."""
-    merged: list[Axis] = []
-    outer_strides = None
-    for length, dst_stride, src_stride in axes:
-        if outer_strides == (length * dst_stride, length * src_stride):
-            length *= merged.pop().length
-        merged.append(Axis(length, dst_stride, src_stride))
-        outer_strides = dst_stride, src_stride
-    return merged
+def _merged(
+    itemsize: int, src_step: int, axes: list[tuple[int, int, int]]
+) -> tuple[int, tuple[Axis, ...]]:
+    """Joins each axis to the one inside it wherever it just continues that, on both sides.
+
+    It takes the axes innermost first, and gives the chunk's size and the rest outermost first.
+    """
+    loops = [(itemsize, 1, src_step)]
+    for axis in axes:
+        length, dst_stride, src_stride = loops[-1]
+        if axis[1] == length * dst_stride and axis[2] == length * src_stride:
+            loops[-1] = (axis[0] * length, dst_stride, src_stride)
+        else:
+            loops.append(axis)
+    return loops[0][0], tuple(map(Axis._make, loops[:0:-1]))

@@ -17,7 +17,7 @@ from dmabench.plan.device import (
     walk,
 )
 from dmabench.plan.device.choice import plan_kernel
-from dmabench.plan.device.launch import Build, arguments_type
+from dmabench.plan.device.launch import ArgumentsHead, Build
 from dmabench.plan.device.tile_banks import ElementAxis
 from dmabench.plan.device.tile_shapes import StripAxis
 from dmabench.plan.legs import request_of, transfer_for
@@ -52,6 +52,13 @@ def plan_type(plan):
             return many.TablePlan if plan.table else many.Plan
     modules = {"gather": gather, "interleave": interleave, "tiles": tiles, "transpose": transpose}
     return modules[plan.source.removesuffix(".cu")].plan_type(indices)
+
+
+def arguments_type(plan_type):
+    class Arguments(ctypes.Structure):
+        _fields_ = (*ArgumentsHead._fields_, ("plan", plan_type))
+
+    return Arguments
 
 
 def planned(name):

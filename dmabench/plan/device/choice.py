@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from dmabench.arithmetic import ceil_div
-from dmabench.plan.device.elements import VALUE_BYTES, plan_elements, unit_bytes
+from dmabench.plan.device.elements import VALUE_BYTES, plan_elements
 from dmabench.plan.device.gather import plan_gather
 from dmabench.plan.device.interleave import plan_interleave
 from dmabench.plan.device.launch import SECTOR_BYTES, KernelPlan
@@ -74,7 +74,7 @@ def _in_flight_bytes(transfer: Transfer, tuning: Tuning) -> int:
 def _by_index(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     """One of the two kernels that can read index lists. Between them, they take any layout."""
     # Each load waits for its index, and only elements.cu has several in flight.
-    is_whole_vectors = unit_bytes(transfer) == 16 and not transfer.value
+    is_whole_vectors = transfer.unit_bytes == 16 and not transfer.value
     suits_elements = is_whole_vectors or _suits_elements(transfer, tuning)
     plan = (plan_elements if suits_elements else plan_rows)(transfer, tuning)
     return plan._replace(family=f"indexed-{plan.family}", defines={**plan.defines, "INDEXED": 1})
@@ -133,7 +133,7 @@ def _without_tiles(transfer: Transfer, matrices: Matrices | None, tuning: Tuning
 
 def _suits_elements(transfer: Transfer, tuning: Tuning) -> bool:
     """Whether elements.cu would be faster than rows.cu."""
-    width = unit_bytes(transfer)
+    width = transfer.unit_bytes
     if transfer.value and math.lcm(len(transfer.value), width) > VALUE_BYTES:
         return False
     if (

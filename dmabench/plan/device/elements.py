@@ -44,11 +44,6 @@ def plan_type(indices: Indices, fill: bool, indexed: bool) -> type[CStruct]:
     return WithValue if fill else Head
 
 
-def unit_bytes(transfer: Transfer) -> int:
-    """The size of a unit: the widest access that is aligned everywhere, on both sides."""
-    return min(transfer.dst_alignment(), transfer.src_alignment())
-
-
 def unit_axes(transfer: Transfer, width: int) -> list[Axis]:
     """The axes of units, innermost first. A chunk of several units becomes an axis too."""
     if transfer.chunk_bytes > width:
@@ -58,7 +53,7 @@ def unit_axes(transfer: Transfer, width: int) -> list[Axis]:
 
 def plan_elements(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     """Any copy, or a fill whose value repeats within VALUE_BYTES."""
-    width = 3 if _is_rgb_in_even_places(transfer) else unit_bytes(transfer)
+    width = 3 if _is_rgb_in_even_places(transfer) else transfer.unit_bytes
     axes = unit_axes(transfer, width)
     units = transfer.payload_bytes // width
     threads = tuning.indexed_threads if transfer.lists else tuning.element_threads

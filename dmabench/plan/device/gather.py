@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dmabench.arithmetic import ceil_div, round_up
 from dmabench.c_struct import CStruct
-from dmabench.plan.device.elements import unit_axes, unit_bytes
+from dmabench.plan.device.elements import unit_axes
 from dmabench.plan.device.launch import SECTOR_BYTES, KernelPlan, indices_for
 from dmabench.plan.device.rows import longest_lead
 from dmabench.plan.device.walk import WIDE, Indices, walk_type
@@ -52,7 +52,7 @@ class _Rows(NamedTuple):
 
 def plan_gather(transfer: Transfer, tuning: Tuning) -> KernelPlan | None:
     """None unless narrow elements make rows in the destination that keep most threads busy."""
-    element = unit_bytes(transfer)
+    element = transfer.unit_bytes
     if transfer.value or element > 2 or not transfer.axes or transfer.chunk_bytes >= 16:
         return None
     if (

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from dmabench.c_struct import U8, U64, CStruct, Pointer
+from dmabench.c_struct import U64, CStruct, Pointer
 from dmabench.plan.device.walk import NARROW, WIDE, Indices
 from dmabench.plan.indexed import split_listed_axis
 from dmabench.plan.transfer import Axis, Transfer
@@ -25,20 +24,10 @@ class Build(IntEnum):
     FAULTY = 2  # an audit build with a planted fault
 
 
-@cache
-def arguments_type(plan_type: Any) -> type[CStruct]:
-    """The `Arguments` of kernels/fused/entry.cuh, around one family's `Plan`."""
+class ArgumentsHead(CStruct):
+    """The `Arguments` of kernels/fused/entry.cuh, up to the family's `Plan` that ends them."""
 
-    class Arguments(CStruct):
-        _fields_ = (
-            ("dst", Pointer),
-            ("src", Pointer),
-            ("audit", Pointer),
-            ("blocks", U64),
-            ("plan", plan_type),
-        )
-
-    return Arguments
+    _fields_ = (("dst", Pointer), ("src", Pointer), ("audit", Pointer), ("blocks", U64))
 
 
 class KernelPlan(NamedTuple):
@@ -64,15 +53,10 @@ class KernelPlan(NamedTuple):
 
     def arguments(self, audit_address: int = 0) -> bytes:
         """The packed `Arguments`. `dst` and `src` are offsets, until a launch adds the buffers."""
-        packed_plan = U8 * len(self.fields)
-        arguments = arguments_type(packed_plan)(
-            dst=self.dst_origin,
-            src=self.src_origin,
-            audit=audit_address,
-            blocks=self.blocks,
-            plan=packed_plan.from_buffer_copy(self.fields),
+        head = ArgumentsHead(
+            dst=self.dst_origin, src=self.src_origin, audit=audit_address, blocks=self.blocks
         )
-        return bytes(arguments)
+        return bytes(head) + self.fields + bytes(-len(self.fields) % 8)
 
 
 def indices_for(transfer: Transfer, items: int) -> Indices:

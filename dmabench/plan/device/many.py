@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dmabench.arithmetic import ceil_div, round_up
 from dmabench.c_struct import I64, U16, U32, U64, CStruct, Pointer
 from dmabench.plan.device.choice import in_few_blocks, needs_few_blocks
-from dmabench.plan.device.elements import unit_axes, unit_bytes
+from dmabench.plan.device.elements import unit_axes
 from dmabench.plan.device.launch import KernelPlan
 from dmabench.plan.device.walk import NARROW
 from dmabench.plan.transfer import Transfer
@@ -119,7 +119,7 @@ def _described(copies: Copies) -> tuple[NDArray[Any], Any]:
     rows = np.zeros(len(copies.kinds), np.dtype(Copy))
     rows["dst"] = copies.dst + copies.each([layout.dst_origin for layout in layouts])
     rows["src"] = copies.src + copies.each([layout.src_origin for layout in layouts])
-    bits = copies.dst | copies.src | copies.each([unit_bytes(layout) for layout in layouts])
+    bits = copies.dst | copies.src | copies.each([layout.unit_bytes for layout in layouts])
     rows["width"] = widths = bits & -bits
     units = copies.each([layout.payload_bytes for layout in layouts]) // widths
     if units.max() > _MAX_UNITS:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from dmabench.arithmetic import ceil_div, floor_power_of_two
 from dmabench.c_struct import CStruct
-from dmabench.plan.device.elements import unit_bytes
 from dmabench.plan.device.launch import KernelPlan, indices_for
 from dmabench.plan.device.rows import slots_per_run
 from dmabench.plan.device.walk import WIDE, Indices, walk_type
@@ -59,7 +58,7 @@ def matrices_of(transfer: Transfer, tuning: Tuning) -> Matrices | None:
     if down.length * across.length * element < tuning.min_tile_bytes:
         return None
     others.remove(across)
-    return Matrices(down, across, others) if unit_bytes(transfer) == element else None
+    return Matrices(down, across, others) if transfer.unit_bytes == element else None
 
 
 def _tile_shape(transfer: Transfer, matrices: Matrices, tuning: Tuning) -> tuple[int, int]:

@@ -29,9 +29,9 @@ class Indices:
         self.Index, self.Divisor, self.Modulus = index, Divisor, Modulus
         self.bits, self.max_axes = 8 * ctypes.sizeof(index), max_axes
         # Building a struct is slow, and most divisors recur from one plan to the next.
-        self.modulus = lru_cache(4096)(self._modulus)
+        self.divisor, self.modulus = lru_cache(4096)(self._divisor), lru_cache(4096)(self._modulus)
 
-    def divisor(self, value: int) -> CStruct:
+    def _divisor(self, value: int) -> CStruct:
         magic, shift = reciprocal(value, self.bits)
         return self.Divisor(magic=magic, shift=shift)
 
@@ -52,10 +52,9 @@ class Indices:
         inner: Sequence[int] = ()
         for k, axis in enumerate(axes, first):
             entry = table[k]
-            steps, length = entry.steps, entry.length
+            entry.length, steps = self.divisor(axis[0]), entry.steps
             for s in range(1, len(axis)):
                 steps[s - 1] = axis[s] - inner[0] * inner[s] if inner else axis[s]
-            length.magic, length.shift = reciprocal(axis[0], self.bits)
             inner = axis
 
 
