@@ -30,7 +30,7 @@ from asv.machine import Machine
 from asv.results import Results
 
 _HOST_FACTOR = 1.5
-_ON_THE_HOST = re.compile(r"'naive'|'cpu'|'upload-|track_one_call|track_new_shape")
+_ON_THE_HOST = re.compile(r"'naive'|'cpu'|'upload-|'kv-swap-|track_one_call|track_new_shape")
 _SUSPECTS_AT_ONCE, _CONFIRMATIONS = 2, 2
 _QUERY_SECONDS = 20
 _SHIPPED = re.compile(r"dmabench/(?!benchmarks/).*\.(py|toml)|kernels/.*")

@@ -89,8 +89,28 @@ def halo() -> None:
         print(f"{name:32} {microseconds(call, 1, wait=True):7.2f} us, until done")
 
 
+def blocks_from_the_host() -> None:
+    """2,048 pinned blocks of 32 KiB, at other places in each call."""
+    host = torch.randint(256, (16384, 32 << 10), dtype=torch.uint8).pin_memory()
+    pool = torch.zeros_like(host, device="cuda")
+    host_blocks, blocks, samples = host.unbind(), pool.unbind(), []
+    for _ in range(11):
+        to, from_ = (torch.randperm(len(host))[:2048].tolist() for _ in range(2))
+        pairs = [(blocks[i], host_blocks[j]) for i, j in zip(to, from_, strict=True)]
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        dmabench.copy_many(pairs)
+        torch.cuda.synchronize()
+        samples.append((time.perf_counter() - start) * 1e6)
+        assert torch.equal(pool[to].cpu(), host[from_])
+    print(
+        f"{'copy_many of 2,048 pinned pairs':32} {statistics.median(samples):7.0f} us, until done"
+    )
+
+
 if __name__ == "__main__":
     print(torch.cuda.get_device_name())
     new_shapes()
     small_copy()
     halo()
+    blocks_from_the_host()

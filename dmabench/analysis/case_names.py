@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from dmabench.analysis.members import Outcome
-from dmabench.patterns.catalogue import catalogue, workloads
+from dmabench.patterns.catalogue import catalogue, paged, workloads
 from dmabench.plan.rechunking import DEFAULT_SWEEP, coarse_sweep
 from dmabench.results import ON_THE_DEVICE, direction_of
 
@@ -23,7 +23,7 @@ def direction(outcome: Outcome) -> str | None:
 
 @cache
 def _built_in_directions() -> dict[str, str]:
-    built_in = catalogue() + coarse_sweep(DEFAULT_SWEEP) + workloads()
+    built_in = catalogue() + coarse_sweep(DEFAULT_SWEEP) + workloads() + paged()
     return {one.name: direction_of(one) for one in built_in}
 
 

@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ REFERENCE_WORKLOADS = (
     "small-box",
 )
 OWN_WORKLOADS = ("transpose-f32-middle", "gather-rgba-to-rgb", "splice-rows-37")
-WORKLOADS = REFERENCE_WORKLOADS + OWN_WORKLOADS
+PAGED_WORKLOADS = ("kv-move-4k", "kv-swap-in-layer-first-32k")
+WORKLOADS = REFERENCE_WORKLOADS + OWN_WORKLOADS + PAGED_WORKLOADS
 LAYOUTS = ("swapped", "innermost")  # of a new shape
 PATHS = ("naive", "fused")
 BACKENDS = ("cpu", "cuda", "hip", "hip-on-cuda")
@@ -27,6 +29,7 @@ ARRAY_BACKENDS = ("cpu", "cuda")  # those whose arrays dmabench.copy takes
 
 _HERE = Path(__file__).parent
 PATTERN_FILES = (_HERE.parent / "patterns/data/workloads.toml", _HERE / "patterns.toml")
+_PAGED_FILE = _HERE.parent / "patterns/data/paged.toml"
 _CALL_COST_SECONDS = 60
 # Results are meant to be committed, so they get nothing that names a host or a folder.
 _PUBLIC_FACTS = (
@@ -82,10 +85,14 @@ def leave_notes(found: dict[str, Measurement]) -> None:
 
 
 def _measure(backend: str | None) -> Measurement:
-    words = ["-m", "dmabench", "bench", *map(str, PATTERN_FILES), "--json", "-"]
     asked = [
         name for name in WORKLOADS if name in os.environ.get("DMABENCH_ASV_ONLY", name).split()
     ]
+    files, too_new = (*PATTERN_FILES, _PAGED_FILE), tuple[str, ...]()
+    if not _has_index_lists():
+        files, too_new = PATTERN_FILES, PAGED_WORKLOADS
+    asked = [name for name in asked if name not in too_new]
+    words = ["-m", "dmabench", "bench", *map(str, files), "--json", "-"]
     words += [f"--only={name}" for name in asked or REFERENCE_WORKLOADS[-1:]]
     words += [f"--path={path}" for path in PATHS]
     if backend:
@@ -99,6 +106,9 @@ def _measure(backend: str | None) -> Measurement:
         environment={key: facts[key] for key in _PUBLIC_FACTS if key in facts},
         entries={(entry["pattern"], entry["path"]): entry for entry in results},
     )
+    for name, path in product(too_new, PATHS):
+        skip = {"verdict": "skipped", "reason": "this commit has no index lists"}
+        found.entries[name, path] = {"pattern": name, "path": path, **skip}
     # A crash as the worker exits, or a wrong ceiling, belongs to no benchmark of its own.
     if strays := [entry for entry in results if entry["pattern"] not in WORKLOADS]:
         found.trouble = f"{strays[0]['pattern']}: {explanation(strays[0])}"
@@ -109,6 +119,11 @@ def _measure(backend: str | None) -> Measurement:
         for layout in LAYOUTS:
             found.new_shape_samples[layout] = _samples_of("new_shape.py", facts["backend"], layout)
     return found
+
+
+def _has_index_lists() -> bool:
+    probe = "import dmabench, inspect; inspect.signature(dmabench.copy).parameters['dst_index']"
+    return not _python("-c", probe).returncode
 
 
 def explanation(entry: dict[str, Any]) -> str:

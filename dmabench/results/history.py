@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from dmabench.errors import InputError, one_line
-from dmabench.patterns.catalogue import workloads
+from dmabench.patterns.catalogue import paged, workloads
 from dmabench.patterns.model import Pattern, payload_bytes, uses_host_memory
 from dmabench.results.case import Result, Verdict
 from dmabench.results.environment import Environment
@@ -25,7 +25,10 @@ ONE_CALL = "(host cost of one call)"
 CALLS_PER_SAMPLE = 200  # of that cost, in the asv suite
 COPY_CALL = "dmabench.copy"  # the `path` of that cost, and of a new shape's
 # The suite's patterns that are not among the built-in workloads.
-SUITE_PATTERNS = ("transpose-f32-middle", "gather-rgba-to-rgb", "splice-rows-37")
+SUITE_PATTERNS = (
+    *("transpose-f32-middle", "gather-rgba-to-rgb", "splice-rows-37"),
+    *("kv-move-4k", "kv-swap-in-layer-first-32k"),
+)
 _ASV_VERSION = 2
 _WORKLOADS, _ONE_CALL = "suite.Workloads.track_seconds", "suite.Workloads.track_one_call"
 _NEW_SHAPE = "suite.Workloads.track_new_shape"
@@ -167,4 +170,4 @@ def _result(case: tuple[str, str], notes: _Notes, seconds: Any, samples: Any) ->
 
 @cache
 def _workloads_by_name() -> dict[str, Pattern]:
-    return {pattern.name: pattern for pattern in workloads()}
+    return {pattern.name: pattern for pattern in (*workloads(), *paged())}

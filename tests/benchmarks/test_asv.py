@@ -16,7 +16,7 @@ import dmabench
 from dmabench.analysis.comparison import Change, compare
 from dmabench.analysis.pairing import pairs_named
 from dmabench.benchmarks import measuring, new_shape, suite
-from dmabench.patterns.catalogue import workloads
+from dmabench.patterns.catalogue import paged, workloads
 from dmabench.patterns.files import as_toml, load
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.transfer import transfer_of
@@ -87,7 +87,8 @@ def test_the_suite_covers_every_kernel_family():
 
 def test_the_suites_own_patterns_reach_the_gather_and_splice_kernels():
     own = load(measuring.PATTERN_FILES[-1])
-    assert tuple(one.name for one in own) == measuring.OWN_WORKLOADS == SUITE_PATTERNS
+    assert tuple(one.name for one in own) == measuring.OWN_WORKLOADS
+    assert SUITE_PATTERNS == measuring.OWN_WORKLOADS + measuring.PAGED_WORKLOADS
     _, gather, splice = (plan_kernel(transfer_of(one), H200) for one in own)
     assert (gather.source, splice.source, splice.defines["SPLICE"]) == ("gather.cu", "rows.cu", 1)
 
@@ -98,6 +99,19 @@ def test_a_changed_workload_needs_a_new_version():
     assert zlib.crc32(text.encode()) == 0x17370219
     own = "".join(map(as_toml, load(measuring.PATTERN_FILES[-1])))
     assert zlib.crc32(own.encode()) == 0x4452C18A
+    by_index = "".join(as_toml(one) for one in paged() if one.name in measuring.PAGED_WORKLOADS)
+    assert zlib.crc32(by_index.encode()) == 0x43A9EF2E
+
+
+def test_a_commit_from_before_index_lists_skips_the_paged_workloads(monkeypatch):
+    assert measuring._has_index_lists()
+    monkeypatch.setattr(measuring, "_has_index_lists", lambda: False)
+    monkeypatch.setattr(measuring, "ARRAY_BACKENDS", ())
+    monkeypatch.setenv("DMABENCH_ASV_ONLY", "kv-move-4k")
+    found = {"cpu": measuring._measure("cpu")}
+    suite.Workloads().setup(found, "small-box", "fused", "cpu")
+    with pytest.raises(NotImplementedError, match="no index lists"):
+        suite.Workloads().setup(found, "kv-move-4k", "fused", "cpu")
 
 
 @pytest.mark.parametrize("layout", measuring.LAYOUTS)
@@ -121,7 +135,7 @@ def test_a_run_with_the_newer_benchmarks_compares_with_older_runs_and_with_a_fil
     document |= {"commit_hash": "f" * 40, "date": document["date"] + 1}
     seconds, params = document["results"]["suite.Workloads.track_seconds"][:2]
     cases = len(params[1]) * len(params[2])
-    for name in measuring.OWN_WORKLOADS:
+    for name in SUITE_PATTERNS:
         params[0].append(repr(name))
         seconds += seconds[:cases]
     layouts = list(map(repr, measuring.LAYOUTS))
