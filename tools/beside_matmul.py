@@ -10,13 +10,11 @@ import dmabench
 
 Work = Callable[[], object]
 HEAD_START_CYCLES = 40_000  # about 20 us; in a dead heat, chance would decide who gets the SMs
-HIGH_PRIORITY = -1
 
 
-def milliseconds(*works: Work, last_priority: int = 0) -> list[float]:
+def milliseconds(*works: Work) -> list[float]:
     """The median time of each, on streams of their own. Each starts just after the one before."""
-    streams = [torch.cuda.Stream() for _ in works[:-1]]
-    streams.append(torch.cuda.Stream(priority=last_priority))
+    streams = [torch.cuda.Stream() for _ in works]
     samples = []
     for _ in range(11):
         start, *ends = (torch.cuda.Event(enable_timing=True) for _ in range(len(works) + 1))
@@ -49,16 +47,15 @@ def main() -> None:
     for way, (dst, src) in ways.items():
         for name, copy in copiers.items():
             move = partial(copy, dst, src)
-            for order in ("first", "second", "second, with high priority"):
+            for order in ("first", "second"):
                 src.copy_(torch.randint(256, src.shape, dtype=src.dtype, device="cuda"))
                 if order == "first":
                     transfer, products = milliseconds(move, six_products)
                 else:
-                    priority = 0 if order == "second" else HIGH_PRIORITY
-                    products, transfer = milliseconds(six_products, move, last_priority=priority)
+                    products, transfer = milliseconds(six_products, move)
                 assert torch.equal(dst.cuda(), src.cuda())
                 print(
-                    f"{way:8} by {name:6}, started {order:26}: {transfer:5.2f} ms; "
+                    f"{way:8} by {name:6}, started {order:6}: {transfer:5.2f} ms; "
                     f"the products take {products / alone:.2f} times as long"
                 )
 

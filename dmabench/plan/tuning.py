@@ -98,8 +98,7 @@ class Tuning:
     # Transfers by index list. A load waits for its index, so it takes more to be in flight.
     indexed_threads: int  # in a block of elements.cu
     indexed_in_flight_bytes: int  # for each thread, in at most `in_flight` loads; at least 16
-    indexed_link_factor: int  # to or from the host, times the blocks of a strided transfer
-    indexed_link_blocks: int  # and the most
+    indexed_link_blocks: int  # the grid of a transfer to or from the host
 
     # The tiles of transpose.cu.
     one_wave_bytes: int  # up to this payload, all its blocks can be resident at once,
@@ -173,7 +172,6 @@ H200 = Tuning(
     small_narrow_bytes=7 << 20,
     indexed_threads=256,
     indexed_in_flight_bytes=32,
-    indexed_link_factor=2,
     indexed_link_blocks=8,
     one_wave_bytes=9 << 20,
     one_wave_in_flight=2,

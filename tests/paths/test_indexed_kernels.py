@@ -43,6 +43,7 @@ ODD = copy("odd", (3, 333), 1, to(-1003, 334, 1, offset=7025), from_(1001, 333, 
 QUICK = [
     LAYERS,
     ODD,
+    copy("equal-odd-pitches", (255,), 1, to(255, 1), from_(255, 1)),
     copy("upload", (512,), 1, to(512, 1), from_(512, 1, memory="pageable")),
     copy("download", (512,), 1, to(512, 1, memory="pageable"), from_(512, 1)),
     copy("one-buffer", (256,), 1, to(512, 1), replace(from_(512, 1, offset=256), buffer="dst")),

@@ -21,8 +21,7 @@ from dmabench.plan.tuning import Tuning
 def plan_kernel(transfer: Transfer, tuning: Tuning) -> KernelPlan:
     """The one launch that carries out a transfer, which must not be empty."""
     if transfer.crosses_link and needs_few_blocks(transfer.payload_bytes, tuning):
-        plan = _in_its_family(transfer, _with_large_blocks(tuning, transfer.src_on_host))
-        return in_few_blocks(plan, transfer, transfer.payload_bytes, tuning, bool(transfer.lists))
+        return _across_the_link(transfer, tuning)
     return _in_its_family(transfer, tuning)
 
 
@@ -48,19 +47,21 @@ def _with_large_blocks(tuning: Tuning, is_upload: bool) -> Tuning:
     )
 
 
-def in_few_blocks(
-    plan: KernelPlan, like: Transfer, payload_bytes: int, tuning: Tuning, looks_up: bool
-) -> KernelPlan:
-    """`plan` on a grid just large enough to fill the link, whose blocks loop over the plan's.
+def in_few_blocks(plan: KernelPlan, blocks: int, is_download: bool, tuning: Tuning) -> KernelPlan:
+    """`plan` on a grid of so many blocks, or fewer if the user asks. They loop over its own."""
+    defines = {**plan.defines, "FEW_BLOCKS": 1, "PACED": int(is_download)}
+    return plan._replace(
+        defines=defines, max_grid_blocks=min(blocks, tuning.max_link_blocks or blocks)
+    )
 
-    It crosses the link as `like` does. `looks_up` is whether its threads must first read a table.
-    """
-    grid_blocks = ceil_div(plan.blocks * _in_flight_bytes(like, tuning), payload_bytes)
-    if looks_up:
-        grid_blocks = min(grid_blocks * tuning.indexed_link_factor, tuning.indexed_link_blocks)
-    grid_blocks = min(grid_blocks, tuning.max_link_blocks or grid_blocks)
-    defines = {**plan.defines, "FEW_BLOCKS": 1, "PACED": int(like.dst_on_host)}
-    return plan._replace(defines=defines, max_grid_blocks=grid_blocks)
+
+def _across_the_link(transfer: Transfer, tuning: Tuning) -> KernelPlan:
+    """A plan whose grid is just large enough to fill the link to the host."""
+    plan = _in_its_family(transfer, _with_large_blocks(tuning, transfer.src_on_host))
+    blocks = tuning.indexed_link_blocks
+    if not transfer.lists:
+        blocks = ceil_div(plan.blocks * _in_flight_bytes(transfer, tuning), transfer.payload_bytes)
+    return in_few_blocks(plan, blocks, transfer.dst_on_host, tuning)
 
 
 def _in_flight_bytes(transfer: Transfer, tuning: Tuning) -> int:

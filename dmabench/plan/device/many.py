@@ -108,8 +108,8 @@ def plan_many(copies: Copies, tuning: Tuning) -> KernelPlan:
     summary = f"{len(rows):,} copies"
     plan = KernelPlan("many", summary, "many.cu", defines, blocks, threads, 0, 0, 0, fields, table)
     if loops:
-        leader = max(crossing, key=lambda layout: layout.src_on_host)
-        return in_few_blocks(plan, leader, int(sizes.sum()), tuning, looks_up=True)
+        is_download = any(layout.dst_on_host for layout in crossing)
+        return in_few_blocks(plan, tuning.indexed_link_blocks, is_download, tuning)
     return plan
 
 

@@ -180,5 +180,7 @@ def slots_per_run(run_bytes: int, origin: int, strides: list[int], line_bytes: i
 def _is_aligned_alike(rows: Transfer, reverse: int) -> bool:
     """Whether each slot's source starts on a 16-byte boundary too."""
     sign = 1 if reverse else -1
-    shifts = (axis.src_stride + sign * axis.dst_stride for axis in rows.axes)
+    shifts = [axis.src_stride + sign * axis.dst_stride for axis in rows.axes]
+    if rows.lists:  # the sides step along that axis independently
+        shifts.append(rows.axes[rows.listed_axis].dst_stride)
     return math.gcd(16, rows.src_origin + reverse + sign * rows.dst_origin, *shifts) == 16
