@@ -21,6 +21,7 @@ STEPS = {
     "fused": "check --path fused",
     "calls": "check --path naive --path pitched --max-chunks 100000",
     "others": "check --path batch --path graph --path pool-relay --max-chunks 10000",
+    "indexed": "check --set indexed --set in-place --path all --max-chunks 10000",
     "fuzz": "fuzz --seed 1 --count 1000 --path naive --path pitched --path fused",
     "bench": "bench --path pitched --path fused",
     "streams": "check --ordering --neighbours --only fill-r* --only *-rows --only transpose-odd*",
