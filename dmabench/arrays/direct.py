@@ -11,7 +11,7 @@ import numpy as np
 
 from dmabench.arrays.gpus import keep_until_done
 from dmabench.arrays.many_plans import ManyPlan, many_plan
-from dmabench.arrays.plans import ArrayPlan, copy_plan, fill_plan
+from dmabench.arrays.plans import PAGEABLE_IN_A_GRAPH, ArrayPlan, copy_plan, fill_plan
 from dmabench.arrays.readers import READERS, known_arrays, read
 from dmabench.arrays.values import value_bytes
 from dmabench.arrays.views import DEVICE, DTYPE, HOST, stream_handle
@@ -58,9 +58,12 @@ def copy_many(pairs: Sequence[tuple[Any, Any]], stream: Any) -> None:
     arrays = [array for dst, src in pairs for array in (dst, src)]
     if not arrays:
         return
-    if not all(READERS[kind] for kind in set(map(type, arrays))):
+    readers = {READERS[kind] for kind in set(map(type, arrays))}
+    if None in readers:
         arrays = known_arrays(arrays, stream)
-    found = [READERS[type(array)](array) for array in arrays]  # type: ignore[misc]
+    # Most calls have one class of array, and then need no search for each array's reader.
+    only_reader = readers.pop() if len(readers) == 1 else None
+    found = map(only_reader or read, arrays)
     plan = many_plan(*zip(*found, strict=True))
     if not plan.can_share_a_launch():
         _copy_in_turn(plan, arrays, stream)
@@ -76,11 +79,13 @@ def copy_many(pairs: Sequence[tuple[Any, Any]], stream: Any) -> None:
 
 def _copy_in_turn(plan: ManyPlan, arrays: list[Any], stream: Any) -> None:
     awaited = plan.awaited_gpus
-    if awaited and plan.gpu and is_capturing(plan.gpu, stream_of(plan, stream)):
-        if plan.has_host_pair:
+    if plan.gpu and (awaited or plan.on_host) and is_capturing(plan.gpu, stream_of(plan, stream)):
+        if awaited and plan.has_host_pair:
             raise ValueError(
                 "a graph cannot capture copies that must be ordered with one on the host"
             )
+        if plan.crosses_to_pageable():
+            raise ValueError(PAGEABLE_IN_A_GRAPH)
         awaited = set()
     for dst, src in zip(arrays[::2], arrays[1::2], strict=True):
         copy(dst, src, stream)

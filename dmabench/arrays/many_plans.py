@@ -19,13 +19,15 @@ from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.launcher import launch_of
 from dmabench.fused.scratch import uploaded
 from dmabench.fused.tuning import current_tuning
-from dmabench.plan.device.choice import plan_kernel
+from dmabench.plan.device.choice import needs_few_blocks, plan_kernel
 from dmabench.plan.device.many import Copies, plan_many, suits_many
 from dmabench.plan.transfer import transfer_of
+from dmabench.plan.tuning import Tuning
 
 Addresses = NDArray[np.int64]
 _FEW_PAIRS = 32  # for more, comparing them two by two takes longer than sorting their chunks
 _MAX_SORTED_CHUNKS = 1 << 22
+_MAX_COMPARISONS = 1 << 12  # more than a few pairs can need
 
 
 class ManyPlan(ArrayPlan):
@@ -68,16 +70,18 @@ class ManyPlan(ArrayPlan):
 
     def can_share_a_launch(self) -> bool:
         """Whether `launches` can do the copies. What is pinned may change from call to call."""
-        if not (self._can_share and self.gpu):
-            return False
-        return not self.on_host or self.gpu.driver.knows_all(self._host_ends)
+        return self._can_share and not self.crosses_to_pageable()
+
+    def crosses_to_pageable(self) -> bool:
+        """Whether some pair is between a device and pageable memory."""
+        return bool(self.gpu and self.on_host and not self.gpu.driver.knows_all(self._host_ends))
 
     @cached_property
     def _host_ends(self) -> bytes:
-        """The addresses of the first and the last byte of each host array."""
+        """The first and the last address of each host array that is paired with a device's."""
         low, high = self._spans
-        on_host = [[view.device == HOST for view in two] for two in self._views]
-        wanted = self._moving.each(on_host)
+        on_host = self._moving.each([[view.device == HOST for view in two] for two in self._views])
+        wanted = on_host & ~on_host[:, ::-1]
         return np.concatenate([low[wanted], high[wanted] - 1]).tobytes()
 
     @cached_property
@@ -87,8 +91,8 @@ class ManyPlan(ArrayPlan):
         assert gpu
         is_shared = copies.each([suits_many(one, tuning) for one in copies.layouts])
         launches: list[Callable[[int], None]] = []
-        if is_shared.any():
-            plan = plan_many(copies.only(is_shared), tuning)
+        for group in _launch_groups(copies.only(is_shared), tuning):
+            plan = plan_many(group, tuning)
             launch = launch_of(plan, gpu)
             launches.append(partial(_with_table, launch, plan.table, gpu) if plan.table else launch)
         for kind, dst, src in copies.only(~is_shared).listed():
@@ -122,6 +126,21 @@ class ManyPlan(ArrayPlan):
         )
 
 
+def _launch_groups(copies: Copies, tuning: Tuning) -> list[Copies]:
+    """The copies of each launch: all in one, unless that would slow those within the device.
+
+    A launch that moves much to or from the host gets only a few blocks.
+    """
+    if not len(copies.kinds):
+        return []
+    crosses = copies.each([one.crosses_link for one in copies.layouts])
+    sizes = copies.each([one.payload_bytes for one in copies.layouts])
+    has_few_blocks = crosses.any() and needs_few_blocks(int(sizes[crosses].sum()), tuning)
+    if has_few_blocks and sizes[~crosses].sum() > tuning.brief_link_bytes:
+        return [copies.only(~crosses), copies.only(crosses)]
+    return [copies]
+
+
 def _with_table(launch: Launch, table: bytes, gpu: GpuDevice, stream: int) -> None:
     with uploaded(table, gpu, stream) as address:
         launch.with_lists(address, 0, 0, 0, stream)
@@ -151,13 +170,20 @@ def _chunk_spans(copies: Copies) -> tuple[Addresses, Addresses]:
 
 
 def _any_overlap(views: list[tuple[View, bool]]) -> bool:
-    """Whether a view that is marked as a destination shares a byte with another."""
+    """Whether a view that is marked as a destination shares a byte with another.
+
+    Yes where that would take too long to settle: it is always right to copy pairs in turn.
+    """
     spans = sorted(((*bounds(view), view, is_dst) for view, is_dst in views), key=lambda s: s[0])
+    comparisons = 0
     for number, (_, high, view, is_dst) in enumerate(spans):
         for other_low, _, other, other_is_dst in islice(spans, number + 1, None):
             if other_low >= high:
                 break
-            if (is_dst or other_is_dst) and overlap(view, other):
+            comparisons += 1
+            if comparisons > _MAX_COMPARISONS or (
+                (is_dst or other_is_dst) and overlap(view, other)
+            ):
                 return True
     return False
 

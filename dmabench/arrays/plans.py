@@ -31,6 +31,7 @@ from dmabench.patterns.model import MAX_ITEMSIZE, packed_strides, reach
 
 MAX_PLANS = 1024
 _MAX_DISTANCES = 16
+PAGEABLE_IN_A_GRAPH = "a graph cannot capture a copy to or from pageable memory; pin it"
 
 
 class ArrayPlan:
@@ -114,7 +115,7 @@ def is_pageable(view: View, gpu: GpuDevice, stream: int) -> bool:
     if low == high or "pageable" not in {gpu.memory_kind(end) for end in (low, high - 1)}:
         return False
     if is_capturing(gpu, stream):
-        raise ValueError("a graph cannot capture a copy to or from pageable memory; pin it")
+        raise ValueError(PAGEABLE_IN_A_GRAPH)
     return True
 
 

@@ -5,6 +5,7 @@ import pytest
 from libraries import noise
 
 import dmabench
+from dmabench.arrays import many_plans
 from dmabench.fused.tuning import MAX_HOST_BLOCKS
 
 
@@ -65,3 +66,35 @@ def test_blocks_that_interleave_in_one_pool(gpu, monkeypatch, last_source, share
     gpu.synchronize()
     assert np.array_equal(pool, expected)
     assert (launches[-1][0].file == "fused/many.cu") == shares
+
+
+def test_large_device_pairs_are_not_held_to_the_few_blocks_of_pinned_ones(gpu, monkeypatch):
+    monkeypatch.setenv(MAX_HOST_BLOCKS, "3")
+    src = gpu.array(noise((3, 1 << 18), "i8"))
+    dst, host = gpu.array(np.zeros(src.shape, "i8")), gpu.array(np.zeros(512, "i8"), "pinned")
+    launches = gpu.count_launches(monkeypatch)
+    dmabench.copy_many([(dst[0], src[0]), (host, src[2, :512]), (dst[1], src[1])])
+    gpu.synchronize()
+    assert np.array_equal(dst[:2], src[:2]) and np.array_equal(host, src[2, :512])
+    (_, within), (_, across) = launches
+    assert across <= 3 < within
+
+
+def test_a_capture_refuses_a_pageable_pair_before_it_records_any(gpu):
+    dst, src = gpu.array(np.zeros(64, "i4")), gpu.array(np.ones(64, "i4"))
+    with gpu.capture() as stream, pytest.raises(ValueError, match="pageable memory; pin it"):
+        dmabench.copy_many([(dst, src), (np.zeros(64, "i4"), src)], stream=stream)
+    gpu.replay()
+    assert not dst.any()
+
+
+def test_pairs_that_are_too_many_to_compare_are_copied_in_turn(gpu, monkeypatch):
+    compared = []
+    monkeypatch.setattr(many_plans, "_MAX_SORTED_CHUNKS", 0)
+    monkeypatch.setattr(many_plans, "overlap", lambda *two: compared.append(two))
+    monkeypatch.setattr(many_plans, "plan_many", None)
+    pool = gpu.array(start := noise((3, 120, 64), "i4"))
+    dmabench.copy_many((pool[:, k], pool[:, k + 60]) for k in range(60))
+    gpu.synchronize()
+    assert np.array_equal(pool[:, :60], start[:, 60:])
+    assert len(compared) <= many_plans._MAX_COMPARISONS
