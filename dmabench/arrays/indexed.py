@@ -12,10 +12,10 @@ import numpy as np
 from dmabench.arrays.direct import copy_fields, stream_of
 from dmabench.arrays.gpus import keep_until_done
 from dmabench.arrays.indexed_plans import Given, indexed_copy_plan, indexed_fill_plan
-from dmabench.arrays.indices import as_array, check_index
+from dmabench.arrays.indices import as_array, check_aligned, check_index
 from dmabench.arrays.readers import READERS, known_arrays, read
 from dmabench.arrays.values import value_bytes
-from dmabench.arrays.views import DEVICE, DTYPE, HOST, SHAPE, STRIDES, ArrayLayout, view_of
+from dmabench.arrays.views import DEVICE, DTYPE, HOST, SHAPE, ArrayLayout
 
 
 def copy(dst: Any, src: Any, dst_index: Any, src_index: Any, stream: Any) -> None:
@@ -40,7 +40,7 @@ def copy(dst: Any, src: Any, dst_index: Any, src_index: Any, stream: Any) -> Non
 def fill(dst: Any, value: Any, index: Any, stream: Any) -> None:
     dst, index = known([dst, index], stream)
     (address, layout), (index_address, index_layout) = read(dst), read(index)
-    _check_aligned(index_address, index_layout)
+    check_aligned(index_address, index_layout)
     content, shape = value_bytes(value, selected(layout, index_layout))
     plan = indexed_fill_plan(layout, address & 255, shape, index_layout)
     if plan.by_fields:
@@ -67,17 +67,8 @@ def read_index(index: Any) -> tuple[int, ArrayLayout | None]:
     if index is None:
         return 0, None
     address, layout = read(index)
-    _check_aligned(address, layout)
+    check_aligned(address, layout)
     return address, layout
-
-
-def _check_aligned(address: int, layout: ArrayLayout) -> None:
-    """A misaligned load would end the process's use of the GPU."""
-    if layout[DEVICE] == HOST or not (address % 4 or any(step % 4 for step in layout[STRIDES])):
-        return
-    view = view_of(address, layout)
-    if view.itemsize >= 4 and (address % 4 or any(step % 4 for step in view.strides)):
-        raise ValueError("an index on a device must be aligned to 4 bytes")
 
 
 def selected(array: ArrayLayout, index: ArrayLayout) -> ArrayLayout:

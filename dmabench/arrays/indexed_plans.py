@@ -13,9 +13,10 @@ from dmabench.arrays.movers import request_between
 from dmabench.arrays.plans import MAX_PLANS, ArrayPlan, fill_operands, is_pageable
 from dmabench.arrays.rules import destination_view, indexed_views, overlap
 from dmabench.arrays.views import HOST, ArrayLayout, View, view_of
+from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.launcher import ListAddresses, Move
 from dmabench.fused.route import IndexedMove, indexed_move
-from dmabench.fused.scratch import ALIGNMENT, scratch, uploaded
+from dmabench.fused.scratch import ALIGNMENT, is_capturing, scratch, uploaded
 from dmabench.fused.tuning import current_tuning
 from dmabench.plan.legs import Request, packed_like, packing, payload_bytes_of, unpacking
 from dmabench.plan.transfer import ListFormat, Lists
@@ -54,10 +55,19 @@ class IndexedPlan(ArrayPlan):
 
     def _read(self, given: Given, on_host: bool, stream: Any) -> list[Entries]:
         """Reads the indices that are on the host, or that the host needs."""
+        if self.gpu and self._has_pinned_index(given, self.gpu):
+            _wait_for_pinned_index(self.gpu, stream)
         return [
             index.read(array, stream) if index and (on_host or index.view.device == HOST) else None
             for index, array in zip(self.indices, given.arrays, strict=True)
         ]
+
+    def _has_pinned_index(self, given: Given, gpu: GpuDevice) -> bool:
+        return any(
+            gpu.memory_kind(address) != "pageable"
+            for index, address in zip(self.indices, given.addresses, strict=True)
+            if index and index.length and index.view.device == HOST
+        )
 
     @contextmanager
     def _placed(self, given: Given, read: list[Entries], stream: int) -> Iterator[ListAddresses]:
@@ -76,11 +86,19 @@ class IndexedPlan(ArrayPlan):
         return indexed_move(request, self.gpu, current_tuning())
 
 
-class IndexedCopyPlan(IndexedPlan):
-    """The plan of a `copy` with one index or two, which `move` runs.
+def _wait_for_pinned_index(gpu: GpuDevice, stream: int) -> None:
+    """Work on the stream may still be writing the index, which the host is about to read."""
+    if is_capturing(gpu, stream):
+        raise ValueError(
+            "a graph cannot read a pinned index at each replay; "
+            "put it on the device, or give a list to fix it now"
+        )
+    with gpu.current():
+        gpu.borrow_stream(stream).synchronize()
 
-    `views` are the two sides with the indexed axis first, as long as the indices.
-    """
+
+class IndexedCopyPlan(IndexedPlan):
+    """The plan of a `copy` with one index or two, which `move` runs."""
 
     def __init__(
         self,
@@ -96,10 +114,14 @@ class IndexedCopyPlan(IndexedPlan):
             index_array("src_index", src_index, src, dst),
         )
         sides = (ALIGNMENT + dst_lead, dst), (ALIGNMENT + src_lead, src)
-        self.views = indexed_views(*sides, *(index and index.length for index in indices))
+        self._views = indexed_views(*sides, *(index and index.length for index in indices))
         super().__init__(dst, src, indices)
         self._dst, self._src = (view_of(*side) for side in sides)
-        self.request = request_between(*self.views)._replace(lists=self._lists(not self.gpu))
+
+    def request_for(self, host_memory: str) -> Request:
+        """`host_memory` is the memory kind of an array on the host."""
+        lists = self._lists(on_host=not self.gpu or host_memory == "pageable")
+        return request_between(*self._views, host_memory)._replace(lists=lists)
 
     def move(self, dst: int, src: int, given: Given, handle: int, stream: Any) -> None:
         """`handle` is that of the work's stream, and `stream` is what the caller gave."""
@@ -132,17 +154,16 @@ class IndexedCopyPlan(IndexedPlan):
 
     @cached_property
     def _direct(self) -> IndexedMove:
-        return self._planned(self.request)
+        return self._planned(self.request_for("pinned"))
 
     @cached_property
     def _pageable(self) -> IndexedMove:
-        request = request_between(*self.views, "pageable")
-        return self._planned(request._replace(lists=self._lists(on_host=True)))
+        return self._planned(self.request_for("pageable"))
 
     @cached_property
     def _detour(self) -> IndexedMove:
         """By way of a packed buffer, so that all is read before anything is written."""
-        request, gpu = self.request, self.gpu
+        request, gpu = self.request_for("pinned"), self.gpu
         between = packed_like(request, request.dst, request.dst.memory)
         pack, unpack = (self._planned(half(request, between)) for half in (packing, unpacking))
 

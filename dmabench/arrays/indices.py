@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmabench.arrays import direct
-from dmabench.arrays.views import DEVICE, HOST, LIBRARY, SHAPE, ArrayLayout, View, view_of
+from dmabench.arrays.views import DEVICE, DTYPE, HOST, LIBRARY, SHAPE, ArrayLayout, View, view_of
 from dmabench.patterns.indices import LEFT_OUT
 from dmabench.plan.transfer import ListFormat
 
@@ -34,6 +34,12 @@ def check_index(name: str, shape: tuple[int, ...], dtype: Any, array_rank: int) 
     if not array_rank:
         raise ValueError(f"{name} is for axis 0, but its array has no axes")
     return type_name
+
+
+def check_aligned(offset_bytes: int, layout: ArrayLayout) -> None:
+    """Checks an index's address or stride. A misaligned load would end all use of the GPU."""
+    if offset_bytes % 4 and layout[DEVICE] != HOST and layout[DTYPE].itemsize >= 4:
+        raise ValueError("an index on a device must be aligned to 4 bytes")
 
 
 def check_entries(name: str, entries: NDArray[Any], limit: int, may_repeat: bool) -> None:
@@ -96,6 +102,7 @@ def index_array(
         return None
     view = view_of(0, layout)
     type_name = check_index(name, view.shape, view.dtype, len(indexed[SHAPE]))
+    check_aligned(view.strides[0], layout)
     for array in (indexed, other):
         if HOST not in (view.device, array[DEVICE]) and _place(array) != _place(layout):
             raise ValueError(f"{name} is on {_place(layout)}, but an array is on {_place(array)}")

@@ -4,6 +4,7 @@ import pytest
 from emulated import Gpu, OnDevice
 
 from dmabench.arrays import gpus, indexed_plans, many_plans, plans, readers
+from dmabench.fused import launcher
 
 CACHES = (
     *(plans.copy_plan, plans.fill_plan, many_plans.many_plan, gpus.gpu),
@@ -16,6 +17,7 @@ def gpu(monkeypatch):
     def forget_plans():
         for cached in CACHES:
             cached.cache_clear()
+        launcher.PLANNED_AHEAD.clear()
 
     with ExitStack() as owner:
         gpu = Gpu(owner)

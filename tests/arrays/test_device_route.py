@@ -94,8 +94,7 @@ def searches(monkeypatch):
     """The searches among tiles that have been made."""
     made = []
     monkeypatch.setattr(choice, "best_tile", lambda one: made.append(one) or best_tile(one))
-    yield made
-    launcher.PLANNED_AHEAD.clear()
+    return made
 
 
 def permutation(gpu):
@@ -150,6 +149,15 @@ def test_after_prepare_nothing_is_planned_or_compiled(gpu, searches, monkeypatch
     dmabench.fill(dst[1:], 7)
     gpu.synchronize()
     assert (dst[1:] == 7).all()
+
+
+def test_prepare_takes_any_value_that_fill_does(gpu, monkeypatch):
+    dst = gpu.array(np.zeros((2, 3), "i4"))
+    dmabench.prepare(dst, value=[[3], [4]])
+    monkeypatch.setattr(launcher, "plan_kernel", None)
+    dmabench.fill(dst, [[3], [4]])
+    gpu.synchronize()
+    assert dst.tolist() == [[3] * 3, [4] * 3]
 
 
 def test_new_lengths_neither_search_nor_compile(gpu, searches, monkeypatch):

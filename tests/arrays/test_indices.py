@@ -178,5 +178,41 @@ def test_after_prepare_an_indexed_call_neither_plans_nor_compiles(gpu, monkeypat
     dmabench.copy(dst, src, dst_index=index[:1])
     dmabench.fill(dst, 7, index=index[1:])
     gpu.synchronize()
-    launcher.PLANNED_AHEAD.clear()
     assert dst[:, 0].tolist() == [0, 7, 0, 1]
+
+
+def test_prepare_plans_for_pageable_memory_too(gpu, monkeypatch):
+    dst, src = gpu.array(np.zeros((4, 64), "i4")), np.ones((1, 64), "i4")
+    dmabench.prepare(dst, src, dst_index=[3])
+    dmabench.prepare(dst[:1], src)
+    monkeypatch.setattr(launcher, "plan_kernel", None)
+    dmabench.copy(dst, src, dst_index=[3])
+    dmabench.copy(dst[:1], src)
+    gpu.synchronize()
+    assert dst[:, 0].tolist() == [1, 0, 0, 1]
+
+
+def test_a_pinned_index_is_read_in_stream_order(gpu):
+    dst, src = gpu.array(np.zeros((4, 64), "i4")), gpu.array(np.ones((1, 64), "i4"))
+    index, chosen = gpu.array(np.array([0]), "pinned"), gpu.array(np.array([3, 1]))
+    stream = gpu.stream.handle
+    dmabench.copy(index, chosen[:1], stream=stream)
+    dmabench.copy(dst, src, dst_index=index, stream=stream)
+    dmabench.copy(index, chosen[1:], stream=stream)
+    dmabench.fill(dst, 7, index=index, stream=stream)
+    dmabench.fill(dst, 9, index=[2], stream=stream)
+    assert not dst[2].any()  # an index in pageable memory causes no wait
+    with gpu.capture(), pytest.raises(ValueError, match="pinned index"):
+        dmabench.fill(dst, 5, index=index, stream=stream)
+    gpu.synchronize()
+    assert dst[:, 0].tolist() == [0, 7, 9, 1]
+
+
+def test_a_misaligned_device_index_is_refused(gpu):
+    dst, content = gpu.array(np.zeros((4, 64), "i4")), gpu.array(np.zeros(9, "u1"))
+    with pytest.raises(ValueError, match="aligned to 4 bytes"):
+        dmabench.fill(dst, 1, index=content[1:].view("i4"))
+    with pytest.raises(ValueError, match="aligned to 4 bytes"):
+        dmabench.copy(dst, dst, src_index=content[1:].view("i8"))
+    with pytest.raises(TypeError, match="32 or 64-bit integers"):
+        dmabench.fill(dst, 1, index=content[1:])
