@@ -42,6 +42,7 @@ def fill(dst: Any, value: Any, stream: Any) -> None:
 
 
 def indexed_copy(dst: Any, src: Any, dst_index: Any, src_index: Any, stream: Any) -> None:
+    dst_index, src_index = _from_list(dst_index), _from_list(src_index)
     indices = [index for index in (dst_index, src_index) if index is not None]
     if stream is not None or not pytorch.are_tensors(dst, src, *indices):
         _indexed_copy_outside_the_graph(dst, src, dst_index, src_index, stream)
@@ -53,6 +54,7 @@ def indexed_copy(dst: Any, src: Any, dst_index: Any, src_index: Any, stream: Any
 
 
 def indexed_fill(dst: Any, value: Any, index: Any, stream: Any) -> None:
+    index = _from_list(index)
     if stream is not None or not pytorch.are_tensors(dst, index):
         _indexed_fill_outside_the_graph(dst, value, index, stream)
     elif not isinstance(value, int | float | complex):
@@ -62,6 +64,13 @@ def indexed_fill(dst: Any, value: Any, index: Any, stream: Any) -> None:
         operators.fill(dst, value, index)
     else:
         pytorch_indexed.assign(dst, dst.new_full((), value), index, None)
+
+
+def _from_list(index: Any) -> Any:
+    """The index as given, or as a tensor on the host if it is a list or a range."""
+    if not isinstance(index, list | range):
+        return index
+    return torch.tensor(list(index), dtype=None if len(index) else torch.int64, device="cpu")
 
 
 def _fit_a_graph(pairs: Sequence[tuple[Any, Any]]) -> bool:

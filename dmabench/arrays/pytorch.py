@@ -63,10 +63,7 @@ def fill(dst: Any, value: Any, stream: Any) -> None:
         direct.fill(dst, value, stream)
         return
     check_not_a_leaf(dst)
-    if has_memory(dst):
-        destination_view(*describe(dst))
-    if are_tensors(value) and has_memory(value):
-        describe(value.resolve_conj().resolve_neg())  # PyTorch would crash on a freed storage
+    check_memory(dst, value)
     with on_stream(stream, dst):
         if isinstance(value, int | float | complex):
             dst.fill_(value)
@@ -116,6 +113,14 @@ def check_pair(dst: Any, src: Any) -> None:
     if dst.device != src.device and dst.is_cuda and src.is_cuda:
         raise ValueError(f"dst is on device {dst.device}, but src is on device {src.device}")
     check_not_a_leaf(dst)
+
+
+def check_memory(dst: Any, source: Any) -> None:
+    """Raises if either's memory may not be used. PyTorch would crash on a freed storage."""
+    if has_memory(dst):
+        destination_view(*describe(dst))
+    if are_tensors(source) and has_memory(source):
+        describe(source.resolve_conj().resolve_neg())
 
 
 def check_not_a_leaf(dst: Any) -> None:

@@ -1,7 +1,7 @@
 """`copy` and `fill` with indices, for tensors that are more than their bytes.
 
 PyTorch's own operators write them. None has a result whose shape depends on what an index holds, so
-they can be traced, and they never wait for a device. Importing this registers one operator.
+they can be traced. Importing this registers one operator.
 """
 
 from typing import Any
@@ -11,9 +11,10 @@ import torch
 from dmabench.arrays import indexed, pytorch
 from dmabench.arrays.indices import as_array, check_entries, check_index
 from dmabench.arrays.readers import describe
-from dmabench.arrays.rules import check_broadcast, check_indexed_ranks, destination_view
+from dmabench.arrays.rules import check_broadcast, check_indexed_ranks
 from dmabench.arrays.tensors import is_plain, is_tracked
 from dmabench.arrays.tracing import is_traced
+from dmabench.arrays.views import DTYPE, SHAPE
 
 
 def copy(dst: Any, src: Any, dst_index: Any, src_index: Any, stream: Any) -> None:
@@ -24,37 +25,37 @@ def copy(dst: Any, src: Any, dst_index: Any, src_index: Any, stream: Any) -> Non
     elif _are_plain(dst, src, dst_index, src_index):
         indexed.copy(dst, src, dst_index, src_index, stream)
     else:
-        _check_memory(dst, src)
+        pytorch.check_memory(dst, src)
         with pytorch.on_stream(stream, dst, src):
-            assign(dst, src, _as_tensor(dst_index), _as_tensor(src_index))
+            assign(dst, src, _as_tensor("dst_index", dst_index), _as_tensor("src_index", src_index))
 
 
 def fill(dst: Any, value: Any, index: Any, stream: Any) -> None:
     if not pytorch.are_tensors(dst) or _are_plain(dst, value, index):
         indexed.fill(dst, pytorch.detached(value), index, stream)
         return
-    _check_memory(dst, value)
+    pytorch.check_memory(dst, value)
     with pytorch.on_stream(stream, dst):
-        assign(dst, pytorch.converted(value, dst), _as_tensor(index), None)
+        assign(dst, pytorch.converted(value, dst), _as_tensor("index", index), None)
 
 
 def _are_plain(*arrays: Any) -> bool:
     return not is_traced() and all(is_plain(one) for one in arrays if pytorch.are_tensors(one))
 
 
-def _check_memory(dst: Any, source: Any) -> None:
-    """PyTorch would crash on a freed storage."""
-    if pytorch.has_memory(dst):
-        destination_view(*describe(dst))
-    if pytorch.are_tensors(source) and pytorch.has_memory(source):
-        describe(source.resolve_conj().resolve_neg())
-
-
-def _as_tensor(index: Any) -> Any:
-    if index is None or pytorch.are_tensors(index):
-        return index
+def _as_tensor(name: str, index: Any) -> Any:
+    """Any index that the direct route takes, as a tensor. It refuses what that route does."""
+    if index is None:
+        return None
     index = as_array(index)
-    return torch.from_dlpack(index.copy() if hasattr(index, "copy") else index)
+    if pytorch.are_tensors(index):
+        if pytorch.has_memory(index):
+            describe(index)  # PyTorch would crash on a freed storage
+        return index
+    layout = describe(index)[1]
+    type_name = check_index(name, layout[SHAPE], layout[DTYPE], array_rank=1)
+    # PyTorch takes neither negative strides nor a foreign byte order.
+    return torch.from_dlpack(index.astype(type_name) if hasattr(index, "astype") else index)
 
 
 def check_tensors(dst: Any, src: Any, dst_index: Any, src_index: Any) -> None:
@@ -108,6 +109,8 @@ def _checked(name: str, index: Any, array: Any) -> Any:
 
 
 def _checked_on_host(index: Any, name: str, limit: int) -> Any:
+    if index.is_pinned():  # a non-blocking copy may still be writing it
+        torch.cuda.current_stream().synchronize()
     check_entries(name, index.numpy(), limit, may_repeat=name == "src_index")
     return index.clone()
 

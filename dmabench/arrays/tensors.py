@@ -1,5 +1,6 @@
 """Reads the address and layout of a PyTorch tensor, and tells which are more than their bytes."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from operator import mul
@@ -13,6 +14,12 @@ from dmabench.arrays.views import ArrayLayout, Library, NeedsPyTorch, Reader
 
 _MAX_LAYOUTS = 4096
 _PACKED_DTYPES = (torch.quint4x2, torch.quint2x4)
+# A fingerprint does not show a complex tensor's conj bit, and gives int1 to int7 as int8.
+_AMBIGUOUS_DTYPES = frozenset(
+    dtype
+    for dtype in vars(torch).values()
+    if isinstance(dtype, torch.dtype) and re.search(r"complex|\.u?int[1-7]$", str(dtype))
+)
 
 
 class _Remembered(tuple[Any, ...]):
@@ -29,8 +36,8 @@ def reader_for(kind: type) -> Reader:
     known: dict[bytes, tuple[ArrayLayout, int, int]] = {}  # each with its itemsize and its span
 
     def remember(tensor: Any, key: bytes) -> tuple[ArrayLayout, int, int] | None:
-        if tensor.is_complex() or not (tensor.is_cuda or tensor.is_cpu):
-            return None  # a fingerprint does not show the conj bit
+        if tensor.dtype in _AMBIGUOUS_DTYPES or not (tensor.is_cuda or tensor.is_cpu):
+            return None
         if len(known) >= _MAX_LAYOUTS:
             known.clear()
         layout, span_bytes = _layout_of(tensor)

@@ -28,7 +28,8 @@ def program(out, x, level):
     dmabench.fill(turned[:2], [[1], [2]])
     rows = torch.arange(3, device=x.device) - 1
     dmabench.copy(turned, out, dst_index=rows, src_index=rows.int() + 2)
-    dmabench.fill(turned[:, :2], 3, index=rows + 1)
+    dmabench.copy(turned[:2, 2], out[:, 1], src_index=range(2))
+    dmabench.fill(turned[:, :2], 3, index=[2, -1, 0])
     dmabench.fill(turned[:, 3:], [4, 5], index=rows)
     return turned * 2
 

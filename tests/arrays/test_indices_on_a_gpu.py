@@ -70,3 +70,15 @@ def test_many_pinned_pairs_and_one_pageable(torch, count):
     dmabench.copy_many([(pageable, back[0]), (host[0], back[1])])
     torch.cuda.synchronize()
     assert torch.equal(back, pool.flip(0)) and torch.equal(pageable, pool[-1].cpu())
+
+
+@pytest.mark.parametrize("is_tracked", [False, True])
+def test_a_pinned_index_is_read_in_stream_order(torch, is_tracked):
+    src = torch.arange(4.0, device="cuda", requires_grad=is_tracked)
+    dst, chosen = torch.zeros(2, device="cuda"), torch.tensor([3, 1], device="cuda")
+    index = torch.zeros(2, dtype=torch.int64).pin_memory()
+    dmabench.copy(dst, src, src_index=index)  # so that the next call is quick
+    torch.cuda._sleep(100_000_000)
+    index.copy_(chosen, non_blocking=True)
+    dmabench.copy(dst, src, src_index=index)
+    assert dst.tolist() == [3, 1]

@@ -261,3 +261,28 @@ def test_quantized_tensors_need_equal_scales(per_channel):
         dmabench.fill(dst[0], 2)
         dmabench.fill(dst[1], [4, 5])
         assert dst.dequantize().tolist() == [[2, 2], [4, 5]]
+
+
+def test_a_tracked_tensor_takes_and_refuses_the_same_indices():
+    dst, src = torch.zeros(4), torch.ones(2, requires_grad=True)
+    freed = torch.tensor([0, 1])
+    freed.untyped_storage().resize_(0)
+    for index, error, words in (
+        (freed, ValueError, "freed"),
+        (torch.tensor([0, 1]).to_sparse(), TypeError, "sparse"),
+        ((0, 1), TypeError, "tuple is not a"),
+        (np.array(["0", "1"]), TypeError, "32 or 64-bit integers"),
+    ):
+        for source in (src, src.detach()):
+            with pytest.raises(error, match=words):
+                dmabench.copy(dst, source, dst_index=index)
+    dmabench.copy(dst, src, dst_index=np.array([3, 0, 1], ">i4")[::-2])
+    assert dst.tolist() == [0, 1, 0, 1]
+
+
+def test_a_tensor_of_4_bit_integers_does_not_lend_its_dtype_to_others():
+    """DLPack describes it as it does one of bytes."""
+    narrow = torch.zeros(2, 23, dtype=torch.uint8).view(torch.uint4)
+    dmabench.copy(narrow[0], narrow[1])
+    dmabench.copy(dst := torch.zeros(23, dtype=torch.uint8), np.ones(23, "u1"))
+    assert dst.all()
