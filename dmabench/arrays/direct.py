@@ -58,12 +58,9 @@ def copy_many(pairs: Sequence[tuple[Any, Any]], stream: Any) -> None:
     arrays = [array for dst, src in pairs for array in (dst, src)]
     if not arrays:
         return
-    readers = {READERS[kind] for kind in set(map(type, arrays))}
-    if None in readers:
+    if not all(READERS[kind] for kind in set(map(type, arrays))):
         arrays = known_arrays(arrays, stream)
-    # Most calls have one class of array, and then need no search for each array's reader.
-    only_reader = readers.pop() if len(readers) == 1 else None
-    found = map(only_reader or read, arrays)
+    found = [READERS[type(array)](array) for array in arrays]  # type: ignore[misc]
     plan = many_plan(*zip(*found, strict=True))
     if not plan.can_share_a_launch():
         _copy_in_turn(plan, arrays, stream)
