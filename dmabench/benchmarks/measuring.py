@@ -88,9 +88,9 @@ def _measure(backend: str | None) -> Measurement:
     asked = [
         name for name in WORKLOADS if name in os.environ.get("DMABENCH_ASV_ONLY", name).split()
     ]
-    files, too_new = (*PATTERN_FILES, _PAGED_FILE), tuple[str, ...]()
+    files, too_new = [*PATTERN_FILES, _PAGED_FILE], tuple[str, ...]()
     if not _has_index_lists():
-        files, too_new = PATTERN_FILES, PAGED_WORKLOADS
+        files, too_new = list(PATTERN_FILES), PAGED_WORKLOADS
     asked = [name for name in asked if name not in too_new]
     words = ["-m", "dmabench", "bench", *map(str, files), "--json", "-"]
     words += [f"--only={name}" for name in asked or REFERENCE_WORKLOADS[-1:]]
