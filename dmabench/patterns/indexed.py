@@ -52,6 +52,10 @@ _PAIRS = {  # the source's list, and the destination's
     "runs-together": ([5, 6, 7, 0, 1], [2, 3, 4, 8, 9]),
     "runs-apart": ([5, 6, 7, 0, 1], [8, 9, 2, 3, 4]),
     "runs-opposed": ([1, 2, 3, 4], [4, 3, 2, 1]),
+    "src-looks-consecutive": ([0, 2, 1, 3], [4, 5, 6, 7]),
+    "dst-looks-consecutive": ([4, 5, 6, 7], [0, 2, 1, 3]),
+    "src-ends-look-consecutive": ([4, 9, 0, 7], [1, 2, 3, 4]),
+    "dst-ends-look-consecutive": ([1, 2, 3, 4], [4, 9, 0, 7]),
     "padded-together": ([3, -1, 0, -1], [1, -1, 4, -1]),
     "padded-apart": ([3, -1, 0, 6, -1], [1, 5, -1, 2, 0]),
     "padded-in-turn": ([3, -1, 0, -1], [-1, 2, -1, 0]),
@@ -61,6 +65,7 @@ _MIXED = [7, 2, -1, 11, 0, 1, 5]
 _POOL = 12  # entries, which hold _MIXED
 _ENTRY_BYTES = (1, 2, 3, 7, 8, 12, 16, 17, 48, 255, 256, 1152, 4096, 4099, 32_768, (1 << 20) + 16)
 _LONG = 65_535 + 38  # CUDA allows 65,535 blocks along y and z
+_PAST_A_BLOCK = 1024 + 77  # more entries than a block has threads, and than NumPy prints
 
 # An entry's shape, the element's size, and the strides of a side that has a list.
 _LAYOUTS: dict[str, tuple[list[int], int, Sequence[int]]] = {
@@ -87,7 +92,7 @@ _SOURCE_LAYOUTS: dict[str, tuple[list[int], int, Sequence[int]]] = {
 
 
 def indexed() -> list[Pattern]:
-    of_lists = (_orders, _lengths, _high_indices, _twins)
+    of_lists = (_orders, _lengths, _late_changes, _high_indices, _twins, _long_twins)
     of_layouts = (_sizes, _alignments, _layouts, _memories, _buffer_ends, _in_place, _far)
     return [pattern for kind in (*of_lists, *of_layouts) for pattern in kind()]
 
@@ -155,11 +160,28 @@ def _lengths() -> Iterator[Pattern]:
     yield by_list(f"index-length-{_LONG}-sorted-until-late", "scatter", late, [], 2)
 
 
+def _late_changes() -> Iterator[Pattern]:
+    """Lists that count up until near their end, for an engine that judges by their start."""
+    run = list(range(1, _PAST_A_BLOCK + 1))  # slot 0 is free, so padding that lands there shows
+    lists = {
+        "swap": [*run[:-3], run[-2], run[-3], run[-1]],
+        "jump": [*run[:-1], run[-1] + 2],
+        "padding": [*run[:-2], LEFT_OUT, run[-1]],
+    }
+    for name, entries in lists.items():
+        for role in ("gather", "scatter", "fill"):
+            yield by_list(f"index-late-{name}", role, entries, [4], 4)
+        yield _pair(f"index-late-{name}-src-both", entries, run, 16)
+        yield _pair(f"index-late-{name}-dst-both", run, entries, 16)
+
+
 def _high_indices() -> Iterator[Pattern]:
     """Indices that lose their high bits, or turn negative or into -1, in a narrower type."""
     for bits, role in product((8, 15, 16, 24), LIST_ROLES):
         entries = [5, (1 << bits) + 3, (1 << bits) - 1, 1 << bits, 2, (1 << bits) + 1]
         yield by_list(f"index-past-{bits}-bits", role, entries, [], 1 if bits > 16 else 8)
+        if bits == 16:
+            yield by_list(f"index-past-{bits}-bits-blocks", role, entries, [4], 4)
 
 
 def _twins() -> Iterator[Pattern]:
@@ -175,8 +197,20 @@ def _twins() -> Iterator[Pattern]:
     }
     for name, (src, dst) in chain.items():
         yield _pair(f"index-twin{name}", src, dst, 80)
-    yield by_list("index-twin", "fill", [0, 3, 1, 6], [20], 4)
-    yield by_list("index-twin-then-entry", "fill", [0, 3, 4, 6], [20], 4)
+
+
+def _long_twins() -> Iterator[Pattern]:
+    """Lists that differ only in the middle, for a cache whose key has just a digest of them."""
+    first, middle = Indices.from_seed(5, 2 * _PAST_A_BLOCK, _PAST_A_BLOCK), _PAST_A_BLOCK // 2
+    unused = sorted(set(first.in_use) - set(first))
+    low, high = first[middle : middle + 2]
+    alike_in_sum = next((one, low + high - one) for one in unused if low + high - one in unused)
+    chain = {"order": (high, low), "entries": alike_in_sum, "padding": (LEFT_OUT, alike_in_sum[1])}
+    for role in LIST_ROLES:
+        yield by_list("index-twin-long", role, first, [4], 4)
+        for name, two in chain.items():
+            entries = [*first[:middle], *two, *first[middle + 2 :]]
+            yield by_list(f"index-twin-long-then-{name}", role, entries, [4], 4)
 
 
 def _sizes() -> Iterator[Pattern]:
@@ -260,7 +294,12 @@ def _in_place() -> Iterator[Pattern]:
 def _far() -> Iterator[Pattern]:
     """A few bytes past 2^32, by a wide stride or by the index itself."""
     for role in ("gather", "scatter", "fill"):
-        yield by_list("index-past-4g-offset", role, [65_537, 0, 32_769], [17], 4, [65_552, 4])
+        yield by_list("index-past-4g-offset", role, [65_537, 0, 32_769], [17], 2, [65_552, 2])
+    # Packed pages of halves, which are all that many a paged engine takes: past 2^31 elements too.
+    far, near = [(1 << 17) + 1, 2, (1 << 16) + 1], [1, 3, 0]
+    for key, lists in (("src", (far, near)), ("dst", (near, far))):
+        src, dst = (_side((3, 1 << 14), 2, one) for one in lists)
+        yield from_sides(f"index-past-4g-pages-{key}-both", (3, 1 << 14), 2, src, dst)
     for role in ("gather", "scatter"):
         entries = [(1 << 32) + 5, 3, (1 << 32) - 1, (1 << 31) + 1]
         yield by_list("index-past-32-bits", role, entries, [], 1)

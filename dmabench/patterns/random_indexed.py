@@ -65,12 +65,28 @@ def _list(rng: Random, shape: tuple[int, ...], itemsize: int, is_source: bool) -
     below = max(min(below, _MAX_POOL_BYTES // (math.prod(shape[1:]) * itemsize or 1)), length)
     if rng.random() < 0.15:
         return Indices.from_seed(rng.randrange(1000), below, length)
+    if rng.random() < 0.35:
+        return _like_a_run(rng, length, below)
     entries = _distinct(rng, length, below)
     return _padded(rng, _repeated(rng, entries) if is_source else entries)
 
 
+def _like_a_run(rng: Random, length: int, below: int) -> Indices:
+    """Consecutive indices, or ones that only seem so. Entries merge where both sides have a run."""
+    start = rng.randint(0, below - length)
+    entries = list(range(start, start + length))
+    flaw = rng.choice((None, None, "reversed", "inside-shuffled", "one-stray"))
+    if flaw == "reversed":
+        entries.reverse()
+    elif flaw == "inside-shuffled":
+        entries[1:-1] = rng.sample(entries[1:-1], len(entries[1:-1]))
+    elif flaw == "one-stray" and length > 2:
+        entries[rng.randrange(1, length - 1)] = start + length
+    return Indices(entries)
+
+
 def _distinct(rng: Random, length: int, below: int) -> list[int]:
-    """Scattered or consecutive indices, in an order that may tempt an engine to merge them."""
+    """Scattered or consecutive indices, in order or not."""
     start = rng.randint(0, below - length)
     entries = list(range(start, start + length))
     if rng.random() < 0.6:
