@@ -1,6 +1,5 @@
 """The export command."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,8 +8,7 @@ from dmabench.cli import options as opt
 from dmabench.cli.outputs import claim_outputs, write_file
 from dmabench.errors import InputError
 from dmabench.patterns.catalogue import catalogue
-from dmabench.patterns.files import MAX_PATTERNS, as_toml, parse, save
-from dmabench.patterns.model import Pattern
+from dmabench.patterns.files import MAX_PATTERNS, content_of
 from dmabench.patterns.selection import FUZZ_COUNT, select, select_random
 from dmabench.reporting.terminal import open_console
 from dmabench.units import counted
@@ -57,20 +55,6 @@ def export(
         if count > MAX_PATTERNS:
             raise InputError(f"--count {count}: a file holds at most {MAX_PATTERNS:,} patterns")
         patterns = list(select_random(seed, count, only or (), sets or ())[0])
-    _write(output, patterns)
+    write_file(output, content_of(output, patterns))
     # The file may be standard output under another name, such as /dev/stdout.
     open_console(stderr=True).print(f"wrote {counted(len(patterns), 'pattern')}")
-
-
-def _write(output: str, patterns: list[Pattern]) -> None:
-    """Nothing is written unless it would load again."""
-    try:
-        if output == "-":
-            parse(content := "\n".join(map(as_toml, patterns)).encode())
-            write_file(output, content)
-        else:
-            save(Path(output), patterns)
-    except InputError as error:
-        raise InputError(f"-o {output}: the file would not load: it {error}") from None
-    except OSError as error:
-        raise InputError(f"-o {output}: cannot be written: {error.strerror}") from None

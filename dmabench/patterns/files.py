@@ -66,13 +66,21 @@ def load(path: str | os.PathLike[str]) -> list[Pattern]:
 
 def save(path: str | os.PathLike[str], patterns: Iterable[Pattern]) -> None:
     """Writes a pattern file: JSON if the name ends in .json, else TOML."""
+    write_atomically(Path(path), content_of(path, patterns))
+
+
+def content_of(path: str | os.PathLike[str], patterns: Iterable[Pattern]) -> bytes:
+    """What `save` writes. It refuses what would not load again, such as one name twice."""
     tables = [_table_of(pattern) for pattern in patterns]
     if Path(path).suffix.lower() == ".json":
         text = json.dumps({"pattern": tables}, ensure_ascii=False) + "\n"
     else:
         text = "\n".join(map(_toml, tables))
-    parse(text.encode())  # refuses what could not be loaded, such as one name twice
-    write_atomically(Path(path), text.encode())
+    try:
+        parse(content := text.encode())
+    except InputError as error:
+        raise InputError(f"{path}: is not written, as it would not load: {error}") from None
+    return content
 
 
 def as_toml(pattern: Pattern) -> str:
@@ -114,7 +122,8 @@ def _indices_in(table: object) -> int:
 
 def _document(content: bytes) -> object:
     if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        hint = "; a long list can be given as { seed, below }" if b"indices" in content else ""
+        raise InputError(f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB{hint}")
     try:
         text = re.sub("\r\n?", "\n", content.decode(json.detect_encoding(content)))
     except UnicodeError:
@@ -169,10 +178,12 @@ def _checked_table(given: object, known: Sequence[str], prefix: str = "") -> dic
         raise InputError(f"{place}must be a table with the keys {', '.join(known)}")
     for key in given:
         if key not in known:
-            nearest = difflib.get_close_matches(key[:80].lower(), known, 1, 0)[0]
-            raise InputError(
-                f"unknown key {reprlib.repr(prefix + key)}; did you mean {prefix + nearest!r}?"
-            )
+            word = key[:80].lower()
+            nearest = prefix + difflib.get_close_matches(word, known, 1, 0)[0]
+            hint = f"did you mean {nearest!r}?"
+            if "dst" in known and word in _SIDE_KEYS:
+                hint = f"it belongs to a side, as in 'src.{word}'"
+            raise InputError(f"unknown key {reprlib.repr(prefix + key)}; {hint}")
     return {key: value for key, value in given.items() if value is not None}
 
 

@@ -48,6 +48,7 @@ def test_files_as_people_save_them(saved):
     [
         ({"itemsze": 8}, "unknown key 'itemsze'; did you mean 'itemsize'?"),
         ({"src": {"stride": [1, 1]}}, "unknown key 'src.stride'; did you mean 'src.strides'?"),
+        ({"indices": [0]}, "unknown key 'indices'; it belongs to a side, as in 'src.indices'"),
         ({"op": "move"}, "op: must be copy or fill"),
         ({"op": None}, "op: is missing"),
         ({"shape": [2, -1]}, "shape: a length cannot be negative"),
