@@ -1,13 +1,22 @@
 """From the options that commands share to how a worker is started, and what it is asked."""
 
 import shlex
+from collections.abc import Iterable
 
 from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.fused.tuning import current_tuning
+from dmabench.patterns.model import Pattern, is_in_place, is_indexed
 from dmabench.ranks import own_rank
 from dmabench.runner.requests import ConcurrencyCheck, Setup
 from dmabench.runner.selftest import CONCURRENCY_CHECKS
+
+# The faults that only one kind of pattern can have, with the set that holds that kind.
+_KINDS_NEEDED = {
+    Fault.UNPERMUTED_RUN: ("indexed", is_indexed),
+    Fault.PADDING_WRITTEN: ("indexed", is_indexed),
+    Fault.IN_PLACE_SKIPPED: ("in-place", is_in_place),
+}
 
 
 def worker_setup(
@@ -41,3 +50,11 @@ def concurrency_checks_of(
         return [CONCURRENCY_CHECKS[fault]]
     asked = {ConcurrencyCheck.ORDERING: ordering, ConcurrencyCheck.NEIGHBOURS: neighbours}
     return [concurrency for concurrency in asked if asked[concurrency]] or [None]
+
+
+def require_plantable(fault: Fault | None, patterns: Iterable[Pattern]) -> None:
+    """Refuses a fault that no pattern can have, since a pass would then look like a missed bug."""
+    if fault in _KINDS_NEEDED:
+        name, is_of_kind = _KINDS_NEEDED[fault]
+        if not any(map(is_of_kind, patterns)):
+            raise InputError(f"--inject {fault}: needs a pattern like those of --set {name}")

@@ -18,7 +18,7 @@ from dmabench.backends import default_backend, is_gpu
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import Outputs, is_replaceable, require_writable
 from dmabench.cli.run import progress_bar, running, shared_words
-from dmabench.cli.setups import concurrency_checks_of, worker_setup
+from dmabench.cli.setups import concurrency_checks_of, require_plantable, worker_setup
 from dmabench.cli.shared import CaseOptions
 from dmabench.errors import InputError
 from dmabench.faults import Fault
@@ -115,6 +115,8 @@ def soak(
     seconds = _seconds(duration) if duration is not None else None if rounds else _DEFAULT_SECONDS
     variants = shared.variants()
     patterns = select(files or (), only or (), lambda: soak_patterns(backend), sets or ())
+    fault_pattern = pattern_for(inject) if inject and not (files or sets or only) else None
+    require_plantable(inject, [fault_pattern] if fault_pattern else patterns)
     (concurrency,) = concurrency_checks_of(ordering, False, inject, shared.profiler)
     if concurrency is ConcurrencyCheck.NEIGHBOURS:
         raise InputError(f"--inject {inject}: only check --neighbours can show it")
@@ -162,7 +164,6 @@ def soak(
     with running(shared, variants, setup, report, outputs, print_results, print_last) as run:
         own = (report.environment.device_index or 0,)
         record.devices = report.environment.device_numbers if listed is None else listed or own
-        fault_pattern = pattern_for(inject) if inject and not (files or sets or only) else None
         plan = Rounds(
             seed,
             patterns,

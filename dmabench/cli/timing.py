@@ -11,7 +11,7 @@ from rich.console import Console
 from dmabench.cli import options as opt
 from dmabench.cli import sweeping
 from dmabench.cli.run import Run, running
-from dmabench.cli.setups import concurrency_checks_of, worker_setup
+from dmabench.cli.setups import concurrency_checks_of, require_plantable, worker_setup
 from dmabench.cli.shared import CaseOptions, GateOptions
 from dmabench.errors import InputError
 from dmabench.paths import BUILT_IN, DEFAULT_PATHS
@@ -81,6 +81,7 @@ def bench(
     files, only, sets = files or [], shared.only or [], sets or []
     sweeps = sweeping.Sweeps(files, only, sets) if sweep else None
     patterns = sweeps.coarse if sweeps else select(files, only, workloads, sets)
+    require_plantable(shared.inject, patterns)
     outputs, report = shared.outputs(files), shared.new_report(timed=True)
 
     def cases_of(patterns: Iterable[Pattern]) -> list[Case]:
@@ -144,6 +145,7 @@ def devices(
                 f"--path {one.path}: cannot go between devices; {', '.join(links.PATHS)} can"
             )
     patterns = select(files or (), shared.only or (), links.link_patterns)
+    require_plantable(shared.inject, patterns)
     outputs, report = shared.outputs(files), shared.new_report(timed=True)
     if listed and device is not None and device not in listed:
         raise InputError(f"--device {device}: is not among --devices")

@@ -71,7 +71,7 @@ def trace(
 def _print_what_was_read(console: Console, log: TraceFile, rows: int) -> None:
     """Names the columns, because a misspelt one would otherwise lose its check unnoticed."""
     read = [name for name in COLUMNS if name in log.columns]
-    console.print(plain(f"backend none: {rows:,} rows with {', '.join(read)}", "bold"))
+    console.print(plain(f"backend none: {counted(rows, 'row')} with {', '.join(read)}", "bold"))
     if log.title_lines:
         console.print(f"passed over {counted(log.title_lines, 'line')} of title")
     if ignored := sorted(filter(None, log.ignored)):

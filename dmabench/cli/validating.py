@@ -12,14 +12,14 @@ from dmabench.backends import default_backend
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import require_writable
 from dmabench.cli.run import running
-from dmabench.cli.setups import concurrency_checks_of
+from dmabench.cli.setups import concurrency_checks_of, require_plantable
 from dmabench.cli.shared import GateOptions, RunOptions
 from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.paths import ALL_PATHS, BUILT_IN
 from dmabench.patterns.catalogue import catalogue
 from dmabench.patterns.selection import FUZZ_COUNT, matching, select, select_random
-from dmabench.patterns.sets import ALL, DEFAULT_SET, expanded
+from dmabench.patterns.sets import ALL, DEFAULT_SET, expanded, random_patterns_of
 from dmabench.reporting.terminal import (
     print_table,
     print_verdicts,
@@ -55,6 +55,7 @@ def check(
     variants = shared.variants()
     paths = [one.path for one in variants]
     patterns = select(files or (), shared.only or (), catalogue, sets or ())
+    require_plantable(shared.inject, patterns)
     outputs = shared.outputs(files)
     if shrink:
         require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
@@ -131,6 +132,7 @@ def fuzz(
     require_writable(f"--save-to {save_to}", save_to / "pattern.toml")
     seed = opt.seed_or_new(seed)
     patterns, count = select_random(seed, count, shared.only or (), sets or ())
+    require_plantable(shared.inject, random_patterns_of(sets or [DEFAULT_SET], seed, FUZZ_COUNT))
     ways = list(
         product(
             variants, concurrency_checks_of(ordering, neighbours, shared.inject, shared.profiler)

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 from dmabench._native import HOST_MAX_PITCH_BYTES
 from dmabench.fused.tuning import current_tuning
-from dmabench.patterns.model import Pattern, is_in_place, is_indexed, moving_places, sides
+from dmabench.patterns.model import (
+    Pattern,
+    is_in_place,
+    is_indexed,
+    moving_shape,
+    payload_bytes,
+    sides,
+)
 from dmabench.plan.calls import Program, plan_naive, transfer_for_calls
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import SECTOR_BYTES
@@ -29,12 +36,7 @@ def explain(pattern: Pattern) -> Iterator[str]:
     whole = transfer_for(request_of(pattern))
     share = transfer.payload_bytes / whole.payload_bytes
     if is_indexed(pattern):
-        listed = " and ".join(
-            key for key, side in sides(pattern).items() if side.indices is not None
-        )
-        moving, places = len(moving_places(pattern)), counted(pattern.shape[0], "place")
-        entry = size_text(transfer.payload_bytes // moving)
-        yield f"  indices     on {listed}: {moving:,} of {places} move {entry} each"
+        yield f"  indices     {_lists(pattern)}"
     memsets = pattern.dst.memory != "pageable"
     yield f"  naive       {_calls(plan_naive(transfer, memsets))}"
     yield f"  pitched     {_calls(plan_pitched(transfer, Rules(memsets, HOST_MAX_PITCH_BYTES)))}"
@@ -43,6 +45,14 @@ def explain(pattern: Pattern) -> Iterator[str]:
     yield f"  fused, CPU  {_host_pass(whole)}"
     read, written = (size_text(size * share) for size in touched_bytes(whole))
     yield f"  sectors     of {SECTOR_BYTES} bytes: about {read} read and {written} written"
+
+
+def _lists(pattern: Pattern) -> str:
+    listed = [key for key, side in sides(pattern).items() if side.indices is not None]
+    places, moving = pattern.shape[0], moving_shape(pattern)[0]
+    entry = size_text(payload_bytes(pattern) // moving)
+    text = f"on {' and '.join(listed)}: {counted(places, 'place')} of {entry}"
+    return text if moving == places else f"{text}, of which -1 leaves out {places - moving:,}"
 
 
 def _fused_on_a_gpu(pattern: Pattern) -> Iterator[str]:

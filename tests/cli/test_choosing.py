@@ -14,6 +14,7 @@ from dmabench.patterns.indexed import indexed
 from dmabench.patterns.limits import limits
 from dmabench.patterns.randomised import random_pattern
 from dmabench.patterns.selection import select, select_random
+from dmabench.reporting.explanation import explain
 from dmabench.runner.variants import chosen_paths
 
 LIMIT = "past-rows-pitched-dst-1b"
@@ -44,6 +45,16 @@ def test_explain_takes_a_set_and_finds_a_name_in_any():
     assert all(name in found for name in names)
     shown = dmabench("explain", "--set", "limits", "--only", "*-fill-12b").stdout
     assert "past-planes-3d-fill-12b" in shown and "item-fill" not in shown
+
+
+def test_explain_counts_what_the_lists_move_in_one_buffer():
+    (blocks,) = (one for one in indexed() if one.name == "index-in-place-padded-blocks")
+    assert list(explain(blocks))[:4] == [
+        f"{blocks.name}: copy of 74 B, in 2 chunks of 37 bytes",
+        "  buffer      one, which holds both sides",
+        "  indices     on src and dst: 4 places of 37 B, of which -1 leaves out 2",
+        "  naive       2 calls: 2 copy-1d",
+    ]
 
 
 def test_the_command_that_repeats_a_soak_has_its_set(tmp_path):
@@ -115,7 +126,10 @@ def test_export_joins_files_on_standard_output(tmp_path):
     assert [one.name for one in written] == ["case", "case#2"]
 
 
-@pytest.mark.parametrize("choice", [["--count=30"], ["--count=4", "--set=all", "--only=*-0"]])
+@pytest.mark.parametrize(
+    "choice",
+    [["--count=30", "--set=catalogue", "--set=indexed"], ["--count=4", "--set=all", "--only=*-0"]],
+)
 def test_export_writes_what_fuzz_runs(tmp_path, choice):
     dmabench("export", "--seed=0", *choice, "-o", file := tmp_path / "fuzz.toml")
     fuzzed = results_of("fuzz", "--seed=0", *choice, "--path=fused")
@@ -133,6 +147,11 @@ def test_export_writes_what_fuzz_runs(tmp_path, choice):
             )
             for command in ("check", "bench", "soak", "fuzz", "explain")
         ),
+        *(
+            ([*command, "--inject=unpermuted-run"], "like those of --set indexed")
+            for command in (["check", "p.toml"], ["bench"], ["soak", "p.toml"], ["fuzz"])
+        ),
+        (["devices", "p.toml", "--inject=in-place-skipped"], "like those of --set in-place"),
         (["fuzz", "--set", "workloads"], "has no random patterns"),
         (["bench", "--sweep", "--set", "catalogue"], "too few bytes"),
         (["export", "p.toml", "-o", "p.toml"], "already an input"),
