@@ -31,6 +31,7 @@ def list_suspects() -> Iterator[Family]:
     yield from side_flags(
         "an index of -1", 4.5, _of_list(lambda own: own.leaves_out), "no index of -1"
     )
+    yield from side_flags("-1 at every place", 6, _of_list(lambda own: not own.in_use))
     for end, place in (("first", 0), ("last", -1)):
         yield from side_flags(f"-1 as the {end} index", 7.5, _has_padding_at(place))
     yield from side_flags(

@@ -11,10 +11,12 @@ from dmabench.errors import InputError
 from dmabench.patterns.building import copy_of
 from dmabench.patterns.model import buffer_bytes, payload_bytes, sides
 from dmabench.patterns.randomised import random_pattern
+from dmabench.patterns.sets import random_patterns_of
 from dmabench.plan.rechunking import DEFAULT_SWEEP, coarse_sweep, in_chunks_of
 from dmabench.plan.transfer import transfer_of
 from dmabench.reporting.sweep import sweep_lines
 from dmabench.results import Result, Timing, Verdict
+from dmabench.verify.oracle import Oracle
 
 
 def test_the_default_sweep_keeps_the_patterns_that_stored_results_have():
@@ -49,6 +51,27 @@ def test_a_transpose_stays_one_and_rows_keep_their_share_of_gaps():
     rows = BUILT_IN["upload-rows-64"]
     longer = in_chunks_of(rows, 4096)
     assert buffer_bytes(longer, longer.src) == pytest.approx(buffer_bytes(rows, rows.src), 0.01)
+
+
+def test_lists_and_one_buffer_are_kept_at_every_size():
+    def kinds(one):
+        return [(side.indices is None, side.buffer, side.memory) for side in sides(one).values()]
+
+    drawn = random_patterns_of(["indexed", "in-place"], 3, 80)
+    large = [one for one in drawn if payload_bytes(one) >= 16 * one.itemsize]
+    assert len(large) > 40
+    for one in large:
+        for other in coarse_sweep(one):
+            assert other.name == f"{one.name}/chunk-{Oracle(other).chunk_bytes}"
+            assert 0.6 < payload_bytes(other) / payload_bytes(one) < 1.5
+            assert kinds(other) == kinds(one)
+
+
+def test_blocks_of_another_size_come_from_a_pool_of_as_many_bytes():
+    pages = pattern(shape=[64, 4096], src={"indices": {"seed": 1, "below": 512}})
+    smaller = in_chunks_of(pages, 256)
+    assert (smaller.shape, smaller.src.strides) == ((1024, 256), (256, 1))
+    assert buffer_bytes(smaller, smaller.src) == pytest.approx(512 * 4096, 0.05)
 
 
 def lines_for(**models):

@@ -113,6 +113,10 @@ def test_the_marker_and_a_run_that_verifies_nothing(run, pytester):
         def test_idle(dmabench_case):
             assert dmabench_case.pattern.name == "small-box"
 
+        @pytest.mark.dmabench(sets=["indexed", "in-place"], only=["index-twin", "*-row-to-column"])
+        def test_other_kinds(dmabench_case):
+            assert dmabench_case.pattern.src.indices or dmabench_case.pattern.src.buffer == "dst"
+
         @pytest.mark.dmabench("tiny.toml", only="first")
         def test_skipped(dmabench_case, monkeypatch):
             result = Result("first", "fused", Verdict.SKIPPED, "too odd", notes=("it wrote",))
@@ -121,13 +125,13 @@ def test_the_marker_and_a_run_that_verifies_nothing(run, pytester):
         """
     )
     outcome = run("-rs")
-    outcome.assert_outcomes(passed=1, skipped=1)
+    outcome.assert_outcomes(passed=3, skipped=1)
     outcome.stdout.fnmatch_lines_random(
         [
             "*the dmabench marker ignores olny=*",
             "SKIPPED*too odd; note: it wrote",
             "dmabench: 0 cases verified, 1 skipped, 0 failed; "
-            "1 test took dmabench_case but never called check; nothing was verified",
+            "3 tests took dmabench_case but never called check; nothing was verified",
         ]
     )
 

@@ -89,6 +89,20 @@ def test_every_round_has_new_data_and_every_thread_works(soak, tmp_path):
     assert json.loads(kept.read_text()) == document
 
 
+@pytest.mark.slow
+def test_a_soak_of_lists_and_one_buffer_passes_until_its_planted_fault(tmp_path):
+    chosen = ["--only=index-looks-consecutive-blocks-gather", "--only=in-place-fields-up-4b"]
+    words = ["--set=indexed", "--set=in-place", *chosen, "--seed=1", "--rounds=200", "--streams=2"]
+    planted = ["--inject=unpermuted-run", "--inject-every=20", "--backend=cpu"]
+    document = document_of("soak", *words, *planted, status=1, cwd=tmp_path)
+    failure = document["soak"]["failure"]
+    assert failure["round"] % 20 == 19 and retries(failure)[0] == "fail"
+    assert {(one["pattern"], one["verdict"]) for one in document["results"]} >= {
+        ("index-looks-consecutive-blocks-gather", "fail"),
+        ("in-place-fields-up-4b", "pass"),
+    }
+
+
 def test_a_fill_gets_a_new_value_unless_one_was_chosen():
     def values(name):
         rounds = Rounds(1, [BUILT_IN[name]], [Variant("fused")], [0], None, on_gpu=False)

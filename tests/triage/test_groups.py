@@ -8,8 +8,9 @@ from faulty_engines import is_misaligned_fill, reads_backwards
 
 from dmabench.analysis.causes import causes_of, groups_of
 from dmabench.patterns.catalogue import catalogue
+from dmabench.patterns.indexed import indexed
 from dmabench.patterns.layout import Layout
-from dmabench.patterns.model import payload_bytes, uses_host_memory
+from dmabench.patterns.model import is_in_place, payload_bytes, sides, uses_host_memory
 from dmabench.results import Finding, Result, Verdict
 
 CATALOGUE = catalogue()
@@ -80,6 +81,37 @@ def test_an_engine_like_realm_on_a_gpu():
     assert columns.symptom == "crashed: killed by SIGFPE"
     assert rows.patterns == ("broadcast-rows", "broadcast-everything")
     assert "a zero stride" in rows.common and "a zero stride" in columns.common
+
+
+def test_faults_of_index_lists_and_of_one_buffer_are_told_apart():
+    def narrow(one):
+        return one.src and one.src.indices and one.src.indices.in_use.stop > 1 << 16
+
+    def engine(one):
+        if any(side.indices and not side.indices.in_use for side in sides(one).values()):
+            return crashed("IndexError")
+        if is_in_place(one):
+            return wrong("source-modified")
+        return narrow(one) and wrong()
+
+    assert {group.common for group in groups(engine, indexed())} == {
+        "-1 at every place",
+        "both sides in one buffer",
+        "an index of over 65,536 in the source",
+    }
+
+
+def test_a_stale_table_points_to_the_earlier_pattern():
+    tables = {}
+
+    def engine(one):
+        layout = [replace(side, indices=None) for side in sides(one).values()]
+        lists = [side.indices for side in sides(one).values()]
+        key = one.shape, one.itemsize, one.value, *layout
+        return tables.setdefault(key, lists) != lists and wrong()
+
+    (group,) = groups(engine, indexed())
+    assert group.common == "all but the index lists of an earlier pattern"
 
 
 def test_passing_cases_that_have_the_property_are_counted():

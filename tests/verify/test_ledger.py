@@ -14,6 +14,12 @@ from dmabench.verify.trace_files import TraceFile
 COPY = pattern(shape=[4, 10], src={"strides": [32, 1], "offset": 3}, dst={"strides": [16, 1]})
 FILL = pattern(op="fill", shape=[3, 4], itemsize=4, value="01020102", dst={"strides": [20, 4]})
 
+PAGES = pattern(shape=[5, 16], src={"indices": [0, 2, 1, 3, 4]}, dst={"indices": [4, 5, 6, -1, 0]})
+SLOTS = pattern(op="fill", shape=[4, 8], itemsize=2, value="0102", dst={"indices": [5, -1, 3, 4]})
+GHOSTS = pattern(
+    shape=[3, 8], src={"strides": [64, 1], "offset": 48, "buffer": "dst"}, dst={"strides": [64, 1]}
+)
+
 
 @pytest.fixture
 def judge(tmp_path):
@@ -183,3 +189,28 @@ def test_coverage_agrees_with_counting_every_byte(judge, seed):
         assert (found["missing"].offset, found["missing"].actual) == (holes[0], len(times))
     if "duplicate" in found:
         assert times[found["duplicate"].offset] > 1
+
+
+PAGE_ROWS = [row(64, 0, 16), row(80, 32, 16), row(96, 16, 16), row(0, 64, 16)]
+COLUMN = {"rows": 3, "dst_pitch": 64, "src_pitch": 64}
+
+
+@pytest.mark.parametrize(
+    ("one", "rows", "found"),
+    [
+        (PAGES, PAGE_ROWS, []),
+        (PAGES, [row(64, 0, 16, rows=2, dst_pitch=16, src_pitch=32), *PAGE_ROWS[2:]], []),
+        (PAGES, [row(64, 0, 48), PAGE_ROWS[3]], [("src-offset", (1, 0))]),
+        (PAGES, [*PAGE_ROWS, row(-16, 48, 16)], [("dst-offset", None)]),
+        (PAGES, PAGE_ROWS[:3], [("missing", (4, 0))]),
+        (SLOTS, [row(48, None, 48, value="0102")], []),
+        (SLOTS, [row(80, None, 16, value="0102"), row(48, 80, 16), row(64, 48, 16)], []),
+        (GHOSTS, [row(0, 48, 8, **COLUMN)], []),
+        (GHOSTS, [row(0, 48, 8, **COLUMN), row(64, 112, 8)], [("duplicate", (1, 0))]),
+        (GHOSTS, [row(48, 0, 8, **COLUMN)], [("dst-offset", (0, 0)), ("missing", (0, 0))]),
+    ],
+)
+def test_a_trace_follows_the_lists_and_counts_from_the_start_of_one_buffer(judge, one, rows, found):
+    result = judge(one, rows)
+    assert [(finding.kind, finding.index) for finding in result.findings] == found
+    assert result.verdict == ("fail" if found else "pass")
