@@ -41,6 +41,22 @@ DMA_INLINE void take_steps(const Layout& layout, int k, i64 steps, Chunk& chunk)
 // The last listed step that lies at most `distance` from the first.
 DMA_INLINE i64 listed_steps_within(const Layout& layout, i64 distance) {
   u32 low = 0, high = u32(layout.listed_length);
+#if !defined(__CUDACC__) && !defined(__HIP__)
+  // A CPU waits for memory at each halving of a long list, where a GPU has other threads to run.
+  // Most lists are spread evenly, so a few guesses by proportion find the step.
+  for (int guesses = 0; guesses < 8 && high - low > 64; ++guesses) {
+    const i64 first = layout.listed[low].dst, last = layout.listed[high - 1].dst;
+    if (last <= distance) return high - 1;
+    const u32 guess = low + u32(double(distance - first) / double(last - first) * (high - 2 - low));
+    if (layout.listed[guess].dst > distance) {
+      high = guess;
+    } else if (layout.listed[guess + 1].dst > distance) {
+      return guess;
+    } else {
+      low = guess + 1;
+    }
+  }
+#endif
   DMA_ROLLED
   while (high - low > 1) {
     const u32 middle = low + (high - low) / 2;

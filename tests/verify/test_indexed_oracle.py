@@ -146,6 +146,17 @@ def test_the_ledger_takes_any_order_and_places_what_is_wrong():
             assert judged(one, [*others, (dst, src + 1)]) == [("src-offset", dst)], one
 
 
+@pytest.mark.parametrize("power", [1, 4, 0.25])
+def test_each_entry_of_a_long_list_is_found_however_the_indices_are_spread(power):
+    rng = np.random.default_rng(1)
+    indices = rng.permutation(np.unique((rng.random(3000) ** power * 1e6).astype(int)))
+    one = Pattern("p", "copy", (len(indices),), 4, Side((8,), indices=indices), Side((4,)))
+    rows = chunks_in_turns(one)[::-1]  # in the lists' order, the ledger would not search
+    assert judged(one, rows) == []
+    for gap in (8 * int(index) + 4 for index in (indices.min(), indices[0], indices.max())):
+        assert judged(one, [*rows, (gap, 0)]) == [("dst-offset", gap)]
+
+
 @pytest.mark.parametrize("checker", ["emulated", "cuda"], indirect=True)
 def test_a_device_kernel_is_given_only_the_devices_memory(checker, monkeypatch):
     """The tests' runtime would read a host pointer as gladly as any other."""
