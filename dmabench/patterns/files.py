@@ -28,6 +28,8 @@ MAX_PATTERNS = 10_000
 MAX_INDICES_IN_FILE = 1 << 26
 _PATTERN_KEYS = ("name", "op", "shape", "itemsize", "src", "dst", "value")
 _SIDE_KEYS = ("strides", "offset", "memory", "indices", "buffer")
+# Without spaces in their lists, as many of fuzz's patterns as a file may hold do fit in one.
+_TIGHT, _LONGEST_SPACED = (",", ":"), 16
 
 # tomllib's memory grows with the square of a key's parts, and by 1 KB for each new table.
 # No file of valid patterns reaches these limits.
@@ -73,7 +75,7 @@ def content_of(path: str | os.PathLike[str], patterns: Iterable[Pattern]) -> byt
     """What `save` writes. It refuses what would not load again, such as one name twice."""
     tables = [_table_of(pattern) for pattern in patterns]
     if Path(path).suffix.lower() == ".json":
-        text = json.dumps({"pattern": tables}, ensure_ascii=False) + "\n"
+        text = json.dumps({"pattern": tables}, ensure_ascii=False, separators=_TIGHT) + "\n"
     else:
         text = "\n".join(map(_toml, tables))
     try:
@@ -290,6 +292,7 @@ def _toml(table: dict[str, Any]) -> str:
     def pair(key: str, value: Any) -> str:
         if isinstance(value, dict):
             return f"{key} = {{ {', '.join(pair(*item) for item in value.items())} }}"
-        return f"{key} = {json.dumps(value, ensure_ascii=False)}"
+        separators = _TIGHT if key == "indices" and len(value) > _LONGEST_SPACED else None
+        return f"{key} = {json.dumps(value, ensure_ascii=False, separators=separators)}"
 
     return "\n".join(["[[pattern]]", *(pair(*item) for item in table.items()), ""])

@@ -113,7 +113,7 @@ def test_saving_keeps_a_list_as_it_was_given(tmp_path, suffix):
     seeded = pattern(shape=[300], src={"indices": SEEDED})
     dmabench.save(file := tmp_path / f"p{suffix}", patterns := [seeded, BLOCKS, FIELDS])
     assert dmabench.load(file) == patterns == pickle.loads(pickle.dumps(patterns))
-    assert "below" in file.read_text() and "[7, 2, -1, 4, 0]" in file.read_text()
+    assert "below" in file.read_text() and "[7,2,-1,4,0]" in file.read_text().replace(" ", "")
 
 
 def test_a_list_too_long_for_a_file_is_not_saved(tmp_path, monkeypatch):

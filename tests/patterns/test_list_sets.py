@@ -6,6 +6,7 @@ import list_mistakes as mistakes
 import pytest
 
 from dmabench.patterns.catalogue import paged
+from dmabench.patterns.files import MAX_FILE_BYTES, MAX_PATTERNS, content_of
 from dmabench.patterns.in_place import in_place
 from dmabench.patterns.indexed import LIST_ROLES, indexed
 from dmabench.patterns.model import (
@@ -82,6 +83,13 @@ def test_random_lists_are_at_times_empty_long_far_apart_or_in_one_buffer():
     assert all(map(is_indexed, drawn)) and any(map(is_in_place, drawn))
     assert any(0 in one.shape for one in drawn) and any(one.shape[0] > 65_535 for one in drawn)
     assert any(buffer_bytes(one, side) > 1 << 32 for one in drawn for side in sides(one).values())
+
+
+@pytest.mark.parametrize("name", ["fuzz.toml", "fuzz.json"])
+def test_a_file_has_room_for_its_limit_of_random_patterns(name):
+    drawn = fuzzed("indexed")
+    longer_name = len(str(1 << 32)) + len(str(MAX_PATTERNS))
+    assert len(content_of(name, drawn)) / len(drawn) + longer_name < MAX_FILE_BYTES / MAX_PATTERNS
 
 
 @pytest.mark.parametrize("patterns", [in_place, lambda: fuzzed("in-place")], ids=["set", "fuzz"])
