@@ -45,7 +45,7 @@ class History:
             (src.offset, dst.offset, src.buffer),
             (src.memory, dst.memory),
             pattern.value,
-            (src.indices and hash(src.indices), dst.indices and hash(dst.indices)),
+            (hash(src.indices), hash(dst.indices)),
         )
         # As text, which keeps its hash: a run may have a hundred thousand patterns.
         texts = tuple(f"{pattern.op} {part!r}" for part in parts)

@@ -58,7 +58,8 @@ class CheckedPath:
         tables = workspace.index_tables
         progress.dst_table_addresses = _addresses(tables.dst)
         progress.src_table_addresses = _addresses(tables.src)
-        progress.table_bytes = one.on_host.size_bytes if (one := tables.dst or tables.src) else 0
+        either = tables.dst or tables.src  # they are equally long
+        progress.table_bytes = either.on_host.size_bytes if either else 0
         if self.path.has_steps:
             self.run(lambda: self.path.set_up(dst, src))
         self.bind()
