@@ -1,4 +1,4 @@
-"""Validate and benchmark strided and indexed copies and fills. These names are the whole interface."""
+"""Validate and benchmark GPU copies and fills. These names are the whole interface."""
 
 from dmabench.arrays.as_pattern import pattern_of as _pattern_of
 from dmabench.arrays.operations import copy, copy_many, fill

@@ -90,22 +90,24 @@ def halo() -> None:
 
 
 def blocks_from_the_host() -> None:
-    """2,048 pinned blocks of 32 KiB, at other places in each call."""
+    """One `copy_many` of 2,048 pinned blocks of 32 KiB, at new places or at those of the last."""
     host = torch.randint(256, (16384, 32 << 10), dtype=torch.uint8).pin_memory()
-    pool = torch.zeros_like(host, device="cuda")
-    host_blocks, blocks, samples = host.unbind(), pool.unbind(), []
-    for _ in range(11):
+    pool = torch.empty_like(host, device="cuda")
+    host_blocks, blocks = host.unbind(), pool.unbind()
+    samples: dict[str, list[float]] = {"new": [], "the same": []}
+    for _ in range(7):
         to, from_ = (torch.randperm(len(host))[:2048].tolist() for _ in range(2))
         pairs = [(blocks[i], host_blocks[j]) for i, j in zip(to, from_, strict=True)]
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        dmabench.copy_many(pairs)
-        torch.cuda.synchronize()
-        samples.append((time.perf_counter() - start) * 1e6)
-        assert torch.equal(pool[to].cpu(), host[from_])
-    print(
-        f"{'copy_many of 2,048 pinned pairs':32} {statistics.median(samples):7.0f} us, until done"
-    )
+        for own in samples.values():
+            pool.zero_()
+            torch.cuda.synchronize()
+            start = time.perf_counter()
+            dmabench.copy_many(pairs)
+            torch.cuda.synchronize()
+            own.append((time.perf_counter() - start) * 1e3)
+            assert torch.equal(pool[to].cpu(), host[from_])
+    for places, own in samples.items():
+        print(f"{f'2,048 pinned pairs, {places}':32} {statistics.median(own):7.2f} ms, until done")
 
 
 if __name__ == "__main__":

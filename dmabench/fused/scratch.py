@@ -7,10 +7,12 @@ from functools import cache
 
 import numpy as np
 
+from dmabench.arithmetic import round_up
 from dmabench.backends.features import Feature
 from dmabench.backends.gpu import GpuDevice
 
 ALIGNMENT = 256
+_LOAD_BYTES = 16  # a kernel may load the whole aligned vector that holds the last byte
 
 
 @contextmanager
@@ -21,7 +23,8 @@ def scratch(size_bytes: int, device: GpuDevice | None, stream: int) -> Iterator[
         yield held.ctypes.data + -held.ctypes.data % ALIGNMENT
         return
     borrowed, has_pool = device.borrow_stream(stream), Feature.POOL not in device.missing
-    with device.current(), borrowed.allocate(size_bytes, "pool" if has_pool else "device") as block:
+    memory = "pool" if has_pool else "device"
+    with device.current(), borrowed.allocate(round_up(size_bytes, _LOAD_BYTES), memory) as block:
         yield block.address
         if not has_pool:
             borrowed.synchronize()
@@ -52,6 +55,6 @@ def is_capturing(device: GpuDevice, stream: int) -> bool:
 def _constant(content: bytes, device: GpuDevice) -> int:
     """Device memory that holds `content` for good, since a graph may be launched at any time."""
     with device.current(), device.relaxed_capture(), device.new_stream() as stream:
-        address = device.allocate(len(content)).address
+        address = device.allocate(round_up(len(content), _LOAD_BYTES)).address
         stream.write(address, content)
     return address

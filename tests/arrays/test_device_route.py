@@ -14,6 +14,7 @@ from support import BUILT_IN, require_backend, run_here
 import dmabench
 from dmabench.arrays import gpus, readers
 from dmabench.backends.features import Feature
+from dmabench.backends.gpu import GpuStream
 from dmabench.fused import launcher, refining
 from dmabench.fused.tuning import TILE_SEARCH
 from dmabench.plan.device import choice
@@ -33,6 +34,16 @@ def test_a_transpose_to_the_device_and_back(gpu, memory, has_pool):
     gpu.synchronize()
     assert np.array_equal(there, start[::-1].T)
     assert np.array_equal(back[:, 1::2], start) and not back[:, ::2].any()
+
+
+def test_a_temporary_holds_the_last_vector_that_a_kernel_loads(gpu, monkeypatch):
+    dst, sizes, real = gpu.array(np.zeros(1001, "u1")), [], GpuStream.allocate
+    monkeypatch.setattr(
+        GpuStream, "allocate", lambda *given: sizes.append(given[1]) or real(*given)
+    )
+    dmabench.copy(dst, np.ones(1001, "u1"))
+    gpu.synchronize()
+    assert sizes == [1008] and dst.all()
 
 
 def test_work_is_only_queued(gpu):

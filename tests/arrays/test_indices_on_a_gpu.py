@@ -16,7 +16,10 @@ def torch():
 
 
 def blocks(torch, count, block_bytes):
-    return torch.randint(1, 256, (count, block_bytes), dtype=torch.uint8, device="cuda")
+    """The allocation ends with the aligned 16 bytes that hold the last, as a kernel may load."""
+    size = count * block_bytes
+    flat = torch.randint(1, 256, (size + -size % 16,), dtype=torch.uint8, device="cuda")
+    return flat[:size].view(count, block_bytes)
 
 
 def test_a_graph_replays_with_new_indices(torch):

@@ -131,9 +131,16 @@ def test_host_memory_gets_at_most_eight_blocks(memories, block_bytes):
     assert plan.grid_blocks <= 8 < plan.blocks
 
 
+@pytest.mark.parametrize(("entry_bytes", "prefetches"), [(8, 0), (56, 1), (64, 0)])
+def test_scattered_entries_prefetch_the_sectors_that_they_write_in_part(entry_bytes, prefetches):
+    dst = Side((entry_bytes, 1), indices=np.arange(1 << 18))
+    one = Pattern("scatter", "copy", (1 << 18, entry_bytes), 1, dst, Side(dst.strides))
+    assert planned(one).defines["PREFETCH"] == prefetches
+
+
 def test_explain_counts_only_what_moves():
     text = "\n".join(explain(QUICK[-1]))
     assert "copy of 1 KiB, in 4 chunks of 256 bytes" in text
-    assert "on src and dst: 4 of 6 places move 256 B each" in text
+    assert "on src and dst: 6 places of 256 B, of which -1 leaves out 2" in text
     assert "one, which holds both sides" in text and "indexed-rows-aligned" in text
     assert "about 1 KiB read and 1 KiB written" in text

@@ -83,12 +83,12 @@ def fill_walk(
 
 def wants_prefetch(transfer: Transfer, tuning: Tuning) -> bool:
     """Whether stores cover only part of some sectors, in a destination too large to stay in L2."""
-    has_gaps = transfer.dst_span_bytes > transfer.payload_bytes
-    lines_bytes = min(
-        transfer.dst_span_bytes, transfer.payload_bytes + transfer.chunks * tuning.line_bytes
-    )
+    lines_bytes = transfer.payload_bytes + transfer.chunks * tuning.line_bytes
+    if transfer.lists and transfer.lists.dst:  # its entries may lie anywhere
+        has_gaps = transfer.chunk_bytes > SECTOR_BYTES  # shorter ones gain nothing
+    else:
+        has_gaps = bool(transfer.axes) and transfer.axes[-1].dst_stride > transfer.chunk_bytes
+        lines_bytes = min(lines_bytes, transfer.dst_span_bytes)
     if not has_gaps or transfer.dst_on_host or lines_bytes <= tuning.l2_resident_bytes:
         return False
-    return transfer.dst_alignment(SECTOR_BYTES) < SECTOR_BYTES and (
-        transfer.axes[-1].dst_stride > transfer.chunk_bytes
-    )
+    return transfer.dst_alignment(SECTOR_BYTES) < SECTOR_BYTES
