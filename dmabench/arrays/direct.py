@@ -5,6 +5,7 @@ Each function raises NeedsPyTorch, before it has written anything, for a tensor 
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def copy_many(pairs: Sequence[tuple[Any, Any]], stream: Any) -> None:
     if not all(READERS[kind] for kind in set(map(type, arrays))):
         arrays = known_arrays(arrays, stream)
     found = [READERS[type(array)](array) for array in arrays]  # type: ignore[misc]
-    plan = many_plan(*zip(*found, strict=True))
+    plan = many_plan(tuple(map(itemgetter(0), found)), tuple(map(itemgetter(1), found)))
     if not plan.can_share_a_launch():
         _copy_in_turn(plan, arrays, stream)
         return

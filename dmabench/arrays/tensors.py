@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
-from operator import mul
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from torch.autograd import forward_ad
 
 from dmabench._native import fingerprint
 from dmabench.arrays.views import ArrayLayout, Library, NeedsPyTorch, Reader
+from dmabench.patterns.model import reach
 
 _MAX_LAYOUTS = 4096
 _PACKED_DTYPES = (torch.quint4x2, torch.quint2x4)
@@ -33,25 +33,21 @@ def reader_for(kind: type) -> Reader:
     exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
     if type(exchange).__name__ != "PyCapsule" or _intercepts_operators(kind):
         return _read_plain
-    known: dict[bytes, tuple[ArrayLayout, int, int]] = {}  # each with its itemsize and its span
+    known: dict[bytes, ArrayLayout] = {}
 
-    def remember(tensor: Any, key: bytes) -> tuple[ArrayLayout, int, int] | None:
+    def remember(tensor: Any, key: bytes) -> ArrayLayout | None:
         if tensor.dtype in _AMBIGUOUS_DTYPES or not (tensor.is_cuda or tensor.is_cpu):
             return None
         if len(known) >= _MAX_LAYOUTS:
             known.clear()
-        layout, span_bytes = _layout_of(tensor)
-        known[key] = entry = _Remembered(layout), tensor.itemsize, span_bytes
-        return entry
+        known[key] = layout = _Remembered(_layout_of(tensor))
+        return layout
 
     def read_quickly(tensor: Any) -> tuple[int, ArrayLayout]:
-        is_unusual = tensor.requires_grad or tensor.is_neg() or forward_ad._current_level >= 0
         # A tensor that is quantized, sparse, nested or has no storage has no fingerprint.
-        found = None if is_unusual else fingerprint(exchange, tensor)
-        if found and (entry := known.get(found[1]) or remember(tensor, found[1])):
-            layout, itemsize, span_bytes = entry
-            if _is_stored(tensor, found[0], itemsize, span_bytes):
-                return found[0], layout
+        found = forward_ad._current_level < 0 and fingerprint(exchange, tensor)
+        if found and (layout := known.get(found[1]) or remember(tensor, found[1])):
+            return found[0], layout
         return _read_plain(tensor)
 
     return read_quickly
@@ -73,19 +69,15 @@ def describe(tensor: Any) -> tuple[int, ArrayLayout]:
         raise TypeError("a tensor must be strided: not sparse, nested or packed into part-bytes")
     if not (tensor.is_cuda or tensor.is_cpu) or tensor.is_conj() or tensor.is_neg():
         raise TypeError("a tensor must be on the CPU, CUDA or HIP, with conj and neg resolved")
-    address, (layout, span_bytes) = tensor.data_ptr(), _layout_of(tensor)
-    if not _is_stored(tensor, address, tensor.itemsize, span_bytes):
+    if not _is_stored(tensor):
         shape = tuple(tensor.shape)
         raise ValueError(f"the storage of a tensor of shape {shape} is freed, or too small")
-    return address, layout
+    return tensor.data_ptr(), _layout_of(tensor)
 
 
-def _layout_of(tensor: Any) -> tuple[ArrayLayout, int]:
-    """Its layout, and the bytes that it spans. PyTorch has no negative strides."""
-    shape, strides, dtype = tuple(tensor.shape), tensor.stride(), tensor.dtype
-    span = 0 if 0 in shape else sum(map(mul, shape, strides)) - sum(strides) + 1
+def _layout_of(tensor: Any) -> ArrayLayout:
     library = _library(torch.version.hip)
-    return (shape, strides, dtype, tensor.get_device(), True, library), span * dtype.itemsize
+    return tuple(tensor.shape), tensor.stride(), tensor.dtype, tensor.get_device(), True, library
 
 
 def is_plain(tensor: Any) -> bool:
@@ -113,11 +105,12 @@ def _intercepts_operators(kind: Any) -> bool:
     return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
 
 
-def _is_stored(tensor: Any, address: int, itemsize: int, span_bytes: int) -> bool:
+def _is_stored(tensor: Any) -> bool:
     """Whether the storage holds every element. It can be resized under a tensor, as FSDP does."""
-    offset_bytes = tensor.storage_offset() * itemsize
-    return not span_bytes or (
-        address > offset_bytes and offset_bytes + span_bytes <= tensor.untyped_storage().nbytes()
+    span, first = reach(tensor.shape, tensor.stride(), 1)[1], tensor.storage_offset()
+    return not span or (
+        tensor.data_ptr() > first * tensor.itemsize
+        and (first + span) * tensor.itemsize <= tensor.untyped_storage().nbytes()
     )
 
 

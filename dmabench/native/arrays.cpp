@@ -28,6 +28,38 @@ nb::dict fields_of(const DLTensor& tensor, u64 flags) {
   return fields;
 }
 
+PyObject* interned(const char* name) { return PyUnicode_InternFromString(name); }
+
+nb::object result_of(PyObject* result) {
+  if (!result) throw nb::python_error();
+  return nb::steal(result);
+}
+
+nb::object call_method(nb::handle object, PyObject* name) {
+  return result_of(PyObject_CallMethodNoArgs(object.ptr(), name));
+}
+
+bool is_more_than_bytes(nb::handle given) {
+  static PyObject *requires_grad = interned("requires_grad"), *is_neg = interned("is_neg");
+  return result_of(PyObject_GetAttr(given.ptr(), requires_grad)).is(Py_True) ||
+         call_method(given, is_neg).is(Py_True);
+}
+
+// Whether it has elements, and its storage holds them all. PyTorch has no negative strides.
+bool is_stored(nb::handle given, const DLTensor& tensor, u64 address) {
+  static PyObject *offset = interned("storage_offset"), *storage = interned("untyped_storage"),
+                  *nbytes = interned("nbytes");
+  i64 span = 1;
+  for (int k = 0; k < tensor.ndim; ++k) {
+    if (!tensor.shape[k]) return false;
+    span += (tensor.shape[k] - 1) * tensor.strides[k];
+  }
+  const u64 itemsize = (tensor.dtype.bits * tensor.dtype.lanes + 7) / 8;
+  const u64 first = nb::cast<u64>(call_method(given, offset));
+  const u64 stored_bytes = nb::cast<u64>(call_method(call_method(given, storage), nbytes));
+  return address > first * itemsize && (first + span) * itemsize <= stored_bytes;
+}
+
 }  // namespace
 
 u64 address_of(nb::handle array) {
@@ -38,22 +70,23 @@ u64 address_of(nb::handle array) {
   return address;
 }
 
-nb::object fingerprint(nb::capsule capsule, nb::handle array) {
+nb::object fingerprint(nb::capsule capsule, nb::handle given) {
   constexpr int MAX_RANK = 16;
   const auto& exchange = *static_cast<const DLPackExchangeAPI*>(capsule.data());
   if (exchange.header.version.major != DLPACK_MAJOR_VERSION) return nb::none();
   const auto describe = exchange.dltensor_from_py_object_no_sync;
-  if (!describe) return nb::none();
+  if (!describe || is_more_than_bytes(given)) return nb::none();
   DLTensor tensor;
-  if (describe(array.ptr(), &tensor)) return PyErr_Clear(), nb::none();
+  if (describe(given.ptr(), &tensor)) return PyErr_Clear(), nb::none();
   if (tensor.ndim > MAX_RANK || (tensor.ndim && !tensor.strides)) return nb::none();
+  const u64 address = reinterpret_cast<u64>(tensor.data) + tensor.byte_offset;
+  if (!is_stored(given, tensor, address)) return nb::none();
 
   const i64 dtype = tensor.dtype.code | tensor.dtype.bits << 8 | i64(tensor.dtype.lanes) << 16;
   i64 key[3 + 2 * MAX_RANK] = {tensor.device.device_type, tensor.device.device_id, dtype};
   for (int k = 0; k < tensor.ndim; ++k)
     key[3 + 2 * k] = tensor.shape[k], key[4 + 2 * k] = tensor.strides[k];
-  return nb::make_tuple(reinterpret_cast<u64>(tensor.data) + tensor.byte_offset,
-                        nb::bytes(key, (3 + 2 * tensor.ndim) * sizeof(i64)));
+  return nb::make_tuple(address, nb::bytes(key, (3 + 2 * tensor.ndim) * sizeof(i64)));
 }
 
 nb::dict read_dlpack(nb::capsule exported) {

@@ -8,9 +8,10 @@
 // For an object with the buffer protocol.
 u64 address_of(nanobind::handle array);
 
-// Through a library's table of DLPack exchange functions: the array's address, and bytes that
-// differ wherever its device, dtype, shape or strides do. None if the table cannot tell.
-nanobind::object fingerprint(nanobind::capsule exchange, nanobind::handle array);
+// A PyTorch tensor's address, and bytes that differ wherever its device, dtype, shape or strides
+// do. `exchange` is its table of DLPack exchange functions. None if that cannot describe it, or if
+// it is empty, requires a gradient, is a lazy negation, or lies outside its storage.
+nanobind::object fingerprint(nanobind::capsule exchange, nanobind::handle given);
 
 // The fields of the tensor in a DLPack capsule, by name. Its memory lasts as long as the capsule.
 nanobind::dict read_dlpack(nanobind::capsule exported);

@@ -53,12 +53,15 @@ Driver Driver::with(const Addresses& addresses) const {
 }
 
 bool Driver::knows_all(const u64* addresses, size_t count) const {
-  int memory_type = 2;  // CU_POINTER_ATTRIBUTE_MEMORY_TYPE, whose answer is 0 for pageable memory
+  // CU_POINTER_ATTRIBUTE_MEMORY_TYPE, which is 0 for pageable memory; RANGE_START_ADDR; RANGE_SIZE.
+  int attributes[] = {2, 11, 12};
+  unsigned type = 0;
+  u64 start = 0, bytes = 0;
+  void* answers[] = {&type, &start, &bytes};
   const InContext entered(*this);
   for (size_t k = 0; k < count; ++k) {
-    unsigned type = 0;
-    void* answer = &type;
-    check(pointer_attributes(1, &memory_type, &answer, addresses[k]), "pointer query");
+    if (addresses[k] - start < bytes) continue;  // in the same allocation as the last
+    check(pointer_attributes(3, attributes, answers, addresses[k]), "pointer query");
     if (!type) return false;
   }
   return true;

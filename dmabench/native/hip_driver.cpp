@@ -66,7 +66,7 @@ int batch(u64* dsts, u64* srcs, size_t* sizes, size_t count, BatchAttributes*, s
   return runtime.batch(dsts, srcs, sizes, count, nullptr, starts, 0, &failed, stream);
 }
 
-// It is only ever asked for the type of memory.
+// It gives only the first answer, the type of memory. The range is an optional short cut.
 int pointer_attributes(unsigned, int*, void** answers, u64 address) {
   hip::PointerAttributes attributes{};
   const int code = runtime.pointer_attributes(&attributes, address);
