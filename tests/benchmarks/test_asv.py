@@ -264,6 +264,9 @@ def test_the_committed_history_names_no_folder_and_reaches_back():
     assert len({run.commit for run in runs}) >= 3
     assert all(result.timing for run in runs for result in run.report.results)
     results = runs[-1].report.results
-    assert {one.pattern for one in results if one.timing.host_memory} == {"upload-rows-64"}
+    assert {one.pattern for one in results if one.timing.host_memory} == {
+        *("upload-rows-64", "kv-swap-in-layer-first-32k"),
+        *("(new shape, swapped)", "(new shape, innermost)"),
+    }
     assert not compare(*(run.report for run in runs[2:4])).regressions  # the host's noise alone
     assert not any("/" in file.read_text() for file in ROOT.glob("results/*/*.json"))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from support import BUILT_IN, is_small, kinds, pattern, planned_together, run_here
+from support import BUILT_IN, is_small, kinds, pattern, planned_together, require_backend, run_here
 
 from dmabench.backends import kernel_cache
 from dmabench.faults import Fault
@@ -136,6 +136,7 @@ OTHER_SIZES = {
 @pytest.mark.parametrize("backend", [pytest.param("emulated", marks=pytest.mark.slow), "cuda"])
 @pytest.mark.parametrize("size", OTHER_SIZES)
 def test_the_catalogue_with_the_plans_of_larger_patterns(monkeypatch, backend, size):
+    require_backend(backend)  # before seconds of planning
     monkeypatch.setattr(fused, "current_tuning", lambda: OTHER_SIZES[size])
     by_kind = {}
     for one in filter(is_small, catalogue()):

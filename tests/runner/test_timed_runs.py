@@ -1,5 +1,5 @@
 import pytest
-from support import BUILT_IN, results_of, run_here
+from support import pattern, results_of, run_here
 
 from dmabench.runner import timed_runs
 from dmabench.runner.requests import Case
@@ -8,7 +8,8 @@ from dmabench.runner.requests import Case
 def test_a_long_run_of_calls_is_timed_in_part_and_scaled(monkeypatch):
     # No host makes 262,144 calls in this time.
     monkeypatch.setattr(timed_runs, "_PARTIAL_RUN_SECONDS", 1e-4)
-    result = run_here("cpu", Case(BUILT_IN["halo-x-pack"], "naive", timed=True))
+    sparse = pattern(shape=[262_144], src={"strides": [2]})
+    result = run_here("cpu", Case(sparse, "naive", timed=True))
     assert result.verdict == "pass" and result.partial and result.timing.extrapolated
     assert 0 < result.chunks_checked < result.chunks == 262_144
 
