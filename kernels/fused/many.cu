@@ -52,10 +52,10 @@ struct Plan {
 template <int BYTES>
 DMA_INLINE void move(const Memory& memory, u8* dst, const u8* src, u32 first, u32 units,
                      const u64 (&offsets)[IN_FLIGHT][2]) {
-  Piece<BYTES> pieces[IN_FLIGHT] = {};
+  Piece<BYTES> pieces[IN_FLIGHT];
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
-    if (first + k * TEAM < units) pieces[k] = memory.load<BYTES>(src + i64(offsets[k][SRC]));
+    pieces[k] = memory.load_if<BYTES>(first + k * TEAM < units, src + i64(offsets[k][SRC]));
   }
 #pragma unroll
   for (int k = 0; k < IN_FLIGHT; ++k) {
