@@ -66,8 +66,9 @@ def soak(tmp_path):
     (tmp_path / "engines.py").write_text(ENGINES)
 
     def run(engine, *words, status=0):
-        words = ("soak", "flat.toml", "--backend=cpu", f"--path=engines.py:{engine}", *words)
-        return document_of(*words, status=status, cwd=tmp_path)
+        # Seeded: a run of special values has few enough choices to repeat another's 64 bytes.
+        common = ("soak", "flat.toml", "--backend=cpu", "--seed=4", f"--path=engines.py:{engine}")
+        return document_of(*common, *words, status=status, cwd=tmp_path)
 
     return run
 
@@ -117,7 +118,7 @@ def test_a_fill_gets_a_new_value_unless_one_was_chosen():
 def test_a_fault_in_one_round_of_10000_is_caught_and_its_command_repeats_it(
     tmp_path, path, first_round
 ):
-    words = "soak --backend=cpu --threads=2 --inject=dropped-tail --inject-every=10000"
+    words = "soak --backend=cpu --seed=1 --threads=2 --inject=dropped-tail --inject-every=10000"
     first = document_of(
         *words.split(),
         "--duration=3m",
@@ -157,9 +158,7 @@ def test_it_says_which_retries_still_fail(soak, engine, verdict, retried):
 
 
 def test_a_crash_is_laid_on_the_case_that_crashes_alone(soak):
-    document = soak(
-        "dawdles", "--path=engines.py:aborts", "--threads=2", "--seed=4", "--wrap=env", status=1
-    )
+    document = soak("dawdles", "--path=engines.py:aborts", "--threads=2", "--wrap=env", status=1)
     failures = [one for one in document["results"] if one["verdict"] != "pass"]
     assert [one["path"] for one in failures] == [document["soak"]["failure"]["path"]]
     assert failures[0]["path"] == "engines.py:aborts" and "only under" not in failures[0]["reason"]
@@ -221,7 +220,7 @@ def test_threads_and_streams_on_a_gpu(backend, tmp_path):
     words = ["soak", "--only=align-copy-1-*", "--threads=2", "--streams=2", "--devices=all"]
     words += ["--backend", backend.replace("emulated", "hip"), "--rounds=40", "--ordering"]
     variables = environment(devices=2) if backend == "emulated" else None
-    record = document_of(*words, cwd=tmp_path, env=variables)["soak"]
+    record = document_of(*words, "--seed=1", cwd=tmp_path, env=variables)["soak"]
     last = record["timeline"][-1]
     assert last["rounds"] == 40 and [one["device"] for one in last["devices"]] == record["devices"]
     assert all(one["probe_bytes_per_second"] and one["used_bytes"] for one in last["devices"])
