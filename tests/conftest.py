@@ -15,7 +15,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """Each starts processes of its own, and may hold buffers of 4 GiB. They share any GPU."""
-    return min(max(len(os.sched_getaffinity(0)) // 2, 2), 8)
+    # Three even on two cores, since many tests wait for a watchdog or a worker.
+    return min(max(len(os.sched_getaffinity(0)) // 2, 3), 8)
 
 
 @pytest.fixture(autouse=True)
