@@ -19,10 +19,9 @@ from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.launcher import launch_of
 from dmabench.fused.scratch import uploaded
 from dmabench.fused.tuning import current_tuning
-from dmabench.plan.device.choice import needs_few_blocks, plan_kernel
-from dmabench.plan.device.many import Copies, plan_many, suits_many
+from dmabench.plan.device.choice import plan_kernel
+from dmabench.plan.device.many import Copies, launch_groups, plan_many, suits_many
 from dmabench.plan.transfer import transfer_of
-from dmabench.plan.tuning import Tuning
 
 Addresses = NDArray[np.int64]
 _FEW_PAIRS = 32  # for more, comparing them two by two takes longer than sorting their chunks
@@ -91,7 +90,7 @@ class ManyPlan(ArrayPlan):
         assert gpu
         is_shared = copies.each([suits_many(one, tuning) for one in copies.layouts])
         launches: list[Callable[[int], None]] = []
-        for group in _launch_groups(copies.only(is_shared), tuning):
+        for group in launch_groups(copies.only(is_shared), tuning):
             plan = plan_many(group, tuning)
             launch = launch_of(plan, gpu)
             launches.append(partial(_with_table, launch, plan.table, gpu) if plan.table else launch)
@@ -124,21 +123,6 @@ class ManyPlan(ArrayPlan):
                 for view, address, is_dst in zip(self._views[kind], two, (True, False), strict=True)
             ]
         )
-
-
-def _launch_groups(copies: Copies, tuning: Tuning) -> list[Copies]:
-    """The copies of each launch: all in one, unless that would slow those within the device.
-
-    A launch that moves much to or from the host gets only a few blocks.
-    """
-    if not len(copies.kinds):
-        return []
-    crosses = copies.each([one.crosses_link for one in copies.layouts])
-    sizes = copies.each([one.payload_bytes for one in copies.layouts])
-    has_few_blocks = crosses.any() and needs_few_blocks(int(sizes[crosses].sum()), tuning)
-    if has_few_blocks and sizes[~crosses].sum() > tuning.brief_link_bytes:
-        return [copies.only(~crosses), copies.only(crosses)]
-    return [copies]
 
 
 def _with_table(launch: Launch, table: bytes, gpu: GpuDevice, stream: int) -> None:

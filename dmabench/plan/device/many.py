@@ -68,6 +68,10 @@ class Copies(NamedTuple):
         """A value for each copy, from one for each layout."""
         return np.array(values)[self.kinds]
 
+    @property
+    def payload_bytes(self) -> int:
+        return int(self.each([layout.payload_bytes for layout in self.layouts]).sum())
+
     def listed(self) -> list[tuple[int, int, int]]:
         return list(zip(self.kinds.tolist(), self.dst.tolist(), self.src.tolist(), strict=True))
 
@@ -82,6 +86,23 @@ def suits_many(transfer: Transfer, tuning: Tuning) -> bool:
     return transfer.payload_bytes <= tuning.max_batched_copy_bytes
 
 
+def launch_groups(copies: Copies, tuning: Tuning) -> list[Copies]:
+    """The copies of each launch: all in one, unless its few blocks would slow the device's own."""
+    if not len(copies.kinds):
+        return []
+    crosses = copies.each([one.crosses_link for one in copies.layouts])
+    within = copies.only(~crosses)
+    if _gets_few_blocks(copies, tuning) and within.payload_bytes > tuning.brief_link_bytes:
+        return [within, copies.only(crosses)]
+    return [copies]
+
+
+def _gets_few_blocks(copies: Copies, tuning: Tuning) -> bool:
+    """Whether one launch for them all moves so much over the link that its grid is capped."""
+    crossing = copies.only(copies.each([one.crosses_link for one in copies.layouts]))
+    return len(crossing.kinds) > 0 and needs_few_blocks(crossing.payload_bytes, tuning)
+
+
 def plan_many(copies: Copies, tuning: Tuning) -> KernelPlan:
     """The one launch for some copies, none of which may be empty."""
     rows, axes = _described(copies)
@@ -90,11 +111,7 @@ def plan_many(copies: Copies, tuning: Tuning) -> KernelPlan:
     rows["first_team"] = np.cumsum(teams) - teams
     all_teams = int(teams.sum())
 
-    layouts = [copies.layouts[kind] for kind in np.unique(copies.kinds)]
-    crossing = [layout for layout in layouts if layout.crosses_link]
-    sizes = rows["units"].astype(np.int64) * rows["width"]
-    link_bytes = int(sizes[copies.each([one.crosses_link for one in copies.layouts])].sum())
-    loops = bool(crossing) and needs_few_blocks(link_bytes, tuning)
+    loops = _gets_few_blocks(copies, tuning)
     threads = tuning.link_threads if loops else team_threads
     blocks = ceil_div(all_teams, threads // team_threads)
 
@@ -108,7 +125,7 @@ def plan_many(copies: Copies, tuning: Tuning) -> KernelPlan:
     summary = f"{len(rows):,} copies"
     plan = KernelPlan("many", summary, "many.cu", defines, blocks, threads, 0, 0, 0, fields, table)
     if loops:
-        is_download = any(layout.dst_on_host for layout in crossing)
+        is_download = bool(copies.each([one.dst_on_host for one in copies.layouts]).any())
         return in_few_blocks(plan, tuning.indexed_link_blocks, is_download, tuning)
     return plan
 
