@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -121,6 +122,7 @@ def _measure(backend: str | None) -> Measurement:
     return found
 
 
+@cache
 def _has_index_lists() -> bool:
     probe = "import dmabench, inspect; inspect.signature(dmabench.copy).parameters['dst_index']"
     return not _python("-c", probe).returncode
