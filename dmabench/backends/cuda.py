@@ -5,6 +5,7 @@ functions, which the native code calls directly.
 """
 
 import re
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -199,6 +200,7 @@ class CudaDevice(GpuDevice):
         return Environment(
             device=devices[self.number].name,
             bus_id=devices[self.number].bus_id,
+            uuid=devices[self.number].uuid,
             devices=devices,
             driver=str(self._driver_release),
             runtime=str(cuda_release(runtime.runtimeGetVersion())),
@@ -313,9 +315,12 @@ def _address(name: str, version: int) -> int:
 
 def _describe_device(number: int) -> DeviceFacts:
     properties = runtime.getDeviceProperties(number)
+    # In CUDA 12 only the second version tells the slices of a GPU apart. 13 has only that one.
+    read_uuid = getattr(cu, "cuDeviceGetUuid_v2", cu.cuDeviceGetUuid)
     return DeviceFacts(
         name=properties["name"].decode(),
         architecture=f"sm_{properties['major']}{properties['minor']}",
         memory_bytes=properties["totalGlobalMem"],
         bus_id=runtime.deviceGetPCIBusId(number).lower(),
+        uuid=str(uuid.UUID(bytes=bytes(_checked(read_uuid(number)).bytes))),
     )

@@ -36,6 +36,7 @@ def surroundings(backend: str, pid: int) -> Environment:
     mapped = mapped_files(pid)
     libraries = libraries_of(backend, mapped) if mapped else {}  # a dead process tells nothing
     return Environment(
+        host=platform.node(),
         system=_system(),
         libraries={name: LibraryFiles(**files) for name, files in libraries.items()},
         variables={name: os.environ[name] for name in _VARIABLES if name in os.environ},

@@ -19,7 +19,8 @@ class DeviceFacts:
     name: str
     architecture: str
     memory_bytes: int
-    bus_id: str
+    bus_id: str  # slices of one GPU share it
+    uuid: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Environment:
     device: str | None = None  # the model's name
     cores: int | None = None
     bus_id: str | None = None
+    uuid: str | None = None
     devices: list[DeviceFacts] | None = None
     wavefront: int | None = None
     driver: str | None = None
@@ -63,6 +65,8 @@ class Environment:
     engines: dict[str, str] | None = None  # the version of each that states one, by its label
 
     # From looking at the worker's process.
+    host: str | None = None  # its name; asv's results have none
+    vbios: str | None = None
     system: str | None = None
     libraries: dict[str, LibraryFiles] | None = None
     variables: dict[str, str] | None = None
