@@ -159,6 +159,10 @@ Junit = Annotated[
         "--junit", metavar="FILE", help="Write the results as JUnit XML; - is standard output."
     ),
 ]
+Csv = Annotated[
+    str | None,
+    typer.Option("--csv", metavar="FILE", help="Write the results as CSV; - is standard output."),
+]
 SaveTo = Annotated[
     Path, typer.Option("--save-to", metavar="FOLDER", help="Where shrunk patterns are saved.")
 ]

@@ -12,6 +12,7 @@ from rich.console import Console
 from dmabench.errors import InputError
 from dmabench.ranks import for_this_rank, own_rank
 from dmabench.reporting.junit import junit_xml
+from dmabench.reporting.spreadsheet import results_csv
 from dmabench.reporting.terminal import open_console, plain
 from dmabench.results import Report
 from dmabench.storage import is_special, write_atomically
@@ -41,15 +42,21 @@ def claim_outputs(names: Mapping[str, str | None], inputs: Iterable[Path]) -> Co
 
 
 class Outputs:
-    """The JSON file, the JUnit file and the console of a command that runs cases."""
+    """The JSON, JUnit and CSV files and the console of a command that runs cases."""
 
     def __init__(
-        self, json_file: str | None, junit_file: str | None, inputs: Iterable[Path]
+        self,
+        json_file: str | None,
+        junit_file: str | None,
+        inputs: Iterable[Path],
+        csv_file: str | None = None,
     ) -> None:
-        self.json, self.junit = (name and for_this_rank(name) for name in (json_file, junit_file))
-        self.console = claim_outputs({"--json": self.json, "--junit": self.junit}, inputs)
+        given = json_file, junit_file, csv_file
+        self.json, self.junit, self.csv = (name and for_this_rank(name) for name in given)
+        names = {"--json": self.json, "--junit": self.junit, "--csv": self.csv}
+        self.console = claim_outputs(names, inputs)
         if (rank := own_rank()) and (rank.ranks or 1) > 1:
-            for name in filter(None, (json_file, junit_file)):
+            for name in filter(None, given):
                 if "{rank}" not in name and str(rank.rank) not in name and is_replaceable(name):
                     warning = f"warning: {name} has no {{rank}}, so ranks may write over each other"
                     self.console.print(plain(warning, "yellow"))
@@ -58,6 +65,7 @@ class Outputs:
         write_files(
             (self.json, lambda: json_bytes(report.document())),
             (self.junit, lambda: junit_xml(report)),
+            (self.csv, lambda: results_csv([(self.json or "", report)])),
         )
 
     def write_for_now(self, report: Report) -> None:

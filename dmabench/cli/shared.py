@@ -67,6 +67,7 @@ class RunOptions:
     ] = None
     json: opt.Json = None
     junit: opt.Junit = None
+    csv: opt.Csv = None
 
     @property
     def limits(self) -> Limits:
@@ -76,7 +77,7 @@ class RunOptions:
         return worker_setup(self.device, self.profiler, self.wrap)
 
     def outputs(self, inputs: Iterable[Path] | None = None) -> Outputs:
-        return Outputs(self.json, self.junit, inputs or ())
+        return Outputs(self.json, self.junit, inputs or (), self.csv)
 
     def known_report(self) -> Report | None:
         return None
