@@ -9,12 +9,16 @@
 #include <string>
 #include <vector>
 
+#include "hip_api.h"
 #include "memory.h"
 #include "settings.h"
 #include "streams.h"
 
+using namespace hip;
+
 namespace {
 
+constexpr size_t MAX_PITCH_BYTES = (1u << 31) - 1;
 constexpr int POOLS_VERSION = 50200000, BATCHES_VERSION = 70100000;
 constexpr int GLOBAL_CAPTURE = 0, RELAXED_CAPTURE = 2;
 
@@ -25,6 +29,12 @@ std::vector<Stream*> streams;
 
 thread_local int capture_mode = GLOBAL_CAPTURE;
 int strict_captures = 0;  // those under way that were not begun in the relaxed mode
+
+template <class Value>
+int answer(Value* landing, Value value) {
+  *landing = value;
+  return SUCCESS;
+}
 
 // A null handle is the default stream of the thread's device.
 Stream* or_default(Stream* stream) {

@@ -1,18 +1,13 @@
-// Holds copies and memsets to HIP's rules, and queues them.
+// The calls that copy and set memory. Each is held to HIP's rules, and queued.
 #pragma once
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
 
-#include "hip_api.h"
 #include "state.h"
 #include "tracing.h"
 
 namespace {
-
-using namespace hip;
-
-constexpr size_t MAX_PITCH_BYTES = (1u << 31) - 1;
 
 int copy(const Box& box, Stream* stream) {
   if (box.kind != COPY_BY_ADDRESS) return INVALID_DIRECTION;
@@ -94,3 +89,75 @@ int set_wide(char* dst, size_t pitch_bytes, Unit value, size_t width, size_t row
 }
 
 }  // namespace
+
+extern "C" {
+
+int hipMemcpyAsync(char* dst, char* src, size_t bytes, int kind, Stream* stream) {
+  ENTER;
+  stream = or_default(stream);
+  return copy_run(dst, src, bytes, kind, stream);
+}
+
+int hipMemcpy2DAsync(char* dst, size_t dst_pitch, char* src, size_t src_pitch, size_t width_bytes,
+                     size_t rows, int kind, Stream* stream) {
+  ENTER;
+  const auto side = [&](char* address, size_t pitch_bytes) {
+    return Box::Side{nullptr, {}, address, pitch_bytes, width_bytes, rows};
+  };
+  return copy_pitched({side(src, src_pitch), side(dst, dst_pitch), width_bytes, rows, 1, kind},
+                      stream);
+}
+
+int hipMemcpy3DAsync(const Box* box, Stream* stream) {
+  ENTER;
+  return copy_pitched(*box, stream);
+}
+
+int hipMemcpyBatchAsync(char** dsts, char** srcs, size_t* sizes, size_t count, void* attributes,
+                        size_t*, size_t attribute_count, size_t* failed, Stream* stream) {
+  ENTER;
+  introduced_in(BATCHES_VERSION);
+  if (!count || !stream || attributes || attribute_count) return INVALID_VALUE;
+  // Backwards, because no order is promised.
+  for (size_t k = count; k--;) {
+    *failed = k;
+    if (const int error = copy_run(dsts[k], srcs[k], sizes[k], COPY_BY_ADDRESS, stream))
+      return error;
+  }
+  return SUCCESS;
+}
+
+int hipMemsetD8Async(char* dst, uint8_t value, size_t count, Stream* stream) {
+  ENTER;
+  return set_run(dst, value, count, stream);
+}
+
+int hipMemsetD16Async(char* dst, uint16_t value, size_t count, Stream* stream) {
+  ENTER;
+  return set_run(dst, value, count, stream);
+}
+
+int hipMemsetD32Async(char* dst, int value, size_t count, Stream* stream) {
+  ENTER;
+  return set_run(dst, value, count, stream);
+}
+
+int hipMemset2DAsync(char* dst, size_t pitch, int value, size_t bytes, size_t rows,
+                     Stream* stream) {
+  ENTER;
+  return set(dst, pitch, uint8_t(value), bytes, rows, stream);
+}
+
+int hipMemsetD2D16Async(char* dst, size_t pitch, uint16_t value, size_t width, size_t rows,
+                        Stream* stream) {
+  ENTER;
+  return set_wide(dst, pitch, value, width, rows, stream);
+}
+
+int hipMemsetD2D32Async(char* dst, size_t pitch, uint32_t value, size_t width, size_t rows,
+                        Stream* stream) {
+  ENTER;
+  return set_wide(dst, pitch, value, width, rows, stream);
+}
+
+}  // extern "C"

@@ -1,0 +1,50 @@
+// The calls that capture a stream's work as a graph, and replay it.
+#pragma once
+#include <utility>
+
+#include "state.h"
+
+extern "C" {
+
+int hipStreamBeginCapture(Stream* stream, int mode) {
+  ENTER;
+  if (stream->capture) return INVALID_VALUE;
+  stream->is_capture_strict = mode != RELAXED_CAPTURE;
+  strict_captures += stream->is_capture_strict;
+  return answer(&stream->capture, new Graph);
+}
+
+int hipStreamIsCapturing(Stream* stream, int* status) {
+  ENTER;
+  return answer(status, int(stream && stream->capture));
+}
+
+int hipThreadExchangeStreamCaptureMode(int* mode) {
+  std::swap(*mode, capture_mode);
+  return SUCCESS;
+}
+
+int hipStreamEndCapture(Stream* stream, Graph** graph) {
+  ENTER;
+  strict_captures -= std::exchange(stream->is_capture_strict, false);
+  return stream->capture ? answer(graph, std::exchange(stream->capture, nullptr)) : INVALID_VALUE;
+}
+
+int hipGraphInstantiateWithFlags(Graph** runnable, const Graph* graph, unsigned long long) {
+  return answer(runnable, new Graph(*graph));
+}
+
+int hipGraphLaunch(const Graph* runnable, Stream* stream) {
+  ENTER;
+  for (const Work& work : *runnable) stream->add(work);
+  return SUCCESS;
+}
+
+int hipGraphDestroy(Graph* graph) {
+  delete graph;
+  return SUCCESS;
+}
+
+int hipGraphExecDestroy(Graph* runnable) { return hipGraphDestroy(runnable); }
+
+}  // extern "C"
