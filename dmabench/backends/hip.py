@@ -51,6 +51,7 @@ _NEWER_FUNCTIONS = {
     Feature.WIDE_2D_MEMSETS: {f"set_2d_{bits}": f"hipMemsetD2D{bits}Async" for bits in (16, 32)},
 }
 _BUS_ID_BYTES = 32
+_PROBED_WIDTH = 100
 _OLDEST = Release("HIP", 6, 0)
 _INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
 
@@ -189,18 +190,34 @@ class HipDevice(GpuDevice):
         }
         addresses["context"] = self.number + 1  # as native/hip_driver.cpp counts them
         self.driver = Driver.hip(addresses, False)
-        if Feature.WIDE_2D_MEMSETS not in self.missing and self._takes_widths_in_bytes():
+        if Feature.WIDE_2D_MEMSETS in self.missing:
+            return
+        units = {self._unit_of_widths(element_bytes) for element_bytes in (2, 4)}
+        if units == {"bytes"}:
             self.driver = Driver.hip(addresses, True)
-
-    def _takes_widths_in_bytes(self) -> bool:
-        """AMD documents a 2-D memset's width in elements, and has implemented it in bytes."""
-        width, pitch = 4, 64
-        with self.new_stream() as stream, self.allocate(2 * pitch) as probe:
-            stream.zero(probe.address, probe.size_bytes)
-            _call(
-                hip.hipMemsetD2D32Async, probe.address, pitch, 0x01010101, width, 2, stream.handle
+        elif units != {"elements"}:
+            self.missing[Feature.WIDE_2D_MEMSETS] = (
+                f"given a width of {_PROBED_WIDTH}, this runtime sets neither that many elements "
+                "nor that many bytes of each row; pitched uses 8-bit memsets and copies instead"
             )
-            return stream.read(probe.address, pitch).count(1) == width
+
+    def _unit_of_widths(self, element_bytes: int) -> str | None:
+        """Whether a 2-D memset counts its width in "elements" or "bytes"; None if in neither.
+
+        AMD documents elements. Its source starts threads for bytes, 16 at a time, and bounds them
+        by elements, so a row of up to 16 elements would not show the difference.
+        """
+        memset = getattr(hip, f"hipMemsetD2D{8 * element_bytes}Async")
+        value, pitch, rows = int.from_bytes(b"\1" * element_bytes), 512, 2
+        with self.new_stream() as stream, self.allocate(rows * pitch) as probe:
+            stream.zero(probe.address, probe.size_bytes)
+            # A refusal leaves the zeros, and so costs only the feature.
+            memset(probe.address, pitch, value, _PROBED_WIDTH, rows, stream.handle)
+            written = stream.read(probe.address, probe.size_bytes)
+        for unit, unit_bytes in (("elements", element_bytes), ("bytes", 1)):
+            if written == (b"\1" * _PROBED_WIDTH * unit_bytes).ljust(pitch, b"\0") * rows:
+                return unit
+        return None
 
     def _attribute(self, name: str) -> int:
         attribute = getattr(hip.hipDeviceAttribute_t, f"hipDeviceAttribute{name}")

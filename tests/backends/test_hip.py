@@ -9,6 +9,7 @@ from host_hip import environment
 from support import BUILT_IN, device_of, dmabench, python_path, require_backend, run_here
 
 from dmabench.backends import default_backend, gpu
+from dmabench.backends.features import Feature
 from dmabench.backends.gate import GATE_KERNEL
 from dmabench.faults import Fault
 from dmabench.runner.requests import Case, ConcurrencyCheck
@@ -84,6 +85,13 @@ def test_rocm_6_gets_no_newer_call():
 def test_2d_memsets_are_right_however_the_runtime_counts_their_width(widths):
     _, results = check(["fill-rows-[24]b"], ["pitched"], widths=widths)
     assert [(result["verdict"], result["rows"]) for result in results] == [("pass", 1)] * 2
+
+
+def test_2d_memsets_that_count_neither_are_reported_and_not_used():
+    finished, results = check(["fill-rows-[24]b"], ["pitched"])
+    assert verdicts(results) == ["pass"] * 2 and all(result["rows"] > 1 for result in results)
+    feature = json.loads(finished.stdout)["environment"]["features"][Feature.WIDE_2D_MEMSETS]
+    assert "neither that many elements nor that many bytes" in feature["reason"]
 
 
 def test_an_old_driver_is_not_even_asked_about_pools():

@@ -84,7 +84,12 @@ int set_run(char* dst, Unit value, size_t count, Stream* stream) {
 template <class Unit>
 int set_wide(char* dst, size_t pitch_bytes, Unit value, size_t width, size_t rows, Stream* stream) {
   introduced_in(BATCHES_VERSION);
-  const size_t bytes = setting("WIDTHS") == "elements" ? width * sizeof value : width;
+  // AMD's starts a thread for each element of `width` bytes, in groups of 16. Each then writes if
+  // its number is under `width`.
+  const size_t threads = (std::max<size_t>(width / sizeof value, 1) + 15) / 16 * 16;
+  size_t bytes = std::min(width, threads) * sizeof value;
+  if (setting("WIDTHS") == "elements") bytes = width * sizeof value;
+  if (setting("WIDTHS") == "bytes") bytes = width;
   return set(dst, pitch_bytes, value, bytes, rows, stream);
 }
 

@@ -255,7 +255,7 @@ int hipMemset2DAsync(u64 dst, size_t pitch, int value, size_t count, size_t rows
   return CUDA(cuMemsetD2D8Async, dst, pitch, u8(value), count, rows, stream);
 }
 
-// These two take their widths in bytes, as AMD's do.
+// These two take their widths in bytes, so that the backend's conversion runs on a GPU too.
 int hipMemsetD2D16Async(u64 dst, size_t pitch, u16 value, size_t bytes, size_t rows,
                         Stream stream) {
   return CUDA(cuMemsetD2D16Async, dst, pitch, value, bytes / sizeof value, rows, stream);
