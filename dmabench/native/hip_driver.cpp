@@ -38,7 +38,9 @@ int copy_3d(const Copy3d* given, Stream stream) {
   const auto side = [](const Copy3d::Side& side) {
     hip::Box::Side pitched{};
     pitched.address = reinterpret_cast<void*>(side.address);
-    pitched.pitch_bytes = pitched.width_bytes = side.pitch_bytes;
+    pitched.pitch_bytes = side.pitch_bytes;
+    // Given any other width, HIP refuses a copy that needs the allocation's last, partial plane.
+    pitched.width_bytes = 0;
     pitched.rows_per_plane = side.rows_per_plane;
     return pitched;
   };

@@ -6,7 +6,7 @@ import os
 
 import pytest
 from host_hip import environment
-from support import BUILT_IN, device_of, dmabench, python_path, require_backend, run_here
+from support import BUILT_IN, device_of, dmabench, pattern, python_path, require_backend, run_here
 
 from dmabench.backends import default_backend, gpu
 from dmabench.backends.features import Feature
@@ -92,6 +92,14 @@ def test_2d_memsets_that_count_neither_are_reported_and_not_used():
     assert verdicts(results) == ["pass"] * 2 and all(result["rows"] > 1 for result in results)
     feature = json.loads(finished.stdout)["environment"]["features"][Feature.WIDE_2D_MEMSETS]
     assert "neither that many elements nor that many bytes" in feature["reason"]
+
+
+def test_a_3d_copy_may_end_in_a_plane_that_the_allocation_only_begins():
+    crop = {"strides": [1 << 20, 1024, 1]}
+    result = run_here(
+        "emulated", Case(pattern(shape=[2, 800, 1000], src=crop, dst=crop), "pitched")
+    )
+    assert (result.verdict, result.rows) == ("pass", 1)
 
 
 def test_an_old_driver_is_not_even_asked_about_pools():

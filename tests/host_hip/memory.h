@@ -51,6 +51,11 @@ class Memory {
                                        : ANY_DEVICE;
   }
 
+  // The size of the allocation that holds the address; 0 for pageable memory.
+  size_t bytes_around(char* address) const {
+    return reach(address, 1) == INSIDE ? std::prev(blocks.upper_bound(address))->second.bytes : 0;
+  }
+
   char* allocate(size_t bytes, Kind kind, int device) {
     void* mapping = mmap(nullptr, fenced(bytes), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) return nullptr;

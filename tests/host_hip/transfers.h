@@ -42,6 +42,14 @@ int copy(const Box& box, Stream* stream) {
   return SUCCESS;
 }
 
+// AMD's test of a side's bounds, which a width of 0 skips.
+bool whole_planes_hold(const Box::Side& side, const Box& box) {
+  const size_t plane_bytes = side.width_bytes * side.rows_per_plane;
+  const size_t allocated_bytes = memory.bytes_around(static_cast<char*>(side.address));
+  if (!plane_bytes || !allocated_bytes) return true;
+  return allocated_bytes / plane_bytes * plane_bytes >= box.width_bytes * box.rows * box.planes;
+}
+
 int copy_pitched(const Box& box, Stream* stream) {
   for (const Box::Side& side : {box.dst, box.src}) {
     if (side.pitch_bytes < box.width_bytes || side.pitch_bytes >= MAX_PITCH_BYTES) {
@@ -49,7 +57,8 @@ int copy_pitched(const Box& box, Stream* stream) {
     }
     if (side.array || side.position[0] || side.position[1] || side.position[2])
       return NOT_SUPPORTED;
-    if (side.width_bytes < box.width_bytes || side.rows_per_plane < box.rows) return INVALID_VALUE;
+    if (side.pitch_bytes < side.width_bytes) return INVALID_PITCH;
+    if (side.rows_per_plane < box.rows || !whole_planes_hold(side, box)) return INVALID_VALUE;
   }
   return copy(box, stream);
 }
@@ -107,7 +116,7 @@ int hipMemcpy2DAsync(char* dst, size_t dst_pitch, char* src, size_t src_pitch, s
                      size_t rows, int kind, Stream* stream) {
   ENTER;
   const auto side = [&](char* address, size_t pitch_bytes) {
-    return Box::Side{nullptr, {}, address, pitch_bytes, width_bytes, rows};
+    return Box::Side{nullptr, {}, address, pitch_bytes, 0, rows};
   };
   return copy_pitched({side(src, src_pitch), side(dst, dst_pitch), width_bytes, rows, 1, kind},
                       stream);
