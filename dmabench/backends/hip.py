@@ -51,6 +51,7 @@ _NEWER_FUNCTIONS = {
     Feature.WIDE_2D_MEMSETS: {f"set_2d_{bits}": f"hipMemsetD2D{bits}Async" for bits in (16, 32)},
 }
 _BUS_ID_BYTES = 32
+_EVENT_DISABLE_SYSTEM_FENCE = 0x20000000  # hip-python has no name for it
 _PROBED_WIDTH = 100
 _OLDEST = Release("HIP", 6, 0)
 _INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
@@ -59,8 +60,10 @@ _INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
 class HipEvent(Event):
     """A HIP event, created on the thread's current device."""
 
-    def __init__(self) -> None:
-        self.handle = int(_call(hip.hipEventCreate))
+    def __init__(self, for_timing: bool) -> None:
+        # By default an event flushes the caches, and a sample would include that time.
+        flags = _EVENT_DISABLE_SYSTEM_FENCE if for_timing else hip.hipEventDisableTiming
+        self.handle = int(_call(hip.hipEventCreateWithFlags, flags))
 
     def is_done(self) -> bool:
         return not hip.hipEventQuery(self.handle)[0]
@@ -246,7 +249,7 @@ class HipDevice(GpuDevice):
 
     def new_event(self, for_timing: bool = False) -> HipEvent:
         with self.current():
-            return HipEvent()
+            return HipEvent(for_timing)
 
     def synchronize(self) -> None:
         with self.current():

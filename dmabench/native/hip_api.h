@@ -68,6 +68,8 @@ enum Attribute {
   VIRTUAL_MEMORY_SUPPORTED = 89,
 };
 
+enum EventFlag : unsigned { EVENT_DISABLE_TIMING = 2, EVENT_DISABLE_SYSTEM_FENCE = 0x20000000 };
+
 enum CompilerResult { COMPILED = 0, COMPILATION_FAILED = 6, COMPILER_INTERNAL_ERROR = 11 };
 
 constexpr int COPY_BY_ADDRESS = 4;  // hipMemcpyDefault

@@ -12,6 +12,8 @@ from dmabench.backends import default_backend, gpu
 from dmabench.backends.features import Feature
 from dmabench.backends.gate import GATE_KERNEL
 from dmabench.faults import Fault
+from dmabench.measure.timer import Timer
+from dmabench.results import Submission
 from dmabench.runner.requests import Case, ConcurrencyCheck
 
 ROCM_5_7, ROCM_6_0 = 50700000, 60000000
@@ -195,6 +197,13 @@ def test_bench_times_by_events():
     words = ["bench", "--backend=hip", "--only=small-box", "--json=-"]
     results = json.loads(dmabench(*words, env=environment()).stdout)["results"]
     assert [0 < result["seconds"] < 1 for result in results] == [True, True]
+
+
+def test_a_timed_interval_includes_no_flush_of_the_caches(monkeypatch):
+    monkeypatch.setenv("HOST_HIP_FLUSH_MS", "2000")
+    device = device_of("emulated")
+    with device.new_stream() as stream, Timer(device) as timer:
+        assert timer.time([(stream, lambda: None)], Submission.INCLUDED).seconds < 2
 
 
 def test_the_test_runtime_defers_work_and_keeps_the_rules():

@@ -2,12 +2,17 @@
 #pragma once
 #include <algorithm>
 #include <chrono>
+#include <thread>
 
 #include "state.h"
 
 namespace {
 
 size_t open_events = 0;
+
+void flush_caches() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(number("FLUSH_MS", 0)));
+}
 
 }  // namespace
 
@@ -43,11 +48,14 @@ int hipStreamQuery(Stream* stream) {
   return NOT_READY;
 }
 
-int hipEventCreate(Event** event) {
+int hipEventCreateWithFlags(Event** event, unsigned flags) {
   ENTER;
+  if (flags & ~(EVENT_DISABLE_TIMING | EVENT_DISABLE_SYSTEM_FENCE)) return INVALID_VALUE;
   ++open_events;
-  return answer(event, new Event);
+  return answer(event, new Event{current_device, flags});
 }
+
+int hipEventCreate(Event** event) { return hipEventCreateWithFlags(event, 0); }
 
 int hipEventQuery(const Event* event) {
   ENTER;
@@ -69,7 +77,9 @@ int hipEventDestroy(Event* event) {
 int hipEventRecord(Event* event, Stream* stream) {
   ENTER;
   stream = or_default(stream);
+  if (event->device != stream->device) return INVALID_HANDLE;
   stream->add([event] {
+    if (!(event->flags & EVENT_DISABLE_SYSTEM_FENCE)) flush_caches();
     const auto now = std::chrono::steady_clock::now().time_since_epoch();
     event->milliseconds = std::chrono::duration<double, std::milli>(now).count();
   });
@@ -87,7 +97,8 @@ int hipStreamWaitEvent(Stream* stream, const Event* event, unsigned) {
 int hipEventElapsedTime(float* milliseconds, const Event* start, const Event* end) {
   ENTER;
   for (const Event* event : {start, end}) {
-    if (!event->stream) return INVALID_HANDLE;
+    if (!event->stream || event->flags & EVENT_DISABLE_TIMING) return INVALID_HANDLE;
+    if (event->device != start->device) return INVALID_HANDLE;
     if (event->is_pending()) return NOT_READY;
   }
   return answer(milliseconds, float(end->milliseconds - start->milliseconds));

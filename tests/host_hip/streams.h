@@ -98,6 +98,8 @@ struct Stream {
 };
 
 struct Event {
+  int device;
+  unsigned flags;
   Stream* stream = nullptr;
   size_t position = 0;
   double milliseconds = 0;

@@ -279,8 +279,12 @@ int hipStreamQuery(Stream stream) { return CUDA(cuStreamQuery, stream); }
 int hipStreamDestroy(Stream stream) { return CUDA(cuStreamDestroy_v2, stream); }
 int hipEventQuery(void* event) { return CUDA(cuEventQuery, event); }
 int hipEventDestroy(void* event) { return CUDA(cuEventDestroy_v2, event); }
-int hipEventCreate(void** event) { return CUDA(cuEventCreate, event, 0u); }
 int hipEventRecord(void* event, Stream stream) { return CUDA(cuEventRecord, event, stream); }
+
+// CUDA has no choice of fence. The other flags are the same numbers.
+int hipEventCreateWithFlags(void** event, unsigned flags) {
+  return CUDA(cuEventCreate, event, unsigned(flags & ~hip::EVENT_DISABLE_SYSTEM_FENCE));
+}
 
 int hipEventElapsedTime(float* milliseconds, void* start, void* end) {
   return CUDA(cuEventElapsedTime, milliseconds, start, end);
