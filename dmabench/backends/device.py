@@ -117,6 +117,7 @@ class Device(Closable):
     max_pitch_bytes: int
     missing: dict[Feature, str]  # each with its reason and its remedy
     max_graph_calls: int | None = None  # a limit, where each node of a graph is expensive
+    graph_calls_in_stack: int | None = None  # where the driver recurses once for each node
 
     def _choose(self, number: int, wraps: bool, count: int) -> None:
         if number >= count and not wraps:

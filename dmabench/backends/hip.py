@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import resource
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -53,6 +54,7 @@ _NEWER_FUNCTIONS = {
 _BUS_ID_BYTES = 32
 _EVENT_DISABLE_SYSTEM_FENCE = 0x20000000  # hip-python has no name for it
 _PROBED_WIDTH = 100
+_STACK_BYTES_PER_NODE = 512  # HIP 6.3.3 takes 176; the rest is for other builds and for callers
 _OLDEST = Release("HIP", 6, 0)
 _INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
 
@@ -125,6 +127,7 @@ class HipDevice(GpuDevice):
 
     backend = "hip"
     max_grid_threads = (1 << 32) - 1
+    recurses_over_graphs = True
     root: Path | None = None  # whose lib/ holds the runtime, where that is not the machine's ROCm
     remedy = "install ROCm 6 or later, set ROCM_PATH to it, and see that rocminfo lists the GPU"
 
@@ -171,6 +174,8 @@ class HipDevice(GpuDevice):
             self.cache_bytes += _INFINITY_CACHE_BYTES
         self.max_pitch_bytes = self._attribute("MaxPitch") - 1  # the limit itself may be refused
         self.missing = missing_features(self.driver_release(), self._attribute)
+        if self.recurses_over_graphs:
+            self.graph_calls_in_stack = _thread_stack_bytes() // _STACK_BYTES_PER_NODE
         self._bind_driver()
 
     def driver_release(self) -> Release:
@@ -379,6 +384,12 @@ def _describe_device(number: int) -> DeviceFacts:
         memory_bytes=properties.totalGlobalMem,
         bus_id=str(_call(hip.hipDeviceGetPCIBusId, _BUS_ID_BYTES, number)).lower(),
     )
+
+
+def _thread_stack_bytes() -> int:
+    """The stack of a new thread. glibc gives it only 2 MiB if the limit is "unlimited"."""
+    limit_bytes = resource.getrlimit(resource.RLIMIT_STACK)[0]
+    return 2 << 20 if limit_bytes == resource.RLIM_INFINITY else limit_bytes
 
 
 def _text(characters: bytes | str) -> str:

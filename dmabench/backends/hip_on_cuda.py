@@ -13,6 +13,7 @@ class HipOnCudaDevice(HipDevice):
     """An NVIDIA GPU, reached through HIP's calls."""
 
     backend = "hip-on-cuda"
+    recurses_over_graphs = False
     root = Path(inspect.getfile(Driver)).with_name("hip_on_cuda")
     remedy = "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
 

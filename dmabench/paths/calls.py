@@ -1,7 +1,6 @@
 """The paths made of separate driver calls: naive, pitched, batch and graph."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 
 import numpy as np
 
@@ -146,11 +145,21 @@ class Graph(Naive):
     def __init__(self, task: Task) -> None:
         if task.touches_pageable:
             raise Skip("a graph cannot capture copies of pageable memory")
-        if task.max_calls and (limit := task.device.max_graph_calls):
-            task = replace(task, max_calls=min(task.max_calls, limit))
         super().__init__(task)
+        if (most := task.device.graph_calls_in_stack) and self._call_count > most:
+            raise Skip(
+                f"a graph of {self._call_count:,} calls may overflow the stack inside this driver, "
+                f"where {most:,} are safe; set ulimit -s to a larger number"
+            )
         self._graph_owner = task.owner.enter_context(ExitStack())
         self._replay: Work | None = None
+
+    def _positions_within(self, max_calls: int | None) -> int:
+        positions, device = super()._positions_within(max_calls), self._task.device
+        if max_calls and positions:
+            for limit in filter(None, (device.max_graph_calls, device.graph_calls_in_stack)):
+                positions = min(positions, max(limit // self._whole.calls_per_position, 1))
+        return positions
 
     def run_recorded(self, ledger: Ledger | None) -> None:
         self._graph_owner.close()

@@ -3,10 +3,20 @@
 import ctypes
 import json
 import os
+import subprocess
 
 import pytest
 from host_hip import environment
-from support import BUILT_IN, device_of, dmabench, pattern, python_path, require_backend, run_here
+from support import (
+    BUILT_IN,
+    COMMAND,
+    device_of,
+    dmabench,
+    pattern,
+    python_path,
+    require_backend,
+    run_here,
+)
 
 from dmabench.backends import default_backend, gpu
 from dmabench.backends.features import Feature
@@ -102,6 +112,30 @@ def test_a_3d_copy_may_end_in_a_plane_that_the_allocation_only_begins():
         "emulated", Case(pattern(shape=[2, 800, 1000], src=crop, dst=crop), "pitched")
     )
     assert (result.verdict, result.rows) == ("pass", 1)
+
+
+def test_a_graph_is_no_longer_than_the_stack_allows(tmp_path):
+    rows = {"name": "rows", "op": "fill", "shape": [8000], "itemsize": 1, "dst": {"strides": [2]}}
+    (file := tmp_path / "rows.json").write_text(json.dumps({"pattern": [rows]}))
+
+    def on_a_small_stack(*words):
+        command = [*COMMAND, "check", file, "--backend=hip", "--path=graph", "--json=-", *words]
+        limited = ["sh", "-c", 'ulimit -s 1024 && exec "$@"', "sh", *command]
+        finished = subprocess.run(limited, capture_output=True, env=environment(), timeout=240)
+        return json.loads(finished.stdout)["results"][0]
+
+    result = on_a_small_stack()
+    assert (result["verdict"], result["partial"], result["rows"]) == ("pass", True, 2048)
+    result = on_a_small_stack("--full")
+    assert result["verdict"] == "skipped" and "ulimit -s" in result["reason"]
+
+
+def test_a_graphs_limit_counts_calls_and_not_chunks(monkeypatch):
+    monkeypatch.setattr(gpu.GpuDevice, "max_graph_calls", 4)
+    shape, dst = [3, 400_000], {"strides": [1_300_000, 3]}  # two staged copies for each row
+    rgb = pattern(op="fill", itemsize=3, value="010203", shape=shape, dst=dst)
+    result = run_here("emulated", Case(rgb, "graph"))
+    assert (result.verdict, result.partial, result.rows) == ("pass", True, 4)
 
 
 def test_an_old_driver_is_not_even_asked_about_pools():

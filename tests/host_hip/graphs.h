@@ -4,6 +4,18 @@
 
 #include "state.h"
 
+namespace {
+
+// AMD's runtime instantiates a graph by recursion, with about this much stack for each node.
+[[gnu::noinline]] void visit_nodes(size_t count) {
+  volatile char frame[160];
+  frame[0] = 0;
+  if (count) visit_nodes(count - 1);
+  frame[1] = frame[0];  // keeps the frame alive across the call
+}
+
+}  // namespace
+
 extern "C" {
 
 int hipStreamBeginCapture(Stream* stream, int mode) {
@@ -31,6 +43,7 @@ int hipStreamEndCapture(Stream* stream, Graph** graph) {
 }
 
 int hipGraphInstantiateWithFlags(Graph** runnable, const Graph* graph, unsigned long long) {
+  visit_nodes(graph->size());
   return answer(runnable, new Graph(*graph));
 }
 
