@@ -3,10 +3,12 @@
 import ctypes
 import os
 import resource
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -55,6 +57,7 @@ _BUS_ID_BYTES = 32
 _EVENT_DISABLE_SYSTEM_FENCE = 0x20000000  # hip-python has no name for it
 _PROBED_WIDTH = 100
 _STACK_BYTES_PER_NODE = 512  # HIP 6.3.3 takes 176; the rest is for other builds and for callers
+_WHEEL_REMEDY = "upgrade or uninstall the rocm_sdk wheel (hip-python prefers it to ROCM_PATH)"
 _OLDEST = Release("HIP", 6, 0)
 _INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
 
@@ -129,11 +132,11 @@ class HipDevice(GpuDevice):
     max_grid_threads = (1 << 32) - 1
     recurses_over_graphs = True
     root: Path | None = None  # whose lib/ holds the runtime, where that is not the machine's ROCm
-    remedy = "install ROCm 6 or later, set ROCM_PATH to it, and see that rocminfo lists the GPU"
 
     def __init__(self, number: int = 0, wraps: bool = False) -> None:
         try:
-            self._library = ctypes.CDLL(str(self.load_libraries()), os.RTLD_NOLOAD)
+            self._file = self.load_libraries()
+            self._library = ctypes.CDLL(str(self._file), os.RTLD_NOLOAD)
             self._runtime_version: int = _call(hip.hipRuntimeGetVersion)
             if (runtime := hip_release(self._runtime_version)) < _OLDEST:
                 raise RuntimeError(f"the runtime is {runtime}, and {_OLDEST} is needed")
@@ -144,9 +147,15 @@ class HipDevice(GpuDevice):
             raise
         except Exception as error:
             raise BackendError(
-                f"the {self.backend} backend cannot start ({one_line(error)}); {self.remedy}, "
+                f"the {self.backend} backend cannot start ({one_line(error)}); {self.remedy()}, "
                 "or use --backend cpu"
             ) from None
+
+    @classmethod
+    def remedy(cls) -> str:
+        """What to do if the backend cannot start."""
+        choose = _WHEEL_REMEDY if find_spec("rocm_sdk") else "set ROCM_PATH to it"
+        return f"install ROCm 6 or later, {choose}, and see that rocminfo lists the GPU"
 
     @classmethod
     def load_libraries(cls) -> Path:
@@ -182,7 +191,13 @@ class HipDevice(GpuDevice):
         return hip_release(min(self.driver_version, self._runtime_version))
 
     def mismatches(self) -> list[str]:
-        return version_mismatches(self.driver_release(), runtime=hip_release(self._runtime_version))
+        runtime = hip_release(self._runtime_version)
+        messages = version_mismatches(self.driver_release(), runtime=runtime)
+        if not self.root and (folder := os.environ.get("ROCM_PATH")):
+            named = Path(folder, "lib/libamdhip64.so")
+            if named.exists() and not named.samefile(self._file):
+                messages.append(f"{self._file} is loaded, and not {named}; {_WHEEL_REMEDY}")
+        return messages
 
     def _bind_driver(self) -> None:
         names = dict(_FUNCTIONS)
@@ -359,21 +374,33 @@ def compile_for(source: str, architecture: str) -> bytes:
 @cache
 def _load_libraries(root: Path | None) -> Path:
     """hip-python opens each library at its first call, once for the whole process."""
-    before = os.environ.get("ROCM_PATH")
-    if root:
-        os.environ["ROCM_PATH"] = str(root)
-    try:
-        file = Path(os.fsdecode(get_library_path("amdhip64")))
+    with ExitStack() as undo:
+        if root:
+            undo.enter_context(_replaced(os.environ, "ROCM_PATH", str(root)))
+            if not _runtime_file().is_relative_to(root):
+                undo.enter_context(_replaced(sys.modules, "rocm_sdk", None))  # bars its import
+        file = _runtime_file()
         if root and not file.is_relative_to(root):
             raise RuntimeError(f"hip-python would load {file}, not the library in {root}")
         hip.hipRuntimeGetVersion()
         hiprtc.hiprtcVersion()
-    finally:
-        if before is None:
-            os.environ.pop("ROCM_PATH", None)
-        else:
-            os.environ["ROCM_PATH"] = before
     return file
+
+
+def _runtime_file() -> Path:
+    """What hip-python would load: a rocm_sdk wheel's runtime if there is one, then ROCM_PATH's."""
+    return Path(os.fsdecode(get_library_path("amdhip64")))
+
+
+@contextmanager
+def _replaced(mapping: MutableMapping[str, Any], key: str, value: object) -> Iterator[None]:
+    before = {key: mapping[key]} if key in mapping else {}
+    mapping[key] = value
+    try:
+        yield
+    finally:
+        del mapping[key]
+        mapping.update(before)
 
 
 def _describe_device(number: int) -> DeviceFacts:

@@ -15,7 +15,10 @@ class HipOnCudaDevice(HipDevice):
     backend = "hip-on-cuda"
     recurses_over_graphs = False
     root = Path(inspect.getfile(Driver)).with_name("hip_on_cuda")
-    remedy = "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
+
+    @classmethod
+    def remedy(cls) -> str:
+        return "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
 
     @classmethod
     def load_libraries(cls) -> Path:

@@ -3,10 +3,12 @@
 import ctypes
 import json
 import os
+import shutil
 import subprocess
+import sys
 
 import pytest
-from host_hip import environment
+from host_hip import environment, root
 from support import (
     BUILT_IN,
     COMMAND,
@@ -65,6 +67,32 @@ def test_hip_on_cuda_with_no_driver_is_exit_2():
         pytest.skip("this machine has an NVIDIA GPU")
     finished = dmabench("check", "--backend=hip-on-cuda", env=environment())
     assert finished.returncode == 2 and "hipErrorInsufficientDriver" in finished.stderr
+
+
+@pytest.fixture
+def with_a_wheel(tmp_path):
+    """Variables that put a copy of the tests' runtime where hip-python looks first."""
+    shutil.copytree(root() / "lib", wheel := tmp_path / "wheel")
+    finder = f"def find_libraries(name): return [f'{wheel}/lib{{name}}.so']"
+    (tmp_path / "rocm_sdk.py").write_text(finder)
+    return python_path(tmp_path)
+
+
+def test_a_wheel_that_overrides_rocm_path_is_named(with_a_wheel):
+    words = ["check", "--backend=hip", "--only=one-element", "--path=naive"]
+    finished = dmabench(*words, env=environment() | with_a_wheel)
+    assert finished.returncode == 0
+    assert "wheel/libamdhip64.so is loaded, and not" in finished.stderr
+    finished = dmabench(*words, env=environment(version=ROCM_5_7) | with_a_wheel)
+    assert "uninstall the rocm_sdk wheel" in finished.stderr
+    assert "set ROCM_PATH" not in finished.stderr
+
+
+def test_a_wheel_does_not_displace_the_forwarding_library(with_a_wheel):
+    script = "from dmabench.backends.hip_on_cuda import *; print(HipOnCudaDevice.load_libraries())"
+    command = [sys.executable, "-P", "-c", script]
+    loaded = subprocess.check_output(command, env=os.environ | with_a_wheel, text=True)
+    assert loaded.endswith("hip_on_cuda/lib/libamdhip64.so\n")
 
 
 def test_nothing_calls_the_host_an_amd_gpu():
