@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import resource
 import sys
 from collections.abc import Callable, Iterator, MutableMapping
@@ -168,7 +169,7 @@ class HipDevice(GpuDevice):
         return compile_for(source, architecture)
 
     def _start(self) -> None:
-        self._device = _describe_device(self.number)
+        self._device = self._facts_of(self.number)
         # Each with its binary, which a module may still read at its first launch.
         self._modules: list[tuple[Any, bytes]] = []
         self.driver_version: int = _call(hip.hipDriverGetVersion)
@@ -289,13 +290,28 @@ class HipDevice(GpuDevice):
         return Environment(
             device=self._device.name,
             bus_id=self._device.bus_id,
-            devices=[_describe_device(number) for number in range(_call(hip.hipGetDeviceCount))],
+            uuid=self._device.uuid,
+            devices=[self._facts_of(number) for number in range(_call(hip.hipGetDeviceCount))],
             wavefront=self._attribute("WarpSize"),
             driver=str(self.driver_release()),
             runtime=str(hip_release(self._runtime_version)),
             compiler=self.kernels.compiler.name,
             hip_python=metadata.version("rocm-bindings-hip"),
         )
+
+    def _facts_of(self, number: int) -> DeviceFacts:
+        properties = _call(hip.hipGetDeviceProperties, number)
+        return DeviceFacts(
+            name=_text(properties.name),
+            architecture=_text(properties.gcnArchName),
+            memory_bytes=properties.totalGlobalMem,
+            bus_id=str(_call(hip.hipDeviceGetPCIBusId, _BUS_ID_BYTES, number)).lower(),
+            uuid=self._uuid_text(_call(hip.hipDeviceGetUuid, number).bytes),
+        )
+
+    def _uuid_text(self, raw: bytes) -> str | None:
+        """The UUID as rocminfo shows it. AMD's 16 bytes are hex digits, or "XX" if it has none."""
+        return f"GPU-{raw.decode()}" if re.fullmatch(b"[0-9a-f]{16}", raw) else None
 
     def free_device_bytes(self) -> int:
         return int(_call(hip.hipMemGetInfo)[0])
@@ -401,16 +417,6 @@ def _replaced(mapping: MutableMapping[str, Any], key: str, value: object) -> Ite
     finally:
         del mapping[key]
         mapping.update(before)
-
-
-def _describe_device(number: int) -> DeviceFacts:
-    properties = _call(hip.hipGetDeviceProperties, number)
-    return DeviceFacts(
-        name=_text(properties.name),
-        architecture=_text(properties.gcnArchName),
-        memory_bytes=properties.totalGlobalMem,
-        bus_id=str(_call(hip.hipDeviceGetPCIBusId, _BUS_ID_BYTES, number)).lower(),
-    )
 
 
 def _thread_stack_bytes() -> int:

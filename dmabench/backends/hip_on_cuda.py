@@ -1,6 +1,7 @@
 """The HIP backend on an NVIDIA GPU, through the library in native/hip_on_cuda."""
 
 import inspect
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,6 +32,9 @@ class HipOnCudaDevice(HipDevice):
 
     def driver_release(self) -> Release:
         return cuda_release(self.driver_version)
+
+    def _uuid_text(self, raw: bytes) -> str:
+        return str(uuid.UUID(bytes=raw))
 
     def mismatches(self) -> list[str]:
         compiler = Release("CUDA", *self.compiler_version)

@@ -14,13 +14,14 @@ from support import (
     COMMAND,
     device_of,
     dmabench,
+    document_of,
     pattern,
     python_path,
     require_backend,
     run_here,
 )
 
-from dmabench.backends import default_backend, gpu
+from dmabench.backends import default_backend, gpu, open_device
 from dmabench.backends.features import Feature
 from dmabench.backends.gate import GATE_KERNEL
 from dmabench.faults import Fault
@@ -100,6 +101,23 @@ def test_nothing_calls_the_host_an_amd_gpu():
     facts = json.loads(finished.stdout)["environment"]
     assert facts["device"] == "host emulation (no GPU)"
     assert "gfx" not in json.dumps([facts["devices"], facts["compiler"]])
+
+
+@pytest.mark.parametrize(
+    ("first", "uuids"), [(10, ["GPU-000000000000000a", "GPU-000000000000000b"]), (0, [None, None])]
+)
+def test_each_device_has_its_own_uuid_or_none(monkeypatch, first, uuids):
+    monkeypatch.setenv("HOST_HIP_DEVICES", "2")
+    monkeypatch.setenv("HOST_HIP_UUID", str(first))
+    facts = open_device(require_backend("emulated"), 1).describe()
+    assert ([device.uuid for device in facts.devices], facts.uuid) == (uuids, uuids[1])
+
+
+def test_a_gpu_has_the_same_uuid_through_hip_as_through_cuda():
+    require_backend("hip-on-cuda")
+    words = ["check", "--only=one-element", "--path=naive"]
+    cuda, hip = (document_of(*words, "--backend", name) for name in ("cuda", "hip-on-cuda"))
+    assert cuda["environment"]["uuid"] == hip["environment"]["uuid"] is not None
 
 
 def test_a_runtime_before_rocm_6_is_refused():

@@ -44,6 +44,15 @@ int hipDeviceGetPCIBusId(char* text, int bytes, int device) {
   return SUCCESS;
 }
 
+// As AMD's: 16 hex digits with no terminator, or "XX" from a device that has none.
+int hipDeviceGetUuid(char* uuid, int device) {
+  char digits[17] = "XX";
+  const int first = number("UUID", 1);
+  if (first) std::snprintf(digits, sizeof digits, "%016x", first + device);
+  std::memcpy(uuid, digits, 16);
+  return SUCCESS;
+}
+
 int hipDeviceCanAccessPeer(int* can, int device, int peer) {
   const int cut_off = number("NO_PEER", -1);
   return answer(can, int(device != peer && device != cut_off && peer != cut_off));

@@ -8,6 +8,7 @@
 //   HOST_HIP_WIDTHS          "elements" or "bytes", for wide 2-D memsets; else neither, as AMD's
 //   HOST_HIP_FLUSH_MS        how long an event takes to flush the caches, unless told not to
 //   HOST_HIP_DEVICES         how many there are; 1 by default
+//   HOST_HIP_UUID            device 0's, from which the others count; 1 by default, 0 for none
 //   HOST_HIP_NO_PEER         a device that no other can reach
 //   HOST_HIP_BAD_LINK        "FROM TO": with peer access on, such a copy has a bit flipped
 //   HOST_HIP_TRACING         what CUPTI does wrong: "drop" a record, "hang", or "abort" at exit

@@ -122,6 +122,9 @@ int hipDeviceGetPCIBusId(char* text, int bytes, int device) {
   return CUDA(cuDeviceGetPCIBusId, text, bytes, device);
 }
 
+// Only the second version tells the slices of a GPU apart.
+int hipDeviceGetUuid(void* uuid, int device) { return CUDA(cuDeviceGetUuid_v2, uuid, device); }
+
 int hipDeviceCanAccessPeer(int* can, int device, int peer) {
   return CUDA(cuDeviceCanAccessPeer, can, device, peer);
 }
