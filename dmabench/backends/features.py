@@ -40,7 +40,7 @@ _FIRST_RELEASES = {
         Feature.POOL: (5, 2),
         Feature.BATCH: (7, 1),
         Feature.WIDE_2D_MEMSETS: (7, 1),
-        Feature.VIRTUAL_MEMORY: (6, 0),
+        Feature.VIRTUAL_MEMORY: (6, 2),  # 6.1 maps a whole reservation, whatever is asked
     },
 }
 _REMEDIES = {"CUDA": "upgrade the NVIDIA driver", "HIP": "upgrade ROCm"}

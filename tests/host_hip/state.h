@@ -19,7 +19,7 @@ using namespace hip;
 namespace {
 
 constexpr size_t MAX_PITCH_BYTES = (1u << 31) - 1;
-constexpr int POOLS_VERSION = 50200000, BATCHES_VERSION = 70100000;
+constexpr int POOLS_VERSION = 50200000, PARTIAL_MAPS_VERSION = 60200000, BATCHES_VERSION = 70100000;
 constexpr int GLOBAL_CAPTURE = 0, RELAXED_CAPTURE = 2;
 
 std::recursive_mutex mutex;

@@ -58,6 +58,7 @@ int hipMemCreate(PhysicalMemory** handle, size_t bytes, const AllocationProperti
 
 int hipMemMap(char* address, size_t bytes, size_t offset, const PhysicalMemory* handle, uint64_t) {
   ENTER;
+  introduced_in(PARTIAL_MAPS_VERSION);  // before it, AMD's ignores the address and the size
   if (offset || bytes != handle->bytes || uintptr_t(address) % GRANULE_BYTES) {
     return hip::INVALID_VALUE;
   }
