@@ -216,30 +216,32 @@ class HipDevice(GpuDevice):
         self.driver = Driver.hip(addresses, False)
         if Feature.WIDE_2D_MEMSETS in self.missing:
             return
-        units = {self._unit_of_widths(element_bytes) for element_bytes in (2, 4)}
-        if units == {"bytes"}:
+        unit = self._unit_of_widths()
+        if unit == "bytes":
             self.driver = Driver.hip(addresses, True)
-        elif units != {"elements"}:
+        elif unit is None:
             self.missing[Feature.WIDE_2D_MEMSETS] = (
                 f"given a width of {_PROBED_WIDTH}, this runtime sets neither that many elements "
                 "nor that many bytes of each row; pitched uses 8-bit memsets and copies instead"
             )
 
-    def _unit_of_widths(self, element_bytes: int) -> str | None:
-        """Whether a 2-D memset counts its width in "elements" or "bytes"; None if in neither.
+    def _unit_of_widths(self) -> str | None:
+        """Whether wide 2-D memsets count their width in "elements" or "bytes"; None if in neither.
 
         AMD documents elements. Its source starts threads for bytes, 16 at a time, and bounds them
         by elements, so a row of up to 16 elements would not show the difference.
         """
-        memset = getattr(hip, f"hipMemsetD2D{8 * element_bytes}Async")
-        value, pitch, rows = int.from_bytes(b"\1" * element_bytes), 512, 2
-        with self.new_stream() as stream, self.allocate(rows * pitch) as probe:
+        pitch, rows = 512, 2
+        with self.new_stream() as stream, self.allocate(2 * rows * pitch) as probe:
             stream.zero(probe.address, probe.size_bytes)
             # A refusal leaves the zeros, and so costs only the feature.
-            memset(probe.address, pitch, value, _PROBED_WIDTH, rows, stream.handle)
+            shorts, words = probe.address, probe.address + rows * pitch
+            hip.hipMemsetD2D16Async(shorts, pitch, 0x0101, _PROBED_WIDTH, rows, stream.handle)
+            hip.hipMemsetD2D32Async(words, pitch, 0x01010101, _PROBED_WIDTH, rows, stream.handle)
             written = stream.read(probe.address, probe.size_bytes)
-        for unit, unit_bytes in (("elements", element_bytes), ("bytes", 1)):
-            if written == (b"\1" * _PROBED_WIDTH * unit_bytes).ljust(pitch, b"\0") * rows:
+        for unit, sizes in (("elements", (2, 4)), ("bytes", (1, 1))):
+            planes = ((b"\1" * _PROBED_WIDTH * size).ljust(pitch, b"\0") * rows for size in sizes)
+            if written == b"".join(planes):
                 return unit
         return None
 

@@ -83,7 +83,7 @@ def test_a_wheel_that_overrides_rocm_path_is_named(with_a_wheel):
     words = ["check", "--backend=hip", "--only=one-element", "--path=naive"]
     finished = dmabench(*words, env=environment() | with_a_wheel)
     assert finished.returncode == 0
-    assert "wheel/libamdhip64.so is loaded, and not" in finished.stderr
+    assert "wheel/libamdhip64.so is loaded, and not" in finished.stdout
     finished = dmabench(*words, env=environment(version=ROCM_5_7) | with_a_wheel)
     assert "uninstall the rocm_sdk wheel" in finished.stderr
     assert "set ROCM_PATH" not in finished.stderr

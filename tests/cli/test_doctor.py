@@ -118,7 +118,7 @@ def test_an_error_while_describing_the_devices_is_one_line():
     ],
 )
 def test_a_wrong_copy_is_exit_1(function, case):
-    finished, entry = hip_doctor(env=environment(fault=f"{function} 0"))
+    finished, entry = hip_doctor(env=environment(fault=f"{function} 0", widths="elements"))
     assert finished.returncode == 1 and "starts, but fails" in finished.stderr
     failed = [(one["pattern"], one["path"]) for one in entry["results"] if one["verdict"] != "pass"]
     assert (failed, entry["usable"]) == ([case], False)

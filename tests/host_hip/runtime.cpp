@@ -13,8 +13,9 @@
 //   HOST_HIP_BAD_LINK        "FROM TO": with peer access on, such a copy has a bit flipped
 //   HOST_HIP_TRACING         what CUPTI does wrong: "drop" a record, "hang", or "abort" at exit
 //   HOST_HIP_FAULT           "FUNCTION ACTION [N]", for every call or only the Nth. The action is
-//                            hang, abort, a code to return in place of doing anything, or
-//                            early, by which hipFreeAsync ignores its stream
+//                            hang, abort, a code to return in place of doing anything,
+//                            early, by which hipFreeAsync ignores its stream, or first-row, by
+//                            which hipMemset2DAsync sets only that row of pinned memory
 #include "allocations.h"
 #include "devices.h"
 #include "graphs.h"

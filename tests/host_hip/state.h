@@ -63,7 +63,7 @@ struct Fault {
   Fault() { std::istringstream(setting("FAULT")) >> function >> action >> only_call; }
 
   bool strikes(const char* called) {
-    if (function != called || action == "early") return false;
+    if (function != called || action == "early" || action == "first-row") return false;
     if (only_call && ++calls != only_call) return false;
     if (action == "abort") OnDevice::fault(nullptr);
     while (action == "hang") pause();

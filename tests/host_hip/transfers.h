@@ -159,6 +159,8 @@ int hipMemsetD32Async(char* dst, int value, size_t count, Stream* stream) {
 int hipMemset2DAsync(char* dst, size_t pitch, int value, size_t bytes, size_t rows,
                      Stream* stream) {
   ENTER;
+  const bool on_host = memory.device_of(dst) == ANY_DEVICE;
+  if (fault.action == "first-row" && on_host && pitch != bytes) rows = 1;
   return set(dst, pitch, uint8_t(value), bytes, rows, stream);
 }
 
