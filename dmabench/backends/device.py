@@ -86,7 +86,10 @@ class Stream(Closable):
         self.device.driver.copy(dst, src, size_bytes, self.handle)
 
     def zero(self, address: int, size_bytes: int) -> None:
-        self.device.driver.zero(address, size_bytes, self.handle)
+        self.set_bytes(address, 0, size_bytes)
+
+    def set_bytes(self, address: int, value: int, size_bytes: int) -> None:
+        self.device.driver.set_bytes(address, value, size_bytes, self.handle)
 
     def read(self, address: int, size_bytes: int) -> bytes:
         """Copies to the host, and waits."""

@@ -137,9 +137,10 @@ void bind_driver(nb::module_& module) {
           },
           without_gil())
       .def(
-          "zero",
-          [](const Driver& driver, u64 dst, u64 bytes, u64 stream) {
-            driver.check(driver.set_8(dst, 0, bytes, reinterpret_cast<Stream>(stream)), "memset");
+          "set_bytes",
+          [](const Driver& driver, u64 dst, u8 value, u64 bytes, u64 stream) {
+            driver.check(driver.set_8(dst, value, bytes, reinterpret_cast<Stream>(stream)),
+                         "memset");
           },
           without_gil());
 

@@ -13,6 +13,10 @@ from dmabench.plan.legs import request_of
 from dmabench.units import size_text
 from dmabench.verify.buffers import Buffer
 
+# What the first stream writes to the block that it allocates after the other has freed one. Found in
+# the destination, it shows that a block was reused too early; a missed wait leaves zeros.
+REUSE_MARK = 0xF7
+
 
 class PoolRelay(Path):
     """A path that tests the stream-ordered allocator (cudaMallocAsync).
@@ -48,21 +52,21 @@ class PoolRelay(Path):
         size_bytes = source.size_bytes
         self._task.progress.announce(6 * size_bytes, 1)
 
-        def zeroed(stream: GpuStream) -> int:
+        def allocated(stream: GpuStream, value: int = 0) -> int:
             address = stream.malloc_in_order(size_bytes)
-            stream.zero(address, size_bytes)
+            stream.set_bytes(address, value, size_bytes)
             return address
 
-        first = zeroed(home)
+        first = allocated(home)
         self._gate.delay(home, milliseconds=2)  # longer than `away`'s, so a missed wait shows
         home.copy(first, source.address, size_bytes)
         away.order_after(home)
         self._gate.delay(away, milliseconds=0.5)
-        second = zeroed(away)
+        second = allocated(away)
         away.copy(second, first, size_bytes)
         away.free_in_order(first)
-        # Either may be given the first block, but neither may clear it before it has been read.
-        reusers = zeroed(home), zeroed(away)
+        # Either may be given the first block, but neither may write it before it has been read.
+        reusers = allocated(home, REUSE_MARK), allocated(away)
         home.order_after(away)
         dst = self._dst.address + self._task.pattern.dst.offset
         self._last_leg(dst, second + self._src.lead_bytes + self._src_offset, home.handle)
