@@ -86,7 +86,10 @@ class Stream(Closable):
         self.device.driver.copy(dst, src, size_bytes, self.handle)
 
     def zero(self, address: int, size_bytes: int) -> None:
-        self.device.driver.zero(address, size_bytes, self.handle)
+        self.set_bytes(address, 0, size_bytes)
+
+    def set_bytes(self, address: int, value: int, size_bytes: int) -> None:
+        self.device.driver.set_bytes(address, value, size_bytes, self.handle)
 
     def read(self, address: int, size_bytes: int) -> bytes:
         """Copies to the host, and waits."""
@@ -117,6 +120,7 @@ class Device(Closable):
     max_pitch_bytes: int
     missing: dict[Feature, str]  # each with its reason and its remedy
     max_graph_calls: int | None = None  # a limit, where each node of a graph is expensive
+    graph_calls_in_stack: int | None = None  # where the driver recurses once for each node
 
     def _choose(self, number: int, wraps: bool, count: int) -> None:
         if number >= count and not wraps:

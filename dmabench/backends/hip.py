@@ -2,10 +2,14 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import re
+import resource
+import sys
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,6 +55,10 @@ _NEWER_FUNCTIONS = {
     Feature.WIDE_2D_MEMSETS: {f"set_2d_{bits}": f"hipMemsetD2D{bits}Async" for bits in (16, 32)},
 }
 _BUS_ID_BYTES = 32
+_EVENT_DISABLE_SYSTEM_FENCE = 0x20000000  # hip-python has no name for it
+_PROBED_WIDTH = 100
+_STACK_BYTES_PER_NODE = 512  # HIP 6.3.3 takes 176; the rest is for other builds and for callers
+_WHEEL_REMEDY = "upgrade or uninstall the rocm_sdk wheel (hip-python prefers it to ROCM_PATH)"
 _OLDEST = Release("HIP", 6, 0)
 _INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
 
@@ -58,8 +66,10 @@ _INFINITY_CACHE_BYTES = 256 << 20  # lies behind L2, and HIP does not report it
 class HipEvent(Event):
     """A HIP event, created on the thread's current device."""
 
-    def __init__(self) -> None:
-        self.handle = int(_call(hip.hipEventCreate))
+    def __init__(self, for_timing: bool) -> None:
+        # By default an event flushes the caches, and a sample would include that time.
+        flags = _EVENT_DISABLE_SYSTEM_FENCE if for_timing else hip.hipEventDisableTiming
+        self.handle = int(_call(hip.hipEventCreateWithFlags, flags))
 
     def is_done(self) -> bool:
         return not hip.hipEventQuery(self.handle)[0]
@@ -121,12 +131,13 @@ class HipDevice(GpuDevice):
 
     backend = "hip"
     max_grid_threads = (1 << 32) - 1
+    recurses_over_graphs = True
     root: Path | None = None  # whose lib/ holds the runtime, where that is not the machine's ROCm
-    remedy = "install ROCm 6 or later, set ROCM_PATH to it, and see that rocminfo lists the GPU"
 
     def __init__(self, number: int = 0, wraps: bool = False) -> None:
         try:
-            self._library = ctypes.CDLL(str(self.load_libraries()), os.RTLD_NOLOAD)
+            self._file = self.load_libraries()
+            self._library = ctypes.CDLL(str(self._file), os.RTLD_NOLOAD)
             self._runtime_version: int = _call(hip.hipRuntimeGetVersion)
             if (runtime := hip_release(self._runtime_version)) < _OLDEST:
                 raise RuntimeError(f"the runtime is {runtime}, and {_OLDEST} is needed")
@@ -137,9 +148,15 @@ class HipDevice(GpuDevice):
             raise
         except Exception as error:
             raise BackendError(
-                f"the {self.backend} backend cannot start ({one_line(error)}); {self.remedy}, "
+                f"the {self.backend} backend cannot start ({one_line(error)}); {self.remedy()}, "
                 "or use --backend cpu"
             ) from None
+
+    @classmethod
+    def remedy(cls) -> str:
+        """What to do if the backend cannot start."""
+        choose = _WHEEL_REMEDY if find_spec("rocm_sdk") else "set ROCM_PATH to it"
+        return f"install ROCm 6 or later, {choose}, and see that rocminfo lists the GPU"
 
     @classmethod
     def load_libraries(cls) -> Path:
@@ -152,7 +169,7 @@ class HipDevice(GpuDevice):
         return compile_for(source, architecture)
 
     def _start(self) -> None:
-        self._device = _describe_device(self.number)
+        self._device = self._facts_of(self.number)
         # Each with its binary, which a module may still read at its first launch.
         self._modules: list[tuple[Any, bytes]] = []
         self.driver_version: int = _call(hip.hipDriverGetVersion)
@@ -167,13 +184,21 @@ class HipDevice(GpuDevice):
             self.cache_bytes += _INFINITY_CACHE_BYTES
         self.max_pitch_bytes = self._attribute("MaxPitch") - 1  # the limit itself may be refused
         self.missing = missing_features(self.driver_release(), self._attribute)
+        if self.recurses_over_graphs:
+            self.graph_calls_in_stack = _thread_stack_bytes() // _STACK_BYTES_PER_NODE
         self._bind_driver()
 
     def driver_release(self) -> Release:
         return hip_release(min(self.driver_version, self._runtime_version))
 
     def mismatches(self) -> list[str]:
-        return version_mismatches(self.driver_release(), runtime=hip_release(self._runtime_version))
+        runtime = hip_release(self._runtime_version)
+        messages = version_mismatches(self.driver_release(), runtime=runtime)
+        if not self.root and (folder := os.environ.get("ROCM_PATH")):
+            named = Path(folder, "lib/libamdhip64.so")
+            if named.exists() and not named.samefile(self._file):
+                messages.append(f"{self._file} is loaded, and not {named}; {_WHEEL_REMEDY}")
+        return messages
 
     def _bind_driver(self) -> None:
         names = dict(_FUNCTIONS)
@@ -189,18 +214,36 @@ class HipDevice(GpuDevice):
         }
         addresses["context"] = self.number + 1  # as native/hip_driver.cpp counts them
         self.driver = Driver.hip(addresses, False)
-        if Feature.WIDE_2D_MEMSETS not in self.missing and self._takes_widths_in_bytes():
+        if Feature.WIDE_2D_MEMSETS in self.missing:
+            return
+        unit = self._unit_of_widths()
+        if unit == "bytes":
             self.driver = Driver.hip(addresses, True)
-
-    def _takes_widths_in_bytes(self) -> bool:
-        """AMD documents a 2-D memset's width in elements, and has implemented it in bytes."""
-        width, pitch = 4, 64
-        with self.new_stream() as stream, self.allocate(2 * pitch) as probe:
-            stream.zero(probe.address, probe.size_bytes)
-            _call(
-                hip.hipMemsetD2D32Async, probe.address, pitch, 0x01010101, width, 2, stream.handle
+        elif unit is None:
+            self.missing[Feature.WIDE_2D_MEMSETS] = (
+                f"given a width of {_PROBED_WIDTH}, this runtime sets neither that many elements "
+                "nor that many bytes of each row; pitched uses 8-bit memsets and copies instead"
             )
-            return stream.read(probe.address, pitch).count(1) == width
+
+    def _unit_of_widths(self) -> str | None:
+        """Whether wide 2-D memsets count their width in "elements" or "bytes"; None if in neither.
+
+        AMD documents elements. Its source starts threads for bytes, 16 at a time, and bounds them
+        by elements, so a row of up to 16 elements would not show the difference.
+        """
+        pitch, rows = 512, 2
+        with self.new_stream() as stream, self.allocate(2 * rows * pitch) as probe:
+            stream.zero(probe.address, probe.size_bytes)
+            # A refusal leaves the zeros, and so costs only the feature.
+            shorts, words = probe.address, probe.address + rows * pitch
+            hip.hipMemsetD2D16Async(shorts, pitch, 0x0101, _PROBED_WIDTH, rows, stream.handle)
+            hip.hipMemsetD2D32Async(words, pitch, 0x01010101, _PROBED_WIDTH, rows, stream.handle)
+            written = stream.read(probe.address, probe.size_bytes)
+        for unit, sizes in (("elements", (2, 4)), ("bytes", (1, 1))):
+            planes = ((b"\1" * _PROBED_WIDTH * size).ljust(pitch, b"\0") * rows for size in sizes)
+            if written == b"".join(planes):
+                return unit
+        return None
 
     def _attribute(self, name: str) -> int:
         attribute = getattr(hip.hipDeviceAttribute_t, f"hipDeviceAttribute{name}")
@@ -229,7 +272,7 @@ class HipDevice(GpuDevice):
 
     def new_event(self, for_timing: bool = False) -> HipEvent:
         with self.current():
-            return HipEvent()
+            return HipEvent(for_timing)
 
     def synchronize(self) -> None:
         with self.current():
@@ -249,13 +292,28 @@ class HipDevice(GpuDevice):
         return Environment(
             device=self._device.name,
             bus_id=self._device.bus_id,
-            devices=[_describe_device(number) for number in range(_call(hip.hipGetDeviceCount))],
+            uuid=self._device.uuid,
+            devices=[self._facts_of(number) for number in range(_call(hip.hipGetDeviceCount))],
             wavefront=self._attribute("WarpSize"),
             driver=str(self.driver_release()),
             runtime=str(hip_release(self._runtime_version)),
             compiler=self.kernels.compiler.name,
             hip_python=metadata.version("rocm-bindings-hip"),
         )
+
+    def _facts_of(self, number: int) -> DeviceFacts:
+        properties = _call(hip.hipGetDeviceProperties, number)
+        return DeviceFacts(
+            name=_text(properties.name),
+            architecture=_text(properties.gcnArchName),
+            memory_bytes=properties.totalGlobalMem,
+            bus_id=str(_call(hip.hipDeviceGetPCIBusId, _BUS_ID_BYTES, number)).lower(),
+            uuid=self._uuid_text(_call(hip.hipDeviceGetUuid, number).bytes),
+        )
+
+    def _uuid_text(self, raw: bytes) -> str | None:
+        """The UUID as rocminfo shows it. AMD's 16 bytes are hex digits, or "XX" if it has none."""
+        return f"GPU-{raw.decode()}" if re.fullmatch(b"[0-9a-f]{16}", raw) else None
 
     def free_device_bytes(self) -> int:
         return int(_call(hip.hipMemGetInfo)[0])
@@ -334,31 +392,39 @@ def compile_for(source: str, architecture: str) -> bytes:
 @cache
 def _load_libraries(root: Path | None) -> Path:
     """hip-python opens each library at its first call, once for the whole process."""
-    before = os.environ.get("ROCM_PATH")
-    if root:
-        os.environ["ROCM_PATH"] = str(root)
-    try:
-        file = Path(os.fsdecode(get_library_path("amdhip64")))
+    with ExitStack() as undo:
+        if root:
+            undo.enter_context(_replaced(os.environ, "ROCM_PATH", str(root)))
+            if not _runtime_file().is_relative_to(root):
+                undo.enter_context(_replaced(sys.modules, "rocm_sdk", None))  # bars its import
+        file = _runtime_file()
         if root and not file.is_relative_to(root):
             raise RuntimeError(f"hip-python would load {file}, not the library in {root}")
         hip.hipRuntimeGetVersion()
         hiprtc.hiprtcVersion()
-    finally:
-        if before is None:
-            os.environ.pop("ROCM_PATH", None)
-        else:
-            os.environ["ROCM_PATH"] = before
     return file
 
 
-def _describe_device(number: int) -> DeviceFacts:
-    properties = _call(hip.hipGetDeviceProperties, number)
-    return DeviceFacts(
-        name=_text(properties.name),
-        architecture=_text(properties.gcnArchName),
-        memory_bytes=properties.totalGlobalMem,
-        bus_id=str(_call(hip.hipDeviceGetPCIBusId, _BUS_ID_BYTES, number)).lower(),
-    )
+def _runtime_file() -> Path:
+    """What hip-python would load: a rocm_sdk wheel's runtime if there is one, then ROCM_PATH's."""
+    return Path(os.fsdecode(get_library_path("amdhip64")))
+
+
+@contextmanager
+def _replaced(mapping: MutableMapping[str, Any], key: str, value: object) -> Iterator[None]:
+    before = {key: mapping[key]} if key in mapping else {}
+    mapping[key] = value
+    try:
+        yield
+    finally:
+        del mapping[key]
+        mapping.update(before)
+
+
+def _thread_stack_bytes() -> int:
+    """The stack of a new thread. glibc gives it only 2 MiB if the limit is "unlimited"."""
+    limit_bytes = resource.getrlimit(resource.RLIMIT_STACK)[0]
+    return 2 << 20 if limit_bytes == resource.RLIM_INFINITY else limit_bytes
 
 
 def _text(characters: bytes | str) -> str:

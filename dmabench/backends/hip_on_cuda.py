@@ -1,6 +1,7 @@
 """The HIP backend on an NVIDIA GPU, through the library in native/hip_on_cuda."""
 
 import inspect
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,8 +14,12 @@ class HipOnCudaDevice(HipDevice):
     """An NVIDIA GPU, reached through HIP's calls."""
 
     backend = "hip-on-cuda"
+    recurses_over_graphs = False
     root = Path(inspect.getfile(Driver)).with_name("hip_on_cuda")
-    remedy = "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
+
+    @classmethod
+    def remedy(cls) -> str:
+        return "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
 
     @classmethod
     def load_libraries(cls) -> Path:
@@ -27,6 +32,9 @@ class HipOnCudaDevice(HipDevice):
 
     def driver_release(self) -> Release:
         return cuda_release(self.driver_version)
+
+    def _uuid_text(self, raw: bytes) -> str:
+        return str(uuid.UUID(bytes=raw))
 
     def mismatches(self) -> list[str]:
         compiler = Release("CUDA", *self.compiler_version)

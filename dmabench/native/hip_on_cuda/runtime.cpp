@@ -122,6 +122,9 @@ int hipDeviceGetPCIBusId(char* text, int bytes, int device) {
   return CUDA(cuDeviceGetPCIBusId, text, bytes, device);
 }
 
+// Only the second version tells the slices of a GPU apart.
+int hipDeviceGetUuid(void* uuid, int device) { return CUDA(cuDeviceGetUuid_v2, uuid, device); }
+
 int hipDeviceCanAccessPeer(int* can, int device, int peer) {
   return CUDA(cuDeviceCanAccessPeer, can, device, peer);
 }
@@ -255,7 +258,7 @@ int hipMemset2DAsync(u64 dst, size_t pitch, int value, size_t count, size_t rows
   return CUDA(cuMemsetD2D8Async, dst, pitch, u8(value), count, rows, stream);
 }
 
-// These two take their widths in bytes, as AMD's do.
+// These two take their widths in bytes, so that the backend's conversion runs on a GPU too.
 int hipMemsetD2D16Async(u64 dst, size_t pitch, u16 value, size_t bytes, size_t rows,
                         Stream stream) {
   return CUDA(cuMemsetD2D16Async, dst, pitch, value, bytes / sizeof value, rows, stream);
@@ -279,8 +282,12 @@ int hipStreamQuery(Stream stream) { return CUDA(cuStreamQuery, stream); }
 int hipStreamDestroy(Stream stream) { return CUDA(cuStreamDestroy_v2, stream); }
 int hipEventQuery(void* event) { return CUDA(cuEventQuery, event); }
 int hipEventDestroy(void* event) { return CUDA(cuEventDestroy_v2, event); }
-int hipEventCreate(void** event) { return CUDA(cuEventCreate, event, 0u); }
 int hipEventRecord(void* event, Stream stream) { return CUDA(cuEventRecord, event, stream); }
+
+// CUDA has no choice of fence. The other flags are the same numbers.
+int hipEventCreateWithFlags(void** event, unsigned flags) {
+  return CUDA(cuEventCreate, event, unsigned(flags & ~hip::EVENT_DISABLE_SYSTEM_FENCE));
+}
 
 int hipEventElapsedTime(float* milliseconds, void* start, void* end) {
   return CUDA(cuEventElapsedTime, milliseconds, start, end);
