@@ -107,7 +107,7 @@ def _built_emulator(prefix):
 def _compiler_flags(prefix):
     processor = set(Path("/proc/cpuinfo").read_text().split())
     return [
-        *("-std=c++20", "-O2", "-ftree-vectorize", "-fno-strict-aliasing", "-ffp-contract=off"),
+        *("-std=c++20", "-O3", "-fno-strict-aliasing", "-ffp-contract=off"),
         *(f"-m{feature}" for feature in ("avx2", "bmi2", "fma", "popcnt") if feature in processor),
         *("-Wall", "-Wextra", "-U_FORTIFY_SOURCE", "-shared", "-fPIC", "-pthread"),
         *("-fvisibility-inlines-hidden", "-fno-semantic-interposition"),

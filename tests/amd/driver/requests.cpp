@@ -87,11 +87,8 @@ int export_buffer(ExportDmabufArguments& arguments) {
   return write(file, &arguments.handle, sizeof arguments.handle) < 0 ? errno : 0;
 }
 
-// Shared virtual memory: a GPU reaches the process's own pages, at the same addresses.
 int share_pages(Machine& machine, const kfd_ioctl_svm_args& arguments) {
-  if (arguments.op != KFD_IOCTL_SVM_OP_SET_ATTR) stop("unknown SVM operation " + hex(arguments.op));
   u8* const host = reinterpret_cast<u8*>(arguments.start_addr);
-  if (msync(host, arguments.size, MS_ASYNC)) return EFAULT;  // not all of it is mapped
   for (const auto [type, value] : std::span(arguments.attrs, arguments.nattr)) {
     switch (type) {
       case KFD_IOCTL_SVM_ATTR_ACCESS:
@@ -112,6 +109,43 @@ int share_pages(Machine& machine, const kfd_ioctl_svm_args& arguments) {
       default: stop("unknown SVM attribute " + hex(type));
     }
   }
+  return 0;
+}
+
+// The runtime asks this about the address of a memory fault.
+int describe_shared_page(Machine& machine, kfd_ioctl_svm_args& arguments) {
+  for (auto& [type, value] : std::span(arguments.attrs, arguments.nattr)) {
+    switch (type) {
+      case KFD_IOCTL_SVM_ATTR_PREFERRED_LOC:
+      case KFD_IOCTL_SVM_ATTR_PREFETCH_LOC: value = KFD_IOCTL_SVM_LOCATION_UNDEFINED; break;
+      case KFD_IOCTL_SVM_ATTR_SET_FLAGS: value = KFD_IOCTL_SVM_FLAG_HOST_ACCESS; break;
+      case KFD_IOCTL_SVM_ATTR_ACCESS:
+        try {
+          machine.gpu_with_id(value).pages.find(arguments.start_addr, Access::kRead);
+        } catch (const MemoryFault&) {
+          type = KFD_IOCTL_SVM_ATTR_NO_ACCESS;
+        }
+        break;
+      default: stop("unknown SVM attribute " + hex(type));
+    }
+  }
+  return 0;
+}
+
+// SVM, shared virtual memory, lets a GPU reach the process's own pages at the same addresses.
+int handle_svm(Machine& machine, kfd_ioctl_svm_args& arguments) {
+  void* const start = reinterpret_cast<void*>(arguments.start_addr);
+  if (msync(start, arguments.size, MS_ASYNC)) return EFAULT;  // not all of it is mapped
+  switch (arguments.op) {
+    case KFD_IOCTL_SVM_OP_SET_ATTR: return share_pages(machine, arguments);
+    case KFD_IOCTL_SVM_OP_GET_ATTR: return describe_shared_page(machine, arguments);
+  }
+  stop("unknown SVM operation " + hex(arguments.op));
+}
+
+// How images are tiled, which no copy of plain memory depends on.
+int describe_no_tiles(kfd_ioctl_get_tile_config_args& arguments) {
+  arguments.num_tile_configs = arguments.num_macro_tile_configs = 0;
   return 0;
 }
 
@@ -172,7 +206,8 @@ int handle_request(Machine& machine, unsigned long request, void* untyped) {
     case NUMBER(MAP_MEMORY_TO_GPU): return set_mapped(machine, arguments, true);
     case NUMBER(UNMAP_MEMORY_FROM_GPU): return set_mapped(machine, arguments, false);
     case NUMBER(AVAILABLE_MEMORY): return report_free_memory(machine, arguments);
-    case NUMBER(SVM): return share_pages(machine, arguments);
+    case NUMBER(SVM): return handle_svm(machine, arguments);
+    case NUMBER(GET_TILE_CONFIG): return describe_no_tiles(arguments);
     case kExportDmabufRequest: return export_buffer(arguments);
     case NUMBER(CREATE_QUEUE): return create_queue(machine, arguments);
     case NUMBER(UPDATE_QUEUE): return update_queue(machine, arguments);

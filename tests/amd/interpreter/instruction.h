@@ -59,8 +59,8 @@ Instruction parse_instruction(const std::string& text, u32 size_bytes);
 constexpr u32 kLess = 1, kEqual = 2, kGreater = 4;
 
 template <class T>
-bool compares(T a, T b, u32 outcomes) {
-  return ((a < b ? kLess : 0) | (a == b ? kEqual : 0) | (a > b ? kGreater : 0)) & outcomes;
+u32 outcome(T a, T b) {
+  return (a < b) * kLess | (a == b) * kEqual | (a > b) * kGreater;
 }
 
 // The value of a constant or of scalar registers.

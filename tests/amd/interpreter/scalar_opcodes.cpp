@@ -75,7 +75,7 @@ template <class T, class Second = T>
 void scalar_compare(Wave& wave, const Instruction& instruction) {
   const T a = read_scalar<T>(wave, instruction.operands[0]);
   const T b = read_scalar<Second>(wave, instruction.operands[1]);
-  wave.scc = compares(a, b, instruction.variant);
+  wave.scc = outcome(a, b) & instruction.variant;
 }
 
 // The variant is the value that the bit is compared with.

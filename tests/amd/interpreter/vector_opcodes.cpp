@@ -25,6 +25,16 @@ Opcode lanewise(F) {
   }};
 }
 
+// The handler of "destination = f(a, b, destination)".
+template <class F>
+Opcode accumulating(F) {
+  return {[](Wave& wave, const Instruction& instruction) {
+    const Operand* operands = instruction.operands;
+    const Source<float> sum(wave, operands[0]), a(wave, operands[1]), b(wave, operands[2]);
+    write_each_lane(wave, operands[0], [&](int lane) { return F{}(a[lane], b[lane], sum[lane]); });
+  }};
+}
+
 // The handler of "destination, carry out = a + b + carry in", or of a difference and its borrows.
 template <bool kSubtracts, bool kReversed, bool kHasCarryIn>
 void add_with_carry(Wave& wave, const Instruction& instruction) {
@@ -64,7 +74,16 @@ void vector_compare(Wave& wave, const Instruction& instruction) {
   const Source<T> a(wave, instruction.operands[1]), b(wave, instruction.operands[2]);
   const u32 outcomes = instruction.variant;
   Lanes holds;
-  for (int lane = 0; lane < kLanes; ++lane) holds[lane] = compares(a[lane], b[lane], outcomes);
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if constexpr (sizeof(T) == 8) {  // by halves, which the host vectorises far better
+      using High = std::conditional_t<std::is_signed_v<T>, i32, u32>;
+      const u32 high = outcome<High>(a.word(1, lane), b.word(1, lane));
+      const u32 low = outcome(a.word(0, lane), b.word(0, lane));
+      holds[lane] = ((high == kEqual ? low : high) & outcomes) != 0;
+    } else {
+      holds[lane] = (outcome(a[lane], b[lane]) & outcomes) != 0;
+    }
+  }
   write_scalar(wave, instruction.operands[0], pack_mask(holds) & wave.exec());
 }
 
@@ -194,14 +213,12 @@ void add_vector_float_opcodes(Opcodes& opcodes) {
   opcodes["v_trunc_f32"] = lanewise([](float a) { return std::trunc(a); });
   opcodes["v_rcp_f32"] = opcodes["v_rcp_iflag_f32"] = lanewise([](float a) { return 1 / a; });
   opcodes["v_mul_f32"] = lanewise([](float a, float b) { return a * b; });
-  opcodes["v_fma_f32"] = opcodes["v_fmamk_f32"] =
-      lanewise([](float a, float b, float c) { return std::fma(a, b, c); });
-  opcodes["v_fmac_f32"] = {[](Wave& wave, const Instruction& instruction) {
-    const Operand* operands = instruction.operands;
-    const Source<float> sum(wave, operands[0]), a(wave, operands[1]), b(wave, operands[2]);
-    write_each_lane(wave, operands[0],
-                    [&](int lane) { return std::fma(a[lane], b[lane], sum[lane]); });
-  }};
+  const auto fused = [](float a, float b, float c) { return std::fma(a, b, c); };
+  const auto rounded_twice = [](float a, float b, float c) { return a * b + c; };
+  opcodes["v_fma_f32"] = opcodes["v_fmamk_f32"] = lanewise(fused);
+  opcodes["v_fmac_f32"] = accumulating(fused);
+  opcodes["v_mad_f32"] = opcodes["v_madmk_f32"] = lanewise(rounded_twice);
+  opcodes["v_mac_f32"] = accumulating(rounded_twice);
 }
 
 void add_vector_comparisons(Opcodes& opcodes) {

@@ -28,20 +28,22 @@ class Source {
       expand_mask(read_scalar<u64>(wave, operand), spare_[0]);
       words_[0] = spare_;
     } else {
-      for (int word = 0; word < kWords; ++word) {
-        words_[word] = &read_lanes(wave, operand, word, spare_[word]);
+      for (int which = 0; which < kWords; ++which) {
+        words_[which] = &read_lanes(wave, operand, which, spare_[which]);
       }
     }
   }
   Source(const Source&) = delete;
 
+  u32 word(int which, int lane) const { return (*words_[which])[lane]; }
+
   T operator[](int lane) const {
     if constexpr (kWords == 2) {
-      return (*words_[0])[lane] | u64{(*words_[1])[lane]} << 32;
+      return word(0, lane) | u64{word(1, lane)} << 32;
     } else if constexpr (std::is_same_v<T, float>) {
-      return std::bit_cast<float>((*words_[0])[lane]);
+      return std::bit_cast<float>(word(0, lane));
     } else {
-      return (*words_[0])[lane];
+      return word(0, lane);
     }
   }
 
