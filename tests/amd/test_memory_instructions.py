@@ -30,7 +30,7 @@ __device__ __attribute__((noinline)) void move(u32* to, const u32* from) {
   move(cell, in);                                                                             \
   asm volatile(text : "+{v[16:19]}"(data)                                                     \
                : "{v[10:11]}"(cell), "{v12}"(u32(offset)), "{s[20:21]}"(cells)                \
-               : "memory", "s36", "s37", "s38", "s39", "s40", "s41", "s42", "s43",            \
+               : "memory", "v13", "s36", "s37", "s38", "s39", "s40", "s41", "s42", "s43",      \
                  "s44", "s45", "s46", "s47", "s48", "s49", "s50", "s51");                     \
   move(out, cell);                                                                            \
   *(Four*)(out + CELL) = data, out += blockDim.x * BOTH;                                      \
@@ -120,6 +120,9 @@ def other_cases():
             write = f"ds_write{name} v12, {first}, {second} {places}"
             yield ("IN_LDS", read), loading(name, size_bytes, offsets)
             yield ("IN_LDS", write), storing(name, size_bytes, offsets)
+    # The first lane's base is then below zero, and its offsets bring it back.
+    wrapping = r"v_add_u32 v13, -8, v12\n ds_write2_b32 v13, v16, v17 offset0:5 offset1:3"
+    yield ("IN_LDS", wrapping), storing("", 4, (12, 4))
     for space, base in (("global", ", off"), ("flat", "")):
         for name, operation in (("add", np.add), ("umax", np.maximum)):
             mnemonic, rest = (

@@ -13,11 +13,11 @@ enum Space : u32 { kGlobal, kFlat, kLds, kScratch, kBuffer };
 // The memory that one instruction touches, lane by lane.
 class LaneMemory {
  public:
-  // `address_at` is the place of the vector address among the operands.
-  LaneMemory(Wave& wave, const Instruction& instruction, int address_at, Access access)
+  // `address_at` is the place of the vector address among the operands. `extra` is added to it.
+  LaneMemory(Wave& wave, const Instruction& instruction, int address_at, Access access, u32 extra = 0)
       : wave_(wave), instruction_(instruction), access_(access) {
     const Operand& vector = instruction.operands[address_at];
-    const u64 base = scalar_base() + instruction.offset;
+    const u64 base = scalar_base() + instruction.offset + extra;
     if (vector.words == 2) {
       const Source<u64> part(wave, vector);
       for (int lane = 0; lane < kLanes; ++lane) addresses_[lane] = base + part[lane];
@@ -25,30 +25,31 @@ class LaneMemory {
       for (int lane = 0; lane < kLanes; ++lane) addresses_[lane] = base + part[lane];
     } else {
       const u64 aperture = space() == kLds ? kLdsAperture : kScratchAperture;
-      for (int lane = 0; lane < kLanes; ++lane)
-        addresses_[lane] = aperture + u32(base + part[lane]);
+      for (int lane = 0; lane < kLanes; ++lane) {
+ addresses_[lane] = aperture + u32(base + part[lane]);  // the sum wraps at 32 bits
+}
     }
   }
 
   // The host's pointer to a lane's bytes, or null if they do not all lie in one mapping.
-  u8* pointer(int lane, u32 bytes, u32 extra = 0) {
-    const u64 address = addresses_[lane] + extra;
+  u8* pointer(int lane, u32 bytes) {
+    const u64 address = addresses_[lane];
     return recent_.holds(address, bytes) ? recent_.host_of(address) : look_up(lane, address, bytes);
   }
 
-  void read(int lane, void* data, u32 bytes, u32 extra = 0) {
-    if (const u8* host = pointer(lane, bytes, extra)) {
+  void read(int lane, void* data, u32 bytes) {
+    if (const u8* host = pointer(lane, bytes)) {
       std::memcpy(data, host, bytes);
     } else {
-      wave_.pages->read(addresses_[lane] + extra, data, bytes);
+      wave_.pages->read(addresses_[lane], data, bytes);
     }
   }
 
-  void write(int lane, const void* data, u32 bytes, u32 extra = 0) {
-    if (u8* host = pointer(lane, bytes, extra)) {
+  void write(int lane, const void* data, u32 bytes) {
+    if (u8* host = pointer(lane, bytes)) {
       std::memcpy(host, data, bytes);
     } else {
-      wave_.pages->write(addresses_[lane] + extra, data, bytes);
+      wave_.pages->write(addresses_[lane], data, bytes);
     }
   }
 
@@ -123,26 +124,28 @@ void store(Wave& wave, const Instruction& instruction) {
 // Two values of `kWords` in LDS, at offsets that count `kStride` such values.
 template <int kWords, int kStride>
 void load_two(Wave& wave, const Instruction& instruction) {
-  LaneMemory memory(wave, instruction, 1, Access::kRead);
+  constexpr u32 kBytes = 4 * kWords;
+  LaneMemory first(wave, instruction, 1, Access::kRead, kBytes * kStride * instruction.offset0);
+  LaneMemory second(wave, instruction, 1, Access::kRead, kBytes * kStride * instruction.offset1);
   Lanes* const registers = wave.vector + instruction.operands[0].first;
   for_each_active_lane(wave, [&](int lane) {
     u32 data[2 * kWords];
-    memory.read(lane, data, 4 * kWords, 4 * kWords * kStride * instruction.offset0);
-    memory.read(lane, data + kWords, 4 * kWords, 4 * kWords * kStride * instruction.offset1);
+    first.read(lane, data, kBytes);
+    second.read(lane, data + kWords, kBytes);
     for (int k = 0; k < 2 * kWords; ++k) registers[k][lane] = data[k];
   });
 }
 
 template <int kWords, int kStride>
 void store_two(Wave& wave, const Instruction& instruction) {
-  LaneMemory memory(wave, instruction, 0, Access::kWrite);
   for (const int which : {0, 1}) {
+    const u32 offset = which ? instruction.offset1 : instruction.offset0;
+    LaneMemory memory(wave, instruction, 0, Access::kWrite, 4 * kWords * kStride * offset);
     const Lanes* const registers = wave.vector + instruction.operands[1 + which].first;
-    const u32 extra = 4 * kWords * kStride * (which ? instruction.offset1 : instruction.offset0);
     for_each_active_lane(wave, [&](int lane) {
       u32 data[kWords];
       for (int k = 0; k < kWords; ++k) data[k] = registers[k][lane];
-      memory.write(lane, data, sizeof data, extra);
+      memory.write(lane, data, sizeof data);
     });
   }
 }
