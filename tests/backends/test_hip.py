@@ -3,14 +3,30 @@
 import ctypes
 import json
 import os
+import shutil
+import subprocess
+import sys
 
 import pytest
-from host_hip import environment
-from support import BUILT_IN, device_of, dmabench, python_path, require_backend, run_here
+from host_hip import environment, root
+from support import (
+    BUILT_IN,
+    COMMAND,
+    device_of,
+    dmabench,
+    document_of,
+    pattern,
+    python_path,
+    require_backend,
+    run_here,
+)
 
-from dmabench.backends import default_backend, gpu
+from dmabench.backends import default_backend, gpu, open_device
+from dmabench.backends.features import Feature
 from dmabench.backends.gate import GATE_KERNEL
 from dmabench.faults import Fault
+from dmabench.measure.timer import Timer
+from dmabench.results import Submission
 from dmabench.runner.requests import Case, ConcurrencyCheck
 
 ROCM_5_7, ROCM_6_0 = 50700000, 60000000
@@ -54,11 +70,54 @@ def test_hip_on_cuda_with_no_driver_is_exit_2():
     assert finished.returncode == 2 and "hipErrorInsufficientDriver" in finished.stderr
 
 
+@pytest.fixture
+def with_a_wheel(tmp_path):
+    """Variables that put a copy of the tests' runtime where hip-python looks first."""
+    shutil.copytree(root() / "lib", wheel := tmp_path / "wheel")
+    finder = f"def find_libraries(name): return [f'{wheel}/lib{{name}}.so']"
+    (tmp_path / "rocm_sdk.py").write_text(finder)
+    return python_path(tmp_path)
+
+
+def test_a_wheel_that_overrides_rocm_path_is_named(with_a_wheel):
+    words = ["check", "--backend=hip", "--only=one-element", "--path=naive"]
+    finished = dmabench(*words, env=environment() | with_a_wheel)
+    assert finished.returncode == 0
+    assert "wheel/libamdhip64.so is loaded, and not" in finished.stdout
+    finished = dmabench(*words, env=environment(version=ROCM_5_7) | with_a_wheel)
+    assert "uninstall the rocm_sdk wheel" in finished.stderr
+    assert "set ROCM_PATH" not in finished.stderr
+
+
+def test_a_wheel_does_not_displace_the_forwarding_library(with_a_wheel):
+    script = "from dmabench.backends.hip_on_cuda import *; print(HipOnCudaDevice.load_libraries())"
+    command = [sys.executable, "-P", "-c", script]
+    loaded = subprocess.check_output(command, env=os.environ | with_a_wheel, text=True)
+    assert loaded.endswith("hip_on_cuda/lib/libamdhip64.so\n")
+
+
 def test_nothing_calls_the_host_an_amd_gpu():
     finished, _ = check(["one-element"], ["fused"])
     facts = json.loads(finished.stdout)["environment"]
     assert facts["device"] == "host emulation (no GPU)"
     assert "gfx" not in json.dumps([facts["devices"], facts["compiler"]])
+
+
+@pytest.mark.parametrize(
+    ("first", "uuids"), [(10, ["GPU-000000000000000a", "GPU-000000000000000b"]), (0, [None, None])]
+)
+def test_each_device_has_its_own_uuid_or_none(monkeypatch, first, uuids):
+    monkeypatch.setenv("HOST_HIP_DEVICES", "2")
+    monkeypatch.setenv("HOST_HIP_UUID", str(first))
+    facts = open_device(require_backend("emulated"), 1).describe()
+    assert ([device.uuid for device in facts.devices], facts.uuid) == (uuids, uuids[1])
+
+
+def test_a_gpu_has_the_same_uuid_through_hip_as_through_cuda():
+    require_backend("hip-on-cuda")
+    words = ["check", "--only=one-element", "--path=naive"]
+    cuda, hip = (document_of(*words, "--backend", name) for name in ("cuda", "hip-on-cuda"))
+    assert cuda["environment"]["uuid"] == hip["environment"]["uuid"] is not None
 
 
 def test_a_runtime_before_rocm_6_is_refused():
@@ -84,6 +143,45 @@ def test_rocm_6_gets_no_newer_call():
 def test_2d_memsets_are_right_however_the_runtime_counts_their_width(widths):
     _, results = check(["fill-rows-[24]b"], ["pitched"], widths=widths)
     assert [(result["verdict"], result["rows"]) for result in results] == [("pass", 1)] * 2
+
+
+def test_2d_memsets_that_count_neither_are_reported_and_not_used():
+    finished, results = check(["fill-rows-[24]b"], ["pitched"])
+    assert verdicts(results) == ["pass"] * 2 and all(result["rows"] > 1 for result in results)
+    feature = json.loads(finished.stdout)["environment"]["features"][Feature.WIDE_2D_MEMSETS]
+    assert "neither that many elements nor that many bytes" in feature["reason"]
+
+
+def test_a_3d_copy_may_end_in_a_plane_that_the_allocation_only_begins():
+    crop = {"strides": [1 << 20, 1024, 1]}
+    result = run_here(
+        "emulated", Case(pattern(shape=[2, 800, 1000], src=crop, dst=crop), "pitched")
+    )
+    assert (result.verdict, result.rows) == ("pass", 1)
+
+
+def test_a_graph_is_no_longer_than_the_stack_allows(tmp_path):
+    rows = {"name": "rows", "op": "fill", "shape": [8000], "itemsize": 1, "dst": {"strides": [2]}}
+    (file := tmp_path / "rows.json").write_text(json.dumps({"pattern": [rows]}))
+
+    def on_a_small_stack(*words):
+        command = [*COMMAND, "check", file, "--backend=hip", "--path=graph", "--json=-", *words]
+        limited = ["sh", "-c", 'ulimit -s 1024 && exec "$@"', "sh", *command]
+        finished = subprocess.run(limited, capture_output=True, env=environment(), timeout=240)
+        return json.loads(finished.stdout)["results"][0]
+
+    result = on_a_small_stack()
+    assert (result["verdict"], result["partial"], result["rows"]) == ("pass", True, 2048)
+    result = on_a_small_stack("--full")
+    assert result["verdict"] == "skipped" and "ulimit -s" in result["reason"]
+
+
+def test_a_graphs_limit_counts_calls_and_not_chunks(monkeypatch):
+    monkeypatch.setattr(gpu.GpuDevice, "max_graph_calls", 4)
+    shape, dst = [3, 400_000], {"strides": [1_300_000, 3]}  # two staged copies for each row
+    rgb = pattern(op="fill", itemsize=3, value="010203", shape=shape, dst=dst)
+    result = run_here("emulated", Case(rgb, "graph"))
+    assert (result.verdict, result.partial, result.rows) == ("pass", True, 4)
 
 
 def test_an_old_driver_is_not_even_asked_about_pools():
@@ -179,6 +277,13 @@ def test_bench_times_by_events():
     words = ["bench", "--backend=hip", "--only=small-box", "--json=-"]
     results = json.loads(dmabench(*words, env=environment()).stdout)["results"]
     assert [0 < result["seconds"] < 1 for result in results] == [True, True]
+
+
+def test_a_timed_interval_includes_no_flush_of_the_caches(monkeypatch):
+    monkeypatch.setenv("HOST_HIP_FLUSH_MS", "2000")
+    device = device_of("emulated")
+    with device.new_stream() as stream, Timer(device) as timer:
+        assert timer.time([(stream, lambda: None)], Submission.INCLUDED).seconds < 2
 
 
 def test_the_test_runtime_defers_work_and_keeps_the_rules():
