@@ -323,4 +323,16 @@ def _describe_device(number: int) -> DeviceFacts:
         memory_bytes=properties["totalGlobalMem"],
         bus_id=runtime.deviceGetPCIBusId(number).lower(),
         uuid=str(uuid.UUID(bytes=bytes(_checked(read_uuid(number)).bytes))),
+        memory_gbps=_memory_gbps(number),
     )
+
+
+def _memory_gbps(number: int) -> float:
+    kilohertz, bits = (
+        _checked(cu.cuDeviceGetAttribute(attribute, number))
+        for attribute in (
+            cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE,
+            cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH,
+        )
+    )
+    return float(2 * kilohertz * 1e3 * bits / 8 / 1e9)  # data moves on both edges of the clock

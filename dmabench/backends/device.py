@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -164,6 +165,11 @@ class Device(Closable):
 
         Raises Skip, with the reason, for a kind of memory that cannot be fenced.
         """
+
+    @cached_property
+    def facts(self) -> Environment:
+        """What `describe` gives, which is slow to ask for again."""
+        return self.describe()
 
     def mismatches(self) -> list[str]:
         """Versions that do not fit together."""

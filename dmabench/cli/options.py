@@ -84,6 +84,15 @@ Device = Annotated[
         help="The device's number. By default 0; under srun or mpirun, the local rank.",
     ),
 ]
+Devices = Annotated[
+    str, typer.Option("--devices", metavar="LIST", help="The devices to use, such as 0,1; or all.")
+]
+LimitsFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--limits", metavar="FILE", help="The least speed of each link and direction, in TOML."
+    ),
+]
 Sets = Annotated[
     list[str] | None,
     typer.Option(

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable
 
+from dmabench.diagnostics.numa import asked_node
 from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.fused.tuning import current_tuning
@@ -28,7 +29,9 @@ def worker_setup(
     more_devices: tuple[int, ...] | None = (),
 ) -> Setup:
     """With no device named, a rank of a cluster job takes its local one."""
-    current_tuning()  # so that a bad variable is refused now, and does not crash each case
+    # So that a bad variable is refused now, and does not crash each case.
+    current_tuning()
+    asked_node()
     try:
         words = tuple(shlex.split(wrap or ""))
     except ValueError as error:

@@ -13,7 +13,8 @@ import typer
 
 from dmabench.cli import options as opt
 from dmabench.cli.outputs import Outputs
-from dmabench.cli.setups import worker_setup
+from dmabench.cli.setups import concurrency_checks_of, worker_setup
+from dmabench.errors import InputError
 from dmabench.faults import Fault
 from dmabench.paths import BUILT_IN, DEFAULT_PATHS
 from dmabench.ranks import for_this_rank
@@ -121,6 +122,13 @@ class CaseOptions(RunOptions):
         """What `--path` and `--param` ask for. `all` stands only for paths that are `usable`."""
         paths = chosen_paths(self.path or default, self.backend, self.inject, usable)
         return with_params(paths, self.param or ())
+
+    def timed_variants(
+        self, default: Sequence[str] = DEFAULT_PATHS, usable: Collection[str] = BUILT_IN
+    ) -> list[Variant]:
+        if concurrency_checks_of(False, False, self.inject, self.profiler) != [None]:
+            raise InputError(f"--inject {self.inject}: a timed run cannot show it; check can")
+        return self.variants(default, usable)
 
     def new_report(self, timed: bool = False, seed: int | None = None) -> Report:
         injected = self.inject.value if self.inject else None

@@ -1,7 +1,7 @@
-"""The commands about speed: bench, devices and explain."""
+"""The commands about speed: bench and explain."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Annotated
 
@@ -11,30 +11,19 @@ from rich.console import Console
 from dmabench.cli import options as opt
 from dmabench.cli import sweeping
 from dmabench.cli.run import Run, running
-from dmabench.cli.setups import concurrency_checks_of, require_plantable, worker_setup
-from dmabench.cli.shared import CaseOptions, GateOptions
-from dmabench.errors import InputError
-from dmabench.paths import BUILT_IN, DEFAULT_PATHS
+from dmabench.cli.setups import require_plantable
+from dmabench.cli.shared import GateOptions
+from dmabench.paths import DEFAULT_PATHS
 from dmabench.patterns.catalogue import workloads
 from dmabench.patterns.model import Pattern
 from dmabench.patterns.selection import select
 from dmabench.patterns.sets import ALL, patterns_of
 from dmabench.reporting import explanation
-from dmabench.reporting.matrix import DeviceCopy, print_matrices
 from dmabench.reporting.speed import print_times
 from dmabench.reporting.terminal import open_console, plain
 from dmabench.results import Result
-from dmabench.runner import links
 from dmabench.runner.benchmark import Benchmark
-from dmabench.runner.requests import Case, Variant
-
-
-def _timed_variants(
-    shared: CaseOptions, default: Sequence[str] = DEFAULT_PATHS, usable: Collection[str] = BUILT_IN
-) -> list[Variant]:
-    if concurrency_checks_of(False, False, shared.inject, shared.profiler) != [None]:
-        raise InputError(f"--inject {shared.inject}: a timed run cannot show it; check can")
-    return shared.variants(default, usable)
+from dmabench.runner.requests import Case
 
 
 def bench(
@@ -77,7 +66,7 @@ def bench(
     `submission` says whether a time includes the host's work of issuing the calls, and the last
     column marks each pattern's best path.
     """
-    variants = _timed_variants(shared, sweeping.PATHS if sweep else DEFAULT_PATHS)
+    variants = shared.timed_variants(sweeping.PATHS if sweep else DEFAULT_PATHS)
     files, only, sets = files or [], shared.only or [], sets or []
     sweeps = sweeping.Sweeps(files, only, sets) if sweep else None
     patterns = sweeps.coarse if sweeps else select(files, only, workloads, sets)
@@ -110,69 +99,6 @@ def _time(run: Run, benchmark: Benchmark, cases: Sequence[Case], fail_fast: bool
     for case in run.track(cases, len(cases), fail_fast):
         benchmark.run(case)
         run.report.results = list(map(run.known.marked, benchmark.results()))
-
-
-@dataclass(frozen=True)
-class DevicesOptions(GateOptions):
-    """The shared options, as `devices` means them."""
-
-    device: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=0, help="Only the copies to and from this device."),
-    ] = None
-    path: Annotated[
-        list[str] | None, opt.paths_option(" and ".join(DEFAULT_PATHS), links.PATHS)
-    ] = None
-
-
-def devices(
-    shared: DevicesOptions,
-    files: opt.Files = None,
-    devices: Annotated[
-        str, typer.Option(metavar="LIST", help="The devices to use, such as 0,1; or all.")
-    ] = "all",
-) -> None:
-    """Check and time copies between GPUs.
-
-    Copies between each ordered pair of devices, with peer access off and on, and prints GB/s as
-    matrices. With no FILE, the patterns are one large contiguous copy and a few awkward ones.
-    """
-    variants, device = _timed_variants(shared, usable=links.PATHS), shared.device
-    listed = opt.device_list(devices)
-    for one in variants:
-        if one.path in BUILT_IN and one.path not in links.PATHS:
-            raise InputError(
-                f"--path {one.path}: cannot go between devices; {', '.join(links.PATHS)} can"
-            )
-    patterns = select(files or (), shared.only or (), links.link_patterns)
-    require_plantable(shared.inject, patterns)
-    outputs, report = shared.outputs(files), shared.new_report(timed=True)
-    if listed and device is not None and device not in listed:
-        raise InputError(f"--device {device}: is not among --devices")
-    cases: list[Case] = []
-
-    def print_results(console: Console, results: Sequence[Result]) -> None:
-        print_matrices(console, list(map(_device_copy, cases, results)))
-
-    setup = worker_setup(
-        device or (listed or [0])[0], shared.profiler, shared.wrap, more_devices=listed
-    )
-    with running(shared, variants, setup, report, outputs, print_results) as run:
-        numbers = listed or report.environment.device_numbers
-        for pattern, one in product(patterns, variants):
-            case = one.case(pattern, shared.inject, shared.max_calls, timed=True)
-            cases += links.link_cases(case, numbers, device)
-        for case in run.track(cases, len(cases)):
-            run.add(links.run_link(run.supervisor, case))
-        if len(numbers) == 1:
-            report.results += map(run.known.marked, links.lone_device_skips(variants))
-
-
-def _device_copy(case: Case, result: Result) -> DeviceCopy:
-    dst = case.device or 0
-    if case.link:
-        return DeviceCopy(case.link.src_device, dst, case.link.peer_access, result)
-    return DeviceCopy(dst, dst, None, result)
 
 
 def explain(files: opt.Files = None, sets: opt.Sets = None, only: opt.Only = None) -> None:

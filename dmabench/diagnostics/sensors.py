@@ -1,8 +1,6 @@
 """A device's temperature, clocks, power, throttling and ECC counts, and why any is missing."""
 
-import importlib
 import re
-import threading
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -10,12 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from dmabench.backends import backend_named
-from dmabench.errors import one_line
+from dmabench.diagnostics.gauges import GaugeReader, Gauges, nvml_card, pci_folder, sysfs_root
 from dmabench.results.soak import Readings
 
-Gauges = dict[str, Callable[[], Any]]  # by the field of Readings that each gives
-
-_PATIENCE_SECONDS = 2
 _CPU_MONITORS = ("coretemp", "k10temp", "cpu_thermal")
 # NVML's reasons for lower clocks, but for idleness and an application's own settings.
 _THROTTLING = {
@@ -28,60 +23,22 @@ _THROTTLING = {
 
 
 class Sensors:
-    """One device's sensors.
+    """One device's sensors. `missing` says why, for each that could not be read."""
 
-    They are read in a thread that can be left behind, since a hung driver hangs its sensors too.
-    """
-
-    def __init__(self, backend: str, bus_id: str | None, root: Path = Path("/")) -> None:
-        self.missing: dict[str, str] = {}
+    def __init__(self, backend: str, bus_id: str | None, sysfs: Path | None = None) -> None:
         finders = {"host": _host_gauges, "amdgpu": _amd_gauges, "nvml": _nvml_gauges}
-        self._find = finders[backend_named(backend).sensors]
-        self._place = bus_id or "", root
-        self._gauges: Gauges | None = None
-        self._reader: threading.Thread | None = None
+        find = partial(finders[backend_named(backend).sensors], bus_id or "", sysfs or sysfs_root())
+        names = [field.name for field in fields(Readings)]
+        self._reader = GaugeReader(find, names, "this device has no such sensor")
+        self.missing = self._reader.missing
 
     def read(self, only: str | None = None) -> Readings:
         """Reads every sensor, or, more quickly, just the field of Readings that `only` names."""
-        values: dict[str, Any] = {}
-        if not self._reader or not self._reader.is_alive():
-            self._reader = threading.Thread(
-                target=partial(self._read_into, values, only), daemon=True
-            )
-            self._reader.start()
-            self._reader.join(_PATIENCE_SECONDS)
-        taken = dict(values)
-        if self._reader.is_alive():
-            self._explain_absence(taken, f"no answer within {_PATIENCE_SECONDS} s")
-        return Readings(**taken)
-
-    def _read_into(self, values: dict[str, Any], only: str | None) -> None:
-        if self._gauges is None:
-            try:
-                self._gauges, reason = self._find(*self._place), "this device has no such sensor"
-            except Exception as error:
-                self._gauges, reason = {}, str(error)
-            self._explain_absence(self._gauges, reason)
-        for name, gauge in self._gauges.items():
-            try:
-                if only in (None, name):
-                    values[name] = gauge()
-            except Exception as error:
-                self.missing.setdefault(name, one_line(error))
-
-    def _explain_absence(self, present: dict[str, Any], reason: str) -> None:
-        for field in fields(Readings):
-            if field.name not in present:
-                self.missing.setdefault(field.name, reason)
+        return Readings(**self._reader.read(only))
 
 
 def _nvml_gauges(bus_id: str, _: Path) -> Gauges:
-    try:
-        nvml = importlib.import_module("pynvml")
-    except ImportError:
-        raise RuntimeError("nvidia-ml-py is not installed") from None
-    nvml.nvmlInit()
-    card = nvml.nvmlDeviceGetHandleByPciBusId(bus_id)
+    nvml, card = nvml_card(bus_id)
     clock = partial(nvml.nvmlDeviceGetClockInfo, card)
 
     def memory_temperature() -> float:
@@ -111,9 +68,9 @@ def _nvml_gauges(bus_id: str, _: Path) -> Gauges:
     }
 
 
-def _amd_gauges(bus_id: str, root: Path) -> Gauges:
+def _amd_gauges(bus_id: str, sysfs: Path) -> Gauges:
     """The sensors that the amdgpu driver shows in sysfs."""
-    card = root / "sys/bus/pci/devices" / bus_id
+    card = pci_folder(bus_id, sysfs)
     monitor = next(card.glob("hwmon/hwmon*"), None)
     if not monitor:
         raise RuntimeError(f"sysfs has no sensors for a card at {bus_id}")
@@ -138,15 +95,15 @@ def _amd_gauges(bus_id: str, root: Path) -> Gauges:
     return gauges
 
 
-def _host_gauges(_: str, root: Path) -> Gauges:
-    names = sorted(root.glob("sys/class/hwmon/hwmon*/name"))
+def _host_gauges(_: str, sysfs: Path) -> Gauges:
+    names = sorted(sysfs.glob("class/hwmon/hwmon*/name"))
     monitors = [name.parent for name in names if name.read_text().strip() in _CPU_MONITORS]
     gauges = _from_files(
         temperature_celsius=([monitor / "temp1_input" for monitor in monitors], 1e3),
-        clock_mhz=([root / "sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq"], 1e3),
+        clock_mhz=([sysfs / "devices/system/cpu/cpu0/cpufreq/scaling_cur_freq"], 1e3),
     )
     for name, kind in (("ecc_corrected", "ce"), ("ecc_uncorrected", "ue")):
-        if counters := list(root.glob(f"sys/devices/system/edac/mc/mc*/{kind}_count")):
+        if counters := list(sysfs.glob(f"devices/system/edac/mc/mc*/{kind}_count")):
             gauges[name] = partial(_total, counters)
     return gauges
 

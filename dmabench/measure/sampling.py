@@ -16,9 +16,10 @@ _NOISY_CASE_SECONDS = 0.3  # after this, the usual number will do
 _SETTLED = 0.003
 
 _Times = TypeVar("_Times", Timing, IncludedTiming)
+_Sample = TypeVar("_Sample", bound=Sample)
 
 
-def take_samples(sample: Callable[[], Sample]) -> list[Sample]:
+def take_samples(sample: Callable[[], _Sample]) -> list[_Sample]:
     start, samples = time.monotonic(), [sample()]
     while not _enough([taken.seconds for taken in samples], time.monotonic() - start):
         samples.append(sample())

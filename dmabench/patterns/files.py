@@ -26,7 +26,7 @@ from dmabench.storage import write_atomically
 MAX_FILE_BYTES = 4 << 20
 MAX_PATTERNS = 10_000
 MAX_INDICES_IN_FILE = 1 << 26
-_PATTERN_KEYS = ("name", "op", "shape", "itemsize", "src", "dst", "value")
+_PATTERN_KEYS = ("name", "op", "shape", "itemsize", "src", "dst", "value", "min_gbps")
 _SIDE_KEYS = ("strides", "offset", "memory", "indices", "buffer")
 # Without spaces in their lists, as many of fuzz's patterns as a file may hold do fit in one.
 _TIGHT, _LONGEST_SPACED = (",", ":"), 16
@@ -260,6 +260,12 @@ def _value(given: object) -> bytes:
         raise _wrong_type("value", wanted, given) from None
 
 
+def _speed(given: object) -> float:
+    if isinstance(given, bool) or not isinstance(given, int | float) or abs(given) >= 1 << 63:
+        raise _wrong_type("min_gbps", "a number of GB/s, with no quotes or unit", given)
+    return given
+
+
 def _pattern(given: object) -> Pattern:
     table = _checked_table(given, _PATTERN_KEYS)
     name = _text("name", table.get("name"))
@@ -273,7 +279,8 @@ def _pattern(given: object) -> Pattern:
     value = default_value(itemsize) if op == "fill" else None
     if "value" in table:
         value = _value(table["value"])
-    return Pattern(name, op, shape, itemsize, dst, src, value)
+    min_gbps = _speed(table["min_gbps"]) if "min_gbps" in table else None
+    return Pattern(name, op, shape, itemsize, dst, src, value, min_gbps)
 
 
 def _table_of(pattern: Pattern) -> dict[str, Any]:
@@ -284,6 +291,8 @@ def _table_of(pattern: Pattern) -> dict[str, Any]:
             table[key]["indices"] = indices.seeded._asdict() if indices.seeded else list(indices)
     if pattern.value is not None:
         table["value"] = pattern.value.hex()
+    if pattern.min_gbps is not None:
+        table["min_gbps"] = float(pattern.min_gbps)
     return table
 
 

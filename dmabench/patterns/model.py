@@ -51,6 +51,7 @@ class Pattern:
     dst: Side
     src: Side | None = None
     value: bytes | None = None
+    min_gbps: float | None = None  # where it is timed, a slower path fails
     # Set by dmabench/__init__.py: reading arrays takes a GPU backend, which patterns do not import.
     _read_arrays: ClassVar[Callable[..., "Pattern"]]
 
@@ -66,6 +67,8 @@ class Pattern:
             raise InputError("value: a fill has a value, and a copy has none")
         if self.value is not None and len(self.value) != self.itemsize:
             raise InputError(f"value: has {len(self.value)} bytes, but itemsize is {self.itemsize}")
+        if self.min_gbps is not None and not 0 <= self.min_gbps < math.inf:
+            raise InputError(f"min_gbps: must be a speed in GB/s, 0 or more, not {self.min_gbps}")
         for key, side in sides(self).items():
             _check_side(self, key, side)
         _check_destination(self)

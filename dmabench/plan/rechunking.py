@@ -135,6 +135,7 @@ def _laid_out(
         pattern,
         name=f"{sweep_name(pattern)}chunk-{chunk_bytes}",
         shape=shape,
+        min_gbps=None,  # that is for its own size of chunk
         dst=side_like(pattern.dst, dst_strides, seed=1),
         src=pattern.src and side_like(pattern.src, src_strides, seed=2),
     )

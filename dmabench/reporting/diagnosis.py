@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import Console
 
+from dmabench.reporting.connections import connection_lines
 from dmabench.reporting.terminal import plain, print_explanation, verdict_counts
 from dmabench.results import Environment, Result, Verdict
 from dmabench.units import size_text
@@ -38,12 +39,15 @@ def _hardware(facts: Environment) -> Iterator[tuple[str, str]]:
     for number, device in enumerate(facts.devices or ()):
         size = size_text(device.memory_bytes)
         yield f"device {number}", f"{device.name}, {device.architecture}, {size}"
+        yield from (("", line) for line in connection_lines(device))
     if facts.device and not facts.devices:
         yield "device", facts.device
 
 
 def _versions(facts: Environment) -> Iterator[tuple[str, str]]:
     rows = {
+        "placement": facts.placement,
+        "host": facts.host,
         "system": facts.system,
         "driver": facts.driver,
         "runtime": facts.runtime,

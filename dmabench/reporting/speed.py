@@ -84,8 +84,8 @@ def _ratio_text(ratio: float) -> str:
 
 def rate_text(result: Result) -> str:
     """Its throughput in GB/s."""
-    assert result.timing
-    rate = result.bytes / result.timing.seconds / 1e9
+    rate = result.gbps
+    assert rate is not None
     return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
 
 
@@ -130,4 +130,5 @@ def _row(result: Result, ratios: Sequence[str], rank: str) -> list[str | Text]:
         rough(time_text(one), timing.extrapolated) for one in (timing.seconds, timing.wall_seconds)
     )
     rate = rate_text(result) if result.bytes else ""
-    return [result.pattern, result.variant, *times, rate, *ratios, submission_text(result), rank]
+    last = plain("too slow", "red") if result.failed else rank
+    return [result.pattern, result.variant, *times, rate, *ratios, submission_text(result), last]

@@ -3,6 +3,7 @@
 from dmabench.results.case import Activity, Finding, Result, Verdict
 from dmabench.results.environment import DeviceFacts, Environment, FeatureState, LibraryFiles
 from dmabench.results.group import Group
+from dmabench.results.link import Link, LinkTest
 from dmabench.results.report import SCHEMA, Report
 from dmabench.results.timing import (
     ON_THE_DEVICE,
@@ -26,6 +27,8 @@ __all__ = [
     "Group",
     "IncludedTiming",
     "LibraryFiles",
+    "Link",
+    "LinkTest",
     "Load",
     "Report",
     "Result",

@@ -1,15 +1,17 @@
 """The result of one case, which is one pattern run on one path."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated
 
 import msgspec
 
+from dmabench.results.link import Link
 from dmabench.results.timing import Timing
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]  # checked on reading
+TOO_SLOW = "too-slow"  # the one finding that leaves a case its times, since its data was right
 
 
 def variant_name(path: str, params: Mapping[str, str]) -> str:
@@ -82,6 +84,7 @@ class Result:
     params: dict[str, str] = field(default_factory=dict, hash=False)  # the engine's
     known: bool = False  # it had this failing verdict in the file that --known names
     narrowing: bool = False  # --sweep chose its size from the times, so other runs may not have it
+    link: Link | None = None  # in a link test
 
     @property
     def variant(self) -> str:
@@ -90,6 +93,21 @@ class Result:
     @property
     def failed(self) -> bool:
         return self.verdict not in (Verdict.PASS, Verdict.SKIPPED)
+
+    @property
+    def gbps(self) -> float | None:
+        return self.bytes / self.timing.seconds / 1e9 if self.timing else None
+
+    def failing(self, finding: Finding) -> "Result":
+        """With one more finding, which fails it."""
+        return replace(self, verdict=Verdict.FAIL, findings=(*self.findings, finding))
+
+    def held_to(self, min_gbps: float | None, which: str = "its pattern's min_gbps") -> "Result":
+        """Failed as too slow, if it was timed below that speed. `which` names the limit."""
+        if min_gbps is None or self.gbps is None or self.gbps >= min_gbps:
+            return self
+        message = f"{self.gbps:.4g} GB/s is below {min_gbps:.4g}, which is {which}"
+        return self.failing(Finding(TOO_SLOW, message, "timer"))
 
     def explanation(self) -> list[str]:
         lines = [self.reason] if self.reason else []

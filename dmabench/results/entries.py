@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_origin
 
 import msgspec
 
-from dmabench.results.case import Result, Verdict, variant_name
+from dmabench.results.case import TOO_SLOW, Result, Verdict, variant_name
 from dmabench.results.timing import SHORTEST_SECONDS, Seconds, Timing
 
 _RESULT_FIELDS = [field for field in fields(Result) if field.name != "timing"]
@@ -34,8 +34,9 @@ def entry_of(result: Result, timed: bool) -> dict[str, Any]:
         {key: value for key, value in finding.items() if value is not None}
         for finding in entry["findings"]
     ]
-    if not result.profiler:
-        del entry["profiler"]
+    for key in ("profiler", "link"):
+        if not entry[key]:
+            del entry[key]
     timing = entry.pop("timing")
     return entry | (timing or _UNTIMED) if timed else entry
 
@@ -83,7 +84,10 @@ class Entry(_Fields):
 
     @property
     def is_timed(self) -> bool:
-        return self.verdict is Verdict.PASS and (self.seconds or 0) >= SHORTEST_SECONDS
+        was_right = self.verdict is Verdict.PASS or {one.kind for one in self.findings} == {
+            TOO_SLOW
+        }
+        return was_right and (self.seconds or 0) >= SHORTEST_SECONDS
 
     def result(self) -> Result:
         own = dict(zip(_RESULT_NAMES, _result_values(self), strict=True))

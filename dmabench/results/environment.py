@@ -10,17 +10,57 @@ import msgspec
 from dmabench.ranks import Rank
 
 Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+_LANE_GBPS = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}  # by PCIe generation
 
 
 @dataclass(frozen=True)
 class DeviceFacts:
-    """One GPU that the worker could see."""
+    """One GPU that the worker could see, and how it is connected."""
 
     name: str
     architecture: str
     memory_bytes: int
     bus_id: str  # slices of one GPU share it
     uuid: str | None = None
+    memory_gbps: float | None = None  # the bus's peak, reads and writes together
+    vbios: str | None = None
+    pcie_width: int | None = None
+    pcie_max_width: int | None = None  # that both the GPU and its slot have
+    pcie_generation: int | None = None
+    pcie_max_generation: int | None = None
+    pcie_under_load: bool = False  # an idle link may drop its generation and its width
+    pcie_replays: int | None = None  # packets that were sent again, since the driver was loaded
+    fabric: str | None = None  # NVLink or xGMI
+    fabric_links: int | None = None
+    fabric_links_up: int | None = None
+    numa_node: int | None = None
+    unread: dict[str, str] = field(default_factory=dict, hash=False)  # why, by the field's name
+
+    @property
+    def pcie_link(self) -> str | None:
+        """Such as `gen 5 x16`."""
+        return _link_name(self.pcie_generation, self.pcie_width)
+
+    @property
+    def pcie_max_link(self) -> str | None:
+        return _link_name(self.pcie_max_generation, self.pcie_max_width)
+
+    @property
+    def pcie_gbps(self) -> float | None:
+        """What its link can carry each way, before the packets' own headers."""
+        return _LANE_GBPS.get(self.pcie_generation or 0, 0) * (self.pcie_width or 0) or None
+
+    @property
+    def is_pcie_below_maximum(self) -> bool:
+        pairs = (
+            (self.pcie_width, self.pcie_max_width),
+            (self.pcie_generation, self.pcie_max_generation),
+        )
+        return any(now and most and now < most for now, most in pairs)
+
+
+def _link_name(generation: int | None, width: int | None) -> str | None:
+    return f"gen {generation} x{width}" if generation and width else None
 
 
 @dataclass(frozen=True)
@@ -49,6 +89,8 @@ class Environment:
     cores: int | None = None
     bus_id: str | None = None
     uuid: str | None = None
+    vbios: str | None = None
+    placement: str | None = None  # of the issuing thread, and so of the host memory it allocates
     devices: list[DeviceFacts] | None = None
     wavefront: int | None = None
     driver: str | None = None
@@ -66,7 +108,6 @@ class Environment:
 
     # From looking at the worker's process.
     host: str | None = None  # its name; asv's results have none
-    vbios: str | None = None
     system: str | None = None
     libraries: dict[str, LibraryFiles] | None = None
     variables: dict[str, str] | None = None

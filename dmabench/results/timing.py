@@ -2,13 +2,13 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Annotated
 
 import msgspec
 
-from dmabench.patterns.model import HOST_MEMORIES, Pattern
+from dmabench.patterns.model import HOST_MEMORIES, Pattern, uses_host_memory
 
 ON_THE_DEVICE = "on the device"
 SHORTEST_SECONDS = 1e-15  # so that every ratio of two times is a number
@@ -80,6 +80,10 @@ def direction_of(pattern: Pattern) -> str:
     if from_host == to_host:
         return "on the host" if to_host else ON_THE_DEVICE
     return "upload" if from_host else "download"
+
+
+def with_direction(timing: Timing, pattern: Pattern) -> Timing:
+    return replace(timing, host_memory=uses_host_memory(pattern), direction=direction_of(pattern))
 
 
 def spread(values: Sequence[float]) -> float:

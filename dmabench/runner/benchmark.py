@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dmabench.measure.sampling import pooled
-from dmabench.patterns.model import Pattern, Side, payload_bytes, sides, uses_host_memory
-from dmabench.results import Result, Timing, direction_of
+from dmabench.patterns.model import Pattern, Side, payload_bytes, sides
+from dmabench.results import Result, Timing
+from dmabench.results.timing import with_direction
 from dmabench.runner.requests import Case
 from dmabench.runner.supervisor import Supervisor
 
@@ -37,7 +38,8 @@ class Benchmark:
 
     def results(self) -> list[Result]:
         """The results so far. A ceiling that failed comes just before its case."""
-        return list(self._results.values())
+        held = self._results.items()
+        return [result.held_to(case.pattern.min_gbps) if case else result for case, result in held]
 
     def begin_round(self) -> None:
         self._ceilings.clear()
@@ -56,11 +58,7 @@ class Benchmark:
         if timing := result.timing:
             if earlier and earlier.timing:
                 timing = replace(pooled(earlier.timing, timing), beside=earlier.timing.beside)
-            timing = replace(
-                _with_ceiling(timing, ceilings),
-                host_memory=uses_host_memory(case.pattern),
-                direction=direction_of(case.pattern),
-            )
+            timing = with_direction(_with_ceiling(timing, ceilings), case.pattern)
             result = replace(result, timing=timing, notes=_notes(earlier, result, ceiling))
         self._results[case] = result
 

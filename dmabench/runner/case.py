@@ -1,19 +1,20 @@
 """Sets one case up inside the worker, and takes it down again."""
 
-from collections.abc import Callable, Generator
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 
 from dmabench._native import SharedProgress
 from dmabench.backends.device import Closable, Device
 from dmabench.backends.peer_access import peer_access
+from dmabench.diagnostics.numa import move_near
 from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import Skip
 from dmabench.paths import make_path
 from dmabench.paths.base import Task
 from dmabench.paths.engine.path import EnginePath
-from dmabench.results import Verdict
+from dmabench.results import Link, Verdict
 from dmabench.runner.checked_path import CheckedPath
 from dmabench.runner.requests import Answer, Case, Phase, enter, result_of
 from dmabench.runner.timed_runs import TimedRuns
@@ -21,7 +22,7 @@ from dmabench.runner.trial import Trial
 from dmabench.verify.audit import tally_bytes
 from dmabench.verify.buffers import require_room
 from dmabench.verify.checker import Checker
-from dmabench.verify.memory import Workspace
+from dmabench.verify.memory import Ends, Workspace
 from dmabench.verify.oracle import Oracle
 
 
@@ -92,16 +93,19 @@ class CaseRunner(Closable):
         return self._owner.enter_context(TimedRuns(self._device))
 
     def _prepared(self, case: Case, oracle: Oracle, owner: ExitStack) -> Trial:
-        source_checker = None
-        if case.link:
-            source_checker = self._on_device(case.link.src_device).checker
-            if case.link.peer_access:
-                owner.enter_context(peer_access(self._device, source_checker.stream.device))
-        try:
+        checked = self.checked_path(case, oracle, owner)
+        with _skipping_if_out_of_memory():
+            return Trial(case, checked, self._tracer, self._timed_runs if case.timed else None)
+
+    def checked_path(self, case: Case, oracle: Oracle, owner: ExitStack) -> CheckedPath:
+        """The case's path and buffers, ready to run. Raises Skip."""
+        move_near(self._device.facts.bus_id)
+        ends = self._checkers_at_the_ends(case.link, owner) if case.link else None
+        with _skipping_if_out_of_memory():
             if not self._workspace:
                 require_room(self._device, case.pattern, tally_bytes(oracle))
                 self._workspace = Workspace(
-                    self.checker, oracle, self._buffers_owner, case.seed, source_checker
+                    self.checker, oracle, self._buffers_owner, case.seed, ends
                 )
             buffers = self._workspace.first_buffers()
             task = Task(
@@ -118,7 +122,24 @@ class CaseRunner(Closable):
             )
             loader = case.engine_loader
             path = EnginePath(task, loader()) if loader else make_path(case.path, task)
-            checked = CheckedPath(path, task, self._workspace, case.is_in_soak)
-            return Trial(case, checked, self._tracer, self._timed_runs if case.timed else None)
-        except MemoryError as error:
-            raise Skip(f"its memory could not be allocated: {error}") from None
+            return CheckedPath(path, task, self._workspace, case.is_in_soak)
+
+    def _checkers_at_the_ends(self, link: Link, owner: ExitStack) -> Ends | None:
+        """For a copy between two devices. `owner` turns peer access off again."""
+        if not link.is_between_devices:
+            return None
+        src, dst = (
+            self if number == self._device.number else self._on_device(int(number))
+            for number in (link.source, link.destination)
+        )
+        if link.needs_peer_access:
+            owner.enter_context(peer_access(src.stream.device, dst.stream.device))
+        return Ends(src.checker, dst.checker)
+
+
+@contextmanager
+def _skipping_if_out_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise Skip(f"its memory could not be allocated: {error}") from None

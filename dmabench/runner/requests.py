@@ -12,7 +12,8 @@ from dmabench._native import PROGRESS_BYTES, SharedProgress
 from dmabench.faults import Fault
 from dmabench.paths.engine.steps import Engine
 from dmabench.patterns.model import Pattern
-from dmabench.results import Environment, Result, Verdict
+from dmabench.results import Environment, Link, Result, Verdict
+from dmabench.results.case import variant_name
 from dmabench.verify.oracle import Oracle
 
 DEFAULT_MAX_CHUNKS = 5_000_000
@@ -44,6 +45,7 @@ class Setup:
     streams: int = 1  # of each thread
     more_devices: tuple[int, ...] | None = ()  # opened at the start; None is all there are
     compile_ahead: tuple[Pattern, ...] = ()  # whose fused kernels to compile in the background
+    reads_connections: bool = True  # of each GPU, which only the first worker needs to
 
 
 class ConcurrencyCheck(StrEnum):
@@ -51,14 +53,6 @@ class ConcurrencyCheck(StrEnum):
 
     ORDERING = "ordering"
     NEIGHBOURS = "neighbours"
-
-
-@dataclass(frozen=True)
-class Link:
-    """The source's end of a copy between two devices."""
-
-    src_device: int
-    peer_access: bool
 
 
 @dataclass(frozen=True)
@@ -111,6 +105,11 @@ class Variant:
         """Its value of `--path`."""
         return f"{self.label}={self.path}" if self.label else self.path
 
+    @property
+    def name(self) -> str:
+        """The `variant` of its results."""
+        return variant_name(self.label or self.path, dict(self.params))
+
     def case(
         self, pattern: Pattern, fault: Fault | None, max_calls: int | None, **more: Any
     ) -> Case:
@@ -130,6 +129,7 @@ def result_of(case: Case, oracle: Oracle, verdict: Verdict, reason: str | None =
         chunks=oracle.chunks,
         params=dict(case.params),
         narrowing=case.narrowing,
+        link=case.link,
     )
 
 

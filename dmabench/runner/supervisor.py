@@ -12,8 +12,19 @@ from dmabench.results import Environment, Result, Verdict
 from dmabench.runner.output import MAX_CASE_BYTES, Forwarder
 from dmabench.runner.postmortem import death, unfinished, with_step
 from dmabench.runner.process import WorkerProcess
-from dmabench.runner.requests import Answer, Case, Crash, Limits, Phase, Setup, Starting, enter
+from dmabench.runner.requests import (
+    Answer,
+    Case,
+    Crash,
+    Limits,
+    Phase,
+    Setup,
+    Starting,
+    enter,
+    result_of,
+)
 from dmabench.runner.watchdog import Alarm, RunningCases, Watchdog
+from dmabench.verify.oracle import Oracle
 
 EXIT_CASE = "(worker exit)"
 _POLL_SECONDS = 0.02
@@ -89,10 +100,25 @@ class Supervisor:
         return self.run_to_finish(case).answer.result
 
     def run_to_finish(self, case: Case) -> FinishedCase:
-        self.submit(0, [case])
+        return self._run_all([case])[0]
+
+    def run_together(self, cases: Sequence[Case]) -> list[Result]:
+        """Runs the transfers of one link test. If the worker is lost, any of them may be why."""
+        finished = self._run_all(cases)
+        if not finished[0].also_lost:
+            return [one.answer.result for one in finished]
+        lost = finished[0].answer.result
+        reason = f"it, or another of the {len(cases)} transfers of its test: {lost.reason}"
+        return [
+            replace(result_of(case, Oracle(case.pattern), lost.verdict, reason), stack=lost.stack)
+            for case in cases
+        ]
+
+    def _run_all(self, cases: Sequence[Case]) -> list[FinishedCase]:
+        self.submit(0, cases)
         while not (finished := self.collect()):
             pass
-        return finished[0]
+        return finished
 
     def submit(self, thread: int, cases: Sequence[Case]) -> None:
         """Starts cases on an idle thread: one for each of its streams, or fewer."""
@@ -193,7 +219,10 @@ class Supervisor:
             return result
         try:
             with self.another(profiler=False, wrap=(), threads=1, streams=1) as bare:
-                again = next((one for one in map(bare.run, cases) if one.failed), None)
+                results = (
+                    bare.run_together(cases) if cases and cases[0].link else map(bare.run, cases)
+                )
+                again = next((one for one in results if one.failed), None)
                 if result.pattern == EXIT_CASE:
                     again = again or bare.finish()
         except BackendError as error:
@@ -209,7 +238,8 @@ class Supervisor:
     def _start(self) -> WorkerProcess:
         self._worker = worker = WorkerProcess(self.setup)
         worker.send(0, (self._backend, self._paths, self.setup))
-        self.setup = replace(self.setup, compile_ahead=())  # not again after each lost worker
+        # Not again after each lost worker.
+        self.setup = replace(self.setup, compile_ahead=(), reads_connections=False)
         is_first = self.environment.backend is None
         around = reported = Environment()
         step = "starting the driver under --wrap" if self.setup.wrap else "starting the driver"

@@ -55,13 +55,19 @@ def positions_to_time(checked: CheckedPath) -> int:
     return min(positions, path.positions)
 
 
+def scale_of(checked: CheckedPath) -> float:
+    """How many times as long the whole transfer takes as the part that the path runs."""
+    chunks, omitted = checked.oracle.chunks, checked.path.omitted.count
+    return chunks / (chunks - omitted) if omitted else 1
+
+
 class TimedRuns(Closable):
     """Times the cases of one stream."""
 
     def __init__(self, device: Device) -> None:
         self._device, self._timer = device, Timer(device)
         self._loads: Loads | None = None
-        self._disturbances = Disturbances(Sensors(device.backend, device.describe().bus_id))
+        self._disturbances = Disturbances(Sensors(device.backend, device.facts.bus_id))
 
     def close(self) -> None:
         if self._loads:
@@ -71,8 +77,7 @@ class TimedRuns(Closable):
     def measure(self, checked: CheckedPath, beside: bool = False) -> tuple[Timing, list[str]]:
         """The timing, and notes on how it was taken. Raises WrongSample."""
         sampler = _Sampler(checked, self._timer, self._disturbances)
-        path, chunks = checked.path, checked.oracle.chunks
-        scale = chunks / (chunks - path.omitted.count) if path.omitted.count else 1
+        path, scale = checked.path, scale_of(checked)
         self._disturbances.begin()
         notes = []
         if not self._timer.gate or path.submission is Submission.INCLUDED:
@@ -160,7 +165,7 @@ class _Sampler:
         """Calls `timed`, which runs the path once, on new data. Raises WrongSample."""
         checked = self._checked
         self.prepare()
-        _evict_from_cpu_caches(checked.workspace)
+        evict_host_buffers(checked.workspace)
         with checked.running():
             sample = timed()
         checked.wait()
@@ -169,7 +174,7 @@ class _Sampler:
         return sample
 
 
-def _evict_from_cpu_caches(workspace: Workspace) -> None:
+def evict_host_buffers(workspace: Workspace) -> None:
     """Flushes the host buffers from the CPU's caches.
 
     A download into cache lines that the checker has just written takes up to four times as long.

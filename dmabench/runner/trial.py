@@ -75,7 +75,7 @@ class Trial:
         if profiling:
             profiling.stop()
         findings = self._noted(checked.with_audit(self._noted(checked.findings(ledger))))
-        result = self._first_result(findings)
+        result = first_result(self._case, checked, findings)
         if profiling:
             result = profiling.judged(result)
         if not result.findings:
@@ -90,35 +90,12 @@ class Trial:
             self._recheck.read_again(findings)
         return findings
 
-    def _first_result(self, findings: list[Finding]) -> Result:
-        checked, omitted = self._checked, self._path.omitted.count
-        oracle, progress = checked.oracle, checked.progress
-        evidence: tuple[str, ...] = ("memory",)
-        chunks_checked = 0
-        if has_stalled(progress):
-            evidence, chunks_checked = ("ledger",), progress.covered_bytes // oracle.chunk_bytes
-        elif checked.has_ledger:
-            evidence, chunks_checked = ("ledger", "memory"), oracle.chunks - omitted
-        return replace(
-            result_of(self._case, oracle, self._verdict(findings)),
-            evidence=evidence,
-            chunks_checked=chunks_checked,
-            partial=bool(omitted),
-            findings=tuple(findings),
-            rows=progress.entries,
-        )
-
-    def _verdict(self, findings: list[Finding]) -> Verdict:
-        if has_stalled(self._checked.progress):
-            return Verdict.STALLED
-        return Verdict.FAIL if findings else Verdict.PASS
-
     def _with_later_runs(self, first: Result) -> Result:
         later = self._watched_later_runs()
         if not later.findings:
             notes = (*self._checked.workspace.coverage_notes(), *later.notes)
             return replace(first, timing=later.timing, notes=notes)
-        verdict = self._verdict(self._noted(later.findings))
+        verdict = _verdict(self._checked, self._noted(later.findings))
         return replace(first, verdict=verdict, reason=later.reason, findings=tuple(later.findings))
 
     def _watched_later_runs(self) -> _LaterRuns:
@@ -173,6 +150,31 @@ class Trial:
         self._path.limit(self._positions)
         first = self._checked.findings_of_recorded_run(Run.FIRST)
         return self._checked.with_audit(first) or self._watched_later_runs().findings
+
+
+def first_result(case: Case, checked: CheckedPath, findings: list[Finding]) -> Result:
+    """The result after a recorded run that had these findings."""
+    oracle, progress, omitted = checked.oracle, checked.progress, checked.path.omitted.count
+    evidence: tuple[str, ...] = ("memory",)
+    chunks_checked = 0
+    if has_stalled(progress):
+        evidence, chunks_checked = ("ledger",), progress.covered_bytes // oracle.chunk_bytes
+    elif checked.has_ledger:
+        evidence, chunks_checked = ("ledger", "memory"), oracle.chunks - omitted
+    return replace(
+        result_of(case, oracle, _verdict(checked, findings)),
+        evidence=evidence,
+        chunks_checked=chunks_checked,
+        partial=bool(omitted),
+        findings=tuple(findings),
+        rows=progress.entries,
+    )
+
+
+def _verdict(checked: CheckedPath, findings: list[Finding]) -> Verdict:
+    if has_stalled(checked.progress):
+        return Verdict.STALLED
+    return Verdict.FAIL if findings else Verdict.PASS
 
 
 def _wrong_only_in(run: Run) -> str:

@@ -6,7 +6,7 @@ import resource
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -22,6 +22,8 @@ from dmabench.backends.device import Closable, Device
 from dmabench.backends.features import Feature
 from dmabench.backends.gate import GATE_KERNEL
 from dmabench.backends.gpu import GpuDevice
+from dmabench.diagnostics.connections import Connections
+from dmabench.diagnostics.numa import move_near
 from dmabench.diagnostics.tracing import Tracer
 from dmabench.errors import BackendError, InputError, Skip, one_line
 from dmabench.paths import BUILT_IN
@@ -100,6 +102,12 @@ def _start(
         connection.send(Starting(environment, step))
         connection.recv()
 
+    numbers = environment.device_numbers if setup.more_devices is None else setup.more_devices
+    if environment.devices and setup.reads_connections:
+        announce("reading how the devices are connected")
+        environment = _with_connections(
+            environment, {k: devices(k) for k in (device.number, *numbers)}
+        )
     tracer = None
     if setup.profiler:
         announce("starting the profiler")
@@ -115,7 +123,6 @@ def _start(
     threads[0].runner(0, None).stream.make_current()  # an engine may use it as it is loaded
     if setup.threads * setup.streams > 1 or setup.more_devices != ():
         announce("opening further streams and devices")
-        numbers = environment.device_numbers if setup.more_devices is None else setup.more_devices
         for thread, stream, number in product(threads, range(setup.streams), [None, *numbers]):
             thread.runner(stream, number)
     ENGINE_THREADS.claim_all()
@@ -153,9 +160,24 @@ def _prove_compiler(device: GpuDevice) -> None:
         ) from None
 
 
+def _with_connections(facts: Environment, in_use: Mapping[int, Device]) -> Environment:
+    """Only a device that the run uses is put under load; another may be someone else's."""
+    assert facts.backend and facts.devices and facts.device_index is not None
+    devices = []
+    for number, device in enumerate(facts.devices):
+        connections = Connections(facts.backend, device)
+        is_ours = number in in_use
+        devices.append(
+            connections.read_under_load(in_use[number]) if is_ours else connections.read()
+        )
+    return replace(facts, devices=devices, vbios=devices[facts.device_index].vbios)
+
+
 def _environment_of(device: Device) -> Environment:
+    """Places the thread too, before it allocates anything."""
     return replace(
-        device.describe(),
+        device.facts,
+        placement=move_near(device.facts.bus_id),
         backend=device.backend,
         device_index=device.number,
         mismatches=device.mismatches(),

@@ -15,6 +15,7 @@ from dmabench.paths.engine.steps import EngineError
 from dmabench.runner.case import CaseRunner
 from dmabench.runner.engine_threads import ENGINE_THREADS
 from dmabench.runner.requests import Answer, Case, Crash, Phase, enter
+from dmabench.runner.together import run_together
 
 
 class WorkerThread(Closable):
@@ -45,6 +46,10 @@ class WorkerThread(Closable):
             connection.send(answers)
 
     def run(self, cases: Sequence[Case]) -> list[Answer]:
+        if cases[0].link and cases[0].link.test.runs_together:
+            on_device = partial(self.runner, 0)
+            results = run_together(cases, self._device_of, self._progress_slots[0], on_device)
+            return list(map(Answer, results))
         runners = []
         for stream, case in enumerate(cases):
             self._progress_slots[0].turn = stream

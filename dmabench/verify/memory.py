@@ -4,6 +4,7 @@ import ctypes
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,13 @@ _REPORT_BYTES = ctypes.sizeof(MemoryReport)
 _PICTURE_WIDTH = 16
 
 
+class Ends(NamedTuple):
+    """The checkers of the devices that hold the two sides of a copy between devices."""
+
+    src: Checker
+    dst: Checker
+
+
 class Workspace:
     """A pattern's buffers with known contents, and its index lists. `owner` releases them.
 
@@ -38,17 +46,16 @@ class Workspace:
         oracle: Oracle,
         owner: ExitStack,
         seed: int = 0,
-        source_checker: Checker | None = None,
+        ends: Ends | None = None,
     ) -> None:
-        """`source_checker` is that of another device, for a copy between two."""
-        pattern, shared = oracle.pattern, source_checker is not None
+        """`checker` is that of the device that does the work."""
+        pattern, shared = oracle.pattern, ends is not None
         self.checker, self.oracle, self._is_in_place = checker, oracle, is_in_place(pattern)
-        self._source_checker = source_checker or checker
-        self._dst_memory = SideMemory(checker.stream, pattern, pattern.dst, owner, shared)
+        self._ends = ends = ends or Ends(checker, checker)
+        self._dst_memory = SideMemory(ends.dst.stream, pattern, pattern.dst, owner, shared)
         self._src_memory = self._dst_memory if self._is_in_place else None
         if pattern.src and not self._is_in_place:
-            stream = self._source_checker.stream
-            self._src_memory = SideMemory(stream, pattern, pattern.src, owner, shared)
+            self._src_memory = SideMemory(ends.src.stream, pattern, pattern.src, owner, shared)
         self.index_tables = IndexTables(checker, pattern, owner)
         self._data_key = f"{zlib.crc32(oracle.layout(0))}/{seed}"
         self._sampled_ranges = {
@@ -67,7 +74,7 @@ class Workspace:
                 site.write(address, tables)
                 self._device_tables[buffer.device] = address
         self._layouts = {
-            on_host: oracle.layout(checker.site(on_host).address_of(oracle.listed_steps, owner))
+            on_host: oracle.layout(ends.dst.site(on_host).address_of(oracle.listed_steps, owner))
             for on_host in {True, self.dst.on_host}
         }
 
@@ -120,7 +127,7 @@ class Workspace:
         self, omitted: Omitted, observer: Checker | None = None
     ) -> int | None:
         """The lowest offset that has changed since `reset`."""
-        step, site = "compare_opposite", (observer or self.checker).site(self.dst.on_host)
+        step, site = "compare_opposite", (observer or self._ends.dst).site(self.dst.on_host)
         if not self._contents.value_looks_like_gaps:
             step, omitted = "compare_memory", Omitted(0, self.oracle.chunks)
         report = self._compare(step, self.dst, omitted, site)
@@ -182,7 +189,7 @@ class Workspace:
         return [_overlap(part, buffer.guarded_offsets) for part in sampled]
 
     def _site_of(self, buffer: Buffer) -> Site:
-        return (self.checker if buffer is self.dst else self._source_checker).site(buffer.on_host)
+        return (self._ends.dst if buffer is self.dst else self._ends.src).site(buffer.on_host)
 
     def _compare(self, step: str, buffer: Buffer, omitted: Omitted, site: Site) -> MemoryReport:
         report = self._tables(buffer, site)

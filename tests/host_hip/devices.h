@@ -5,6 +5,7 @@
 #include <fstream>
 #include <string>
 
+#include "links.h"
 #include "state.h"
 
 namespace {
@@ -55,7 +56,9 @@ int hipDeviceGetUuid(char* uuid, int device) {
 
 int hipDeviceCanAccessPeer(int* can, int device, int peer) {
   const int cut_off = number("NO_PEER", -1);
-  return answer(can, int(device != peer && device != cut_off && peer != cut_off));
+  const bool is_lost =
+      device == cut_off || peer == cut_off || fault_on({device, peer}) == "no-peer";
+  return answer(can, int(device != peer && !is_lost));
 }
 
 int hipDeviceEnablePeerAccess(int peer, unsigned) {

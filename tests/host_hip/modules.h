@@ -6,8 +6,10 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <string>
 
+#include "links.h"
 #include "state.h"
 #include "tracing.h"
 
@@ -21,6 +23,16 @@ struct Kernel {
   size_t argument_bytes;
   int device;
 };
+
+// The arguments of a fused copy begin with its two sides. Its size is taken to be that of the
+// smaller allocation, less the checker's guard zones.
+std::optional<Crossing> crossing_of(Stream* stream, char* dst, char* src) {
+  constexpr size_t GUARDS_BYTES = 128 << 10;
+  const size_t bytes = std::min(memory.bytes_around(dst), memory.bytes_around(src));
+  if (bytes <= GUARDS_BYTES) return {};
+  return Crossing(stream, {memory.device_of(src), memory.device_of(dst)}, bytes - GUARDS_BYTES,
+                  false);
+}
 
 }  // namespace
 
@@ -62,10 +74,14 @@ int hipModuleLaunchKernel(const Kernel* kernel, unsigned blocks, unsigned grid_y
   if (shared_bytes > MAX_SHARED_BYTES) return INVALID_VALUE;
   if (kernel->device != current_device || stream->device != current_device) return INVALID_HANDLE;
   while (tracing.enabled && setting("TRACING") == "hang" && shared_bytes) pause();
+  char* sides[2] = {};
+  std::memcpy(sides, arguments[0], std::min(sizeof sides, kernel->argument_bytes));
+  const auto crossing = crossing_of(stream, sides[0], sides[1]);
   stream->add([=, kept = std::string(arguments[0], kernel->argument_bytes)] {
     trace(cupti::KERNEL, 0);
     const Memory::OnlyOwn fenced(memory, kernel->device);
     kernel->run(blocks, threads, shared_bytes, number("WAVEFRONT", 64), kept.data());
+    if (crossing) crossing->finish(sides[0]);
   });
   return SUCCESS;
 }

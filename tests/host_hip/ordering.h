@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "links.h"
 #include "state.h"
 
 namespace {
@@ -78,10 +79,13 @@ int hipEventRecord(Event* event, Stream* stream) {
   ENTER;
   stream = or_default(stream);
   if (event->device != stream->device) return INVALID_HANDLE;
-  stream->add([event] {
+  const auto time = event->milliseconds = std::make_shared<double>();
+  stream->add([event, stream, time, issued = latest_milliseconds] {
     if (!(event->flags & EVENT_DISABLE_SYSTEM_FENCE)) flush_caches();
     const auto now = std::chrono::steady_clock::now().time_since_epoch();
-    event->milliseconds = std::chrono::duration<double, std::milli>(now).count();
+    stream->milliseconds = std::max(stream->milliseconds, issued);
+    *time = has_own_clock() ? stream->milliseconds
+                            : std::chrono::duration<double, std::milli>(now).count();
   });
   event->stream = stream, event->position = stream->queued();
   return SUCCESS;
@@ -90,7 +94,9 @@ int hipEventRecord(Event* event, Stream* stream) {
 int hipStreamWaitEvent(Stream* stream, const Event* event, unsigned) {
   ENTER;
   if (event->stream) stream->waits.push_back({stream->queued(), event->position, event->stream});
-  stream->add([] {});
+  stream->add([stream, time = event->milliseconds] {
+    if (time) stream->milliseconds = std::max(stream->milliseconds, *time);
+  });
   return SUCCESS;
 }
 
@@ -101,7 +107,7 @@ int hipEventElapsedTime(float* milliseconds, const Event* start, const Event* en
     if (event->device != start->device) return INVALID_HANDLE;
     if (event->is_pending()) return NOT_READY;
   }
-  return answer(milliseconds, float(end->milliseconds - start->milliseconds));
+  return answer(milliseconds, float(*end->milliseconds - *start->milliseconds));
 }
 
 }  // extern "C"

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -48,6 +49,7 @@ struct Stream {
   std::deque<Work> queue;
   std::deque<Wait> waits;
   size_t finished = 0;
+  double milliseconds = 0;  // on the clock of links.h
   Graph* capture = nullptr;
   bool is_capture_strict = false;
   std::thread background;
@@ -102,7 +104,7 @@ struct Event {
   unsigned flags;
   Stream* stream = nullptr;
   size_t position = 0;
-  double milliseconds = 0;
+  std::shared_ptr<double> milliseconds;  // of its last record, which a wait may outlive
 
   bool is_pending() const { return stream && stream->finished < position; }
 };

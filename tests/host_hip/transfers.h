@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "links.h"
 #include "state.h"
 #include "tracing.h"
 
@@ -27,16 +28,16 @@ int copy(const Box& box, Stream* stream) {
   if (stream->device != current_device) return INVALID_HANDLE;
   const int from = memory.device_of(start(box.src, 0, 0)),
             to = memory.device_of(start(box.dst, 0, 0));
-  const bool flips = memory.peers.count({to, from}) &&
-                     setting("BAD_LINK") == std::to_string(from) + " " + std::to_string(to);
+  const size_t bytes = box.width_bytes * box.rows * box.planes;
+  const Crossing crossing(stream, {from, to}, bytes, memory.peers.count({to, from}));
   stream->add([=] {
-    trace(cupti::COPY, box.width_bytes * box.rows * box.planes);
+    trace(cupti::COPY, bytes);
     for (size_t plane = 0; plane < box.planes; ++plane) {
       for (size_t row = 0; row < box.rows; ++row) {
         std::memcpy(start(box.dst, plane, row), start(box.src, plane, row), box.width_bytes);
       }
     }
-    if (flips) *start(box.dst, 0, 0) ^= 4;
+    crossing.finish(start(box.dst, 0, 0));
   });
   if (pageable) stream->finish();
   return SUCCESS;

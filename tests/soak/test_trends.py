@@ -60,7 +60,7 @@ def test_amd_sensors_come_from_sysfs_and_what_is_missing_is_said(tmp_path):
     for name, text in files.items():
         (card / name).parent.mkdir(parents=True, exist_ok=True)
         (card / name).write_text(f"{text}\n")
-    found = sensors.Sensors("hip", "0000:03:00.0", tmp_path)
+    found = sensors.Sensors("hip", "0000:03:00.0", tmp_path / "sys")
     assert found.read() == Readings(95.5, None, 1700, None, 250, None, 6, 1)
     assert set(found.missing) == {"memory_temperature_celsius", "memory_clock_mhz", "throttling"}
 
