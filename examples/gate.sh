@@ -18,7 +18,7 @@ while (($# > 0)); do
   name=${1%%=*} words=("$1")
   case $1 in
     --backend | --device | --path | --timeout | --stall-seconds | --max-chunks | --wrap | \
-      --only | --set | --rounds | --inject | --json | --junit)
+      --only | --set | --rounds | --inject | --json | --junit | --csv)
       (($# > 1)) || usage
       words+=("$2")
       ;;
@@ -53,5 +53,7 @@ dmabench bench --rounds 3 --json out/bench.json "${bench[@]}" || status=$?
 # Before version 4.4, bash takes an empty array for an unset one.
 dmabench compare "$baseline" out/bench.json ${compare[@]+"${compare[@]}"} \
   --junit out/compare.xml --markdown out/compare.md || status=$?
-dmabench report out/check.json out/bench.json -o out/report.html || status=$?
+# A baseline that cannot be used must not cost the rest of the page.
+page=(out/check.json out/bench.json -o out/report.html)
+dmabench report "${page[@]}" --baseline "$baseline" || dmabench report "${page[@]}" || status=$?
 exit $status

@@ -119,6 +119,7 @@ def test_the_gate_gives_each_step_its_words(tmp_path, given, to_check):
     assert check[:-4] == shlex.split(to_check or given)
     assert bench == ["--rounds", "3", "--json", "out/bench.json", *words]
     assert compare[:3] == ["a b.json", "out/bench.json", "--strict"]
+    assert (tmp_path / "report.words").read_text().splitlines()[-2:] == ["--baseline", "a b.json"]
 
 
 @pytest.mark.parametrize(
@@ -154,6 +155,7 @@ def test_the_gate_is_red_on_a_lost_case_and_keeps_no_stale_file(tmp_path):
 
     assert (gate("small-box", "cpu"), gate("gone", "cpu")) == (0, 1)
     assert "no longer passes" in (tmp_path / "out/compare.md").read_text()
+    assert '"title":"Comparison"' in (tmp_path / "out/report.html").read_text()
     checked = json.loads((tmp_path / "out/check.json").read_text())["results"]
     assert [one["path"] for one in checked] == ["naive", "fused", "pitched", "batch"]
     assert gate("small-box", "no-such-backend") == 2 and not any((tmp_path / "out").iterdir())

@@ -1,21 +1,19 @@
 """Compares two reports, A and B, case by case."""
 
-import json
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
 
+from dmabench.analysis.facts import Difference, differences
 from dmabench.analysis.noise import Noise, time_ratio
 from dmabench.analysis.submission import like_with_like, timed_differently
-from dmabench.results import Environment, Report, Result, Verdict
+from dmabench.results import Report, Result, Verdict
 
 DEFAULT_THRESHOLD = 0.05
 _UNUSUAL = 1.25  # times the ratio that is usual for the path
 _FEWEST_FOR_USUAL = 3
-_ALWAYS_DIFFERENT = ("started",)
 
 CaseKey = tuple[str, str, int]  # a pattern, a path, and which of the cases with those names
 
@@ -78,14 +76,8 @@ class Comparison:
     def refuses(self, case: CasePair) -> bool:
         return self.strict and bool(case.ungated)
 
-    def differences(self) -> list[tuple[str, str, str]]:
-        """Each fact of the environments that differs, with its value in A and in B."""
-        a, b = (flat_facts(report.environment) for report in (self.a, self.b))
-        return [
-            (key, a.get(key, "(none)"), b.get(key, "(none)"))
-            for key in a | b
-            if a.get(key) != b.get(key) and key not in _ALWAYS_DIFFERENT
-        ]
+    def differences(self) -> list[Difference]:
+        return differences(self.a.environment, self.b.environment)
 
 
 def are_alike(a: Report, b: Report) -> bool:
@@ -192,18 +184,3 @@ def _with_the_unusual_marked(cases: Sequence[CasePair]) -> Iterator[CasePair]:
             if max(excess, 1 / excess) > max(_UNUSUAL, 1 + (case.uncertainty or 0)):
                 case = replace(case, unusually_slow_in="B" if excess > 1 else "A")
         yield case
-
-
-def flat_facts(environment: Environment) -> dict[str, str]:
-    """Every fact as text, under a dotted name such as `devices.0.name`."""
-    return dict(_flattened(environment.as_json(), ""))
-
-
-def _flattened(facts: Any, name: str) -> Iterator[tuple[str, str]]:
-    if isinstance(facts, list) and facts and all(isinstance(one, dict) for one in facts):
-        facts = dict(enumerate(facts))
-    if isinstance(facts, dict):
-        for key, value in facts.items():
-            yield from _flattened(value, f"{name}.{key}" if name else str(key))
-    elif facts not in (None, []):
-        yield name, facts if isinstance(facts, str) else json.dumps(facts, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""Fails the ranks that did not run what others of their device model passed."""
+"""Fails the ranks that did not run what others of their device model, or a baseline, passed."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def _mark_among(ranks: Sequence[Digest]) -> None:
     # Of one case's outcomes, the one that says most about its direction is kept.
     fullest_last = sorted(seen, key=lambda one: (one.timed, one.direction or "", one.case))
     passed = {one.case: one for one in fullest_last if one.passed}
-    by_name = {_name(case): outcome for case, outcome in passed.items()}
+    by_name = {case.name: outcome for case, outcome in passed.items()}
     # One rank that was given more to do does not make all the others incomplete.
     fewest = 1 if len(ranks) == 2 else 2
     required = [key for key, count in passes.items() if count >= fewest]
@@ -47,9 +47,13 @@ def _mark_among(ranks: Sequence[Digest]) -> None:
             one.mark(State.FAILED, reason)
 
 
-def _name(case: CaseId) -> _Name:
-    """The case less its payload, which a skipped one may not say."""
-    return case.pattern, case.path, case.occurrence
+def shortfall_against(own: Outcomes, baseline: Outcomes, only_skips: bool) -> str:
+    """What a rank left out of all that an earlier run passed; empty if nothing."""
+    passed = {one.case: one for one in baseline.cases if one.passed}
+    required = [(case, False) for case in passed]
+    required += [(case, True) for case, outcome in passed.items() if outcome.timed]
+    by_name = {case.name: outcome for case, outcome in passed.items()}
+    return _shortfall(own, passed, by_name, () if only_skips else required, "the baseline")
 
 
 def _shortfall(
@@ -57,24 +61,25 @@ def _shortfall(
     passed: dict[CaseId, Outcome],
     by_name: dict[_Name, Outcome],
     required: Sequence[tuple[CaseId, bool]],
+    who: str = "others",
 ) -> str:
-    skips = {_name(one.case): one for one in own.cases if one.skip_reason}
+    skips = {one.case.name: one for one in own.cases if one.skip_reason}
     if not skips and not required:
         return ""
     done = {one.case: one for one in own.cases if one.passed}
     skipped = [name for name in skips if name in by_name and by_name[name].case not in done]
     absent = [case for case, timed in required if not timed and case not in done]
-    absent = [case for case in absent if _name(case) not in skips]
+    absent = [case for case in absent if case.name not in skips]
     untimed = [case for case, timed in required if timed and case in done and not done[case].timed]
 
     parts = []
     if skipped:
         names = listed([(by_name[name], "") for name in skipped])
-        parts.append(f"it skipped {names}, which others passed: {skips[skipped[0]].skip_reason}")
+        parts.append(f"it skipped {names}, which {who} passed: {skips[skipped[0]].skip_reason}")
     if absent:
         names = listed([(passed[case], "") for case in absent])
-        parts.append(f"it did not run {names}, which others passed")
+        parts.append(f"it did not run {names}, which {who} passed")
     if untimed:
         names = listed([(passed[case], "") for case in untimed])
-        parts.append(f"it did not time {names}, which others did")
+        parts.append(f"it did not time {names}, which {who} did")
     return "; ".join(parts)

@@ -3,14 +3,15 @@
 import os
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dmabench.analysis.baseline import mark_lost, mark_slower
 from dmabench.analysis.case_names import listed
 from dmabench.analysis.coverage import mark_incomplete
+from dmabench.analysis.folders import files_at
 from dmabench.analysis.members import (
     VERSIONS,
     CaseId,
@@ -43,31 +44,20 @@ class Fleet:
     members: list[Member]  # by rank
     versions: dict[str, dict[str, list[int | None]]]  # those that differ: each value's ranks
     notes: list[str]
+    baseline: str | None = None  # the file or folder that the ranks were held against
+    earlier_files: int = 0  # of other jobs
 
     @property
     def passed(self) -> bool:
         return all(member.state is State.PASS for member in self.members)
 
 
-def result_files(places: Sequence[Path]) -> list[Path]:
-    for place in places:
-        if not place.exists():
-            raise InputError(f"{place}: there is no such file or folder")
-    found = (sorted(place.glob("*.json")) if place.is_dir() else [place] for place in places)
-    named = {file.resolve(): file for files in found for file in files}
-    return [file for file in named.values() if not _is_summary(file)]
-
-
-def _is_summary(file: Path) -> bool:
-    """What `fleet --json` wrote earlier may lie among the ranks' files."""
-    if not file.is_file():
-        return False  # a pipe can be read only once
-    with suppress(OSError), file.open("rb") as content:
-        return content.read(16).startswith(b'{\n "fleet":')
-    return False
-
-
-def judge_fleet(files: Sequence[Path], expected: int | None, slow: float = DEFAULT_SLOW) -> Fleet:
+def judge_fleet(
+    files: Sequence[Path],
+    expected: int | None,
+    slow: float = DEFAULT_SLOW,
+    baseline: Path | None = None,
+) -> Fleet:
     digests, earlier = _of_the_newest_job(_digests(files))
     expected = expected or max((one.place.ranks or 0 for one in digests if one.place), default=0)
     if not 0 < expected <= MAX_RANKS:
@@ -77,13 +67,17 @@ def judge_fleet(files: Sequence[Path], expected: int | None, slow: float = DEFAU
     if passed_over := len(earlier) - len(stale):
         notes.append(f"passed over {passed_over:,} of the files, which are of earlier jobs")
     _mark_untested_gpus(digests)
-    notes += _judge_by_model(digests, slow)
+    notes += _judge_by_model(digests, slow, bool(baseline))
+    if baseline:
+        notes += _judge_by_baseline(digests, baseline, slow)
     notes += _oddities(digests, expected)
     members = [one.member for one in digests] + stale
     absent = sorted(set(range(expected)) - {member.rank for member in members})
     members += [Member(rank, State.MISSING, "it wrote no file") for rank in absent]
     members.sort(key=lambda member: (member.rank is None, member.rank or 0))
-    return Fleet(expected, members, _differing_versions(digests), notes)
+    versions = _differing_versions(digests)
+    held_against = str(baseline) if baseline else None
+    return Fleet(expected, members, versions, notes, held_against, len(earlier))
 
 
 def _digests(files: Sequence[Path]) -> list[Digest]:
@@ -133,7 +127,10 @@ def _mark_untested_gpus(digests: Sequence[Digest]) -> None:
     """A rank may pass on another's GPU; or on the processor, if its own GPU has vanished."""
     has_gpus = any(is_gpu(one.backend) for one in digests)
     ranks = Counter(one.member.rank for one in digests)
-    gpus = Counter((one.member.host, one.bus_id) for one in digests)
+    uuids = Counter((one.member.host, one.uuid) for one in digests)
+    buses = Counter((one.member.host, one.bus_id) for one in digests)
+    # Slices of one GPU share its bus id, so that counts only where a file has no UUID.
+    unsure = {(one.member.host, one.bus_id) for one in digests if one.bus_id and not one.uuid}
     for one in digests:
         if one.member.state is not State.PASS:
             continue
@@ -141,28 +138,87 @@ def _mark_untested_gpus(digests: Sequence[Digest]) -> None:
             reason = "several files are of this rank; give each run a folder of its own"
         elif has_gpus and is_on_cpu(one.backend):
             reason = "it ran on the cpu backend, and other ranks on a GPU"
-        elif one.place and one.bus_id and gpus[one.member.host, one.bus_id] > 1:
+        elif one.place and one.uuid and uuids[one.member.host, one.uuid] > 1:
+            reason = f"it shared the GPU {one.uuid} with another rank"
+        elif one.place and (bus := (one.member.host, one.bus_id)) in unsure and buses[bus] > 1:
             reason = f"it shared the GPU at {one.bus_id} with another rank"
         else:
             continue
         one.mark(State.FAILED, reason)
 
 
-def _judge_by_model(digests: Sequence[Digest], slow: float) -> list[str]:
+def _by_model(digests: Iterable[Digest]) -> dict[str, list[Digest]]:
     models: dict[str, list[Digest]] = {}
     for one in digests:
-        if one.member.state is State.PASS:
-            models.setdefault(one.member.model, []).append(one)
+        models.setdefault(one.member.model, []).append(one)
+    return models
+
+
+def _judge_by_model(digests: Sequence[Digest], slow: float, has_baseline: bool) -> list[str]:
     notes = []
-    for model, alike in models.items():
+    for model, alike in _by_model(one for one in digests if one.member.state is State.PASS).items():
         timed = [one for one in alike if one.times]
         if len(timed) > 1:
             notes += _use_like_times(timed)
             notes += mark_slow(timed, slow)
-        elif timed:
+        elif timed and not has_baseline:
             notes.append(f"only one rank has times on {model}, so its speed was not judged")
         mark_incomplete(alike)
     return notes
+
+
+def _judge_by_baseline(digests: Sequence[Digest], place: Path, slow: float) -> list[str]:
+    """Refuses a baseline that says nothing about these ranks, since they would all pass."""
+    earlier = _read_baseline(place, digests)
+    unreadable = (one.member.reason for one in earlier if one.started is None)
+    notes = [f"left out of the baseline: {reason}" for reason in unreadable]
+    models = _by_model(earlier)
+    sound = [one for one in digests if one.member.state in (State.PASS, State.SLOW)]
+    judged = False
+    for model, alike in _by_model(sound).items():
+        if model not in models:
+            notes.append(f"the baseline has no run on {model}, so it judged none of those ranks")
+            continue
+        timed, timed_then = ([one for one in side if one.times] for side in (alike, models[model]))
+        if timed and timed_then:
+            notes += _use_like_times(timed + timed_then)
+            notes += mark_slower(timed, timed_then, slow)
+        elif timed:
+            notes.append(f"the baseline has no times on {model}")
+        shares_cases = mark_lost(alike, models[model])
+        has_verdict = (
+            one.member.baseline_time or one.member.state is State.FAILED for one in timed
+        )
+        judged |= any(has_verdict) if timed else shares_cases
+        notes += _changed_versions(alike, models[model])
+    if sound and not judged:
+        wanted = "timed" if any(one.times for one in sound) else "passed"
+        raise InputError(
+            f"--baseline {place}: {wanted} none of these ranks' cases on "
+            f"{' or '.join(_by_model(sound))}"
+        )
+    return list(dict.fromkeys(notes))
+
+
+def _read_baseline(place: Path, digests: Sequence[Digest]) -> list[Digest]:
+    files = files_at(place)
+    own = {Path(one.member.file).resolve() for one in digests}
+    if both := [file for file in files if file.resolve() in own]:
+        raise InputError(f"--baseline {place}: {both[0]} is also among the ranks' files")
+    earlier = _digests(files)
+    if all(one.started is None for one in earlier):
+        raise InputError(f"--baseline {earlier[0].member.reason}")
+    return earlier
+
+
+def _changed_versions(alike: Sequence[Digest], earlier: Sequence[Digest]) -> Iterator[str]:
+    for key in VERSIONS:
+        now, then = (
+            ", ".join(sorted({one.versions[key] for one in side if key in one.versions}))
+            for side in (alike, earlier)
+        )
+        if now and then and now != then:
+            yield f"{key} is {now}, and was {then} in the baseline"
 
 
 def _use_like_times(alike: Sequence[Digest]) -> list[str]:

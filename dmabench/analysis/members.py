@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from dmabench.analysis.facts import host_of
 from dmabench.analysis.noise import Noise, makes_many_calls, undisturbed
 from dmabench.analysis.submission import submission_of, with_submission_included
 from dmabench.errors import InputError
@@ -23,7 +24,7 @@ from dmabench.results.entries import Entry
 from dmabench.results.files import Document, read_document
 from dmabench.results.size_limit import TooLargeError
 
-VERSIONS = ("backend", "driver", "system", "runtime", "dmabench")  # fields of Environment
+VERSIONS = ("backend", "driver", "system", "vbios", "runtime", "dmabench")  # fields of Environment
 _NEEDED_FACTS = {"launcher", "started", "device_index"}  # to tell whose file it is, and of what job
 
 _EntryFacts = tuple[str, str, int, Verdict, str | None, bool, str | None, Submission | None]
@@ -56,6 +57,7 @@ class Member:
     # Both are against the healthy devices of its model.
     relative_time: float | None = None  # on its worst path
     worst_case_time: float | None = None
+    baseline_time: float | None = None  # on its worst case, against those of the baseline
 
 
 class CaseId(NamedTuple):
@@ -65,6 +67,11 @@ class CaseId(NamedTuple):
     path: str  # with its parameters
     occurrence: int  # among the cases with those names
     bytes: int
+
+    @property
+    def name(self) -> tuple[str, str, int]:
+        """The case less its payload, which a skipped one may not say."""
+        return self.pattern, self.path, self.occurrence
 
 
 class Outcome(NamedTuple):
@@ -106,6 +113,7 @@ class Digest:
     started: float | None = None  # in seconds since 1970; 0 if it does not say, None if unreadable
     backend: str | None = None
     bus_id: str = ""
+    uuid: str = ""
     is_soak: bool = False
     fuzz_seed: int | None = None
     warnings: Sequence[str] = ()
@@ -147,11 +155,12 @@ def digest_of(file: Path) -> Digest:
     timed = tuple(place for place, entry in enumerate(entries) if entry.seconds and entry.is_timed)
     times, included_times = _times([entries[place] for place in timed])
     return Digest(
-        replace(member, rank=place.rank, host=place.host) if place else member,
+        replace(member, rank=place.rank if place else member.rank, host=host_of(facts) or ""),
         place,
         started.timestamp() if started else 0,
         backend=facts.backend,
         bus_id=facts.bus_id or "",
+        uuid=facts.uuid or "",
         is_soak=is_soak,
         fuzz_seed=None if is_soak else facts.seed,
         warnings=document.soak.warnings if document.soak else (),

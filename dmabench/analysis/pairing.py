@@ -4,41 +4,38 @@ import re
 import subprocess
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from dmabench.analysis.folders import Labelled, Pair, paired, runs_at
 from dmabench.errors import InputError
 from dmabench.results import Report
 from dmabench.results.files import read_report
-from dmabench.results.history import COPY_CALL, SUITE_PATTERNS, StoredRun, read_history
+from dmabench.results.history import COPY_CALL, SUITE_PATTERNS, StoredRun, is_history, read_history
 
 _GIT_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """A report, and the name under which it is shown."""
-
-    label: str
-    report: Report
-
-
 def pairs_named(
     first: str, second: str, folder: Path, backends: Collection[str] = ()
-) -> list[tuple[Labelled, Labelled]]:
+) -> list[Pair]:
     """A word in `backends` is never taken for a git branch, even if `folder` has no run of it."""
-    files = [_file(word) for word in (first, second)]
-    if files[0] and files[1]:
-        return [(files[0], files[1])]
+    ours, theirs = (_runs_named(word, folder, backends) for word in (first, second))
+    if ours and theirs:
+        if not ours[0].in_folder and not theirs[0].in_folder:
+            return [(ours[0], theirs[0])]
+        return paired(ours, theirs, whole=bool(theirs[0].in_folder))
     history = read_history(folder)
-    if file := files[0] or files[1]:
-        stored = _beside(
-            file.report, _matching(second if files[0] else first, history, folder, backends)
-        )
-        return [(file, stored) if files[0] else (stored, file)]
-    candidates = (_matching(word, history, folder, backends) for word in (first, second))
-    pairs = [(a, b) for a, b in product(*candidates) if _can_pair(a, b)]
+    if runs := ours or theirs:
+        timed = max(runs, key=lambda run: run.report.timed and not run.report.soak)
+        candidates = _matching(second if ours else first, history, folder, backends)
+        stored = _beside(timed.report, candidates)
+        if not timed.in_folder:
+            return [(timed, stored) if ours else (stored, timed)]
+        return paired(runs, [stored], whole=False) if ours else paired([stored], runs, whole=True)
+    sides = (_matching(word, history, folder, backends) for word in (first, second))
+    pairs = [(a, b) for a, b in product(*sides) if _can_pair(a, b)]
     if not pairs:
         raise InputError(f"{first} and {second} do not name two different runs in {folder}")
     # What the words leave open is kept alike; of each machine and backend, the newest is taken.
@@ -54,10 +51,42 @@ def pairs_named(
     ]
 
 
-def _file(word: str) -> Labelled | None:
-    file = Path(word)
-    is_file = word.lower().endswith(".json") or (file.exists() and not file.is_dir())
-    return Labelled(word, read_report(file)) if is_file else None
+def _runs_named(word: str, folder: Path, backends: Collection[str]) -> list[Labelled]:
+    """Those of a file or a folder; none, if the word is to be looked up in asv's results."""
+    place = Path(word)
+    if not word or not place.is_dir():
+        is_file = word.lower().endswith(".json") or (bool(word) and place.exists())
+        if not is_file and _is_path(word):
+            raise InputError(f"{word}: there is no such file or folder")
+        return [Labelled(word, read_report(place))] if is_file else []
+    if not _is_path(word) and _is_stored_name(word, folder, backends):
+        return []
+    if is_history(place):
+        raise InputError(f"{word}: is asv's results; give it as --results, and name runs in it")
+    return runs_at(place)
+
+
+def _is_path(word: str) -> bool:
+    """Whether it is spelt as no backend, machine or commit can be."""
+    return word.startswith(("/", "./", "../")) or word.endswith("/") or word in (".", "..")
+
+
+def _is_stored_name(word: str, folder: Path, backends: Collection[str]) -> bool:
+    try:
+        history = read_history(folder)
+    except InputError:
+        if is_history(folder):
+            raise
+        history = []  # results/ is also a likely name for folders of result files
+
+    def is_known(part: str) -> bool:
+        if part in backends or any(part in (run.backend, run.machine) for run in history):
+            return True
+        commit = _commit(part, folder) if history else None
+        # A date such as 20260131 has only the digits of a commit; git knows a branch for sure.
+        return bool(commit and (commit != part or any(r.commit.startswith(part) for r in history)))
+
+    return all(map(is_known, word.split(",")))
 
 
 def _beside(report: Report, runs: Sequence[StoredRun]) -> Labelled:
@@ -91,8 +120,11 @@ def _likeness(pair: tuple[StoredRun, StoredRun]) -> tuple[bool, ...]:
 def _matching(
     word: str, history: Sequence[StoredRun], folder: Path, backends: Collection[str]
 ) -> list[StoredRun]:
+    hint = f"; for the folder, write ./{word}" if word and Path(word).is_dir() else ""
     if not history:
-        raise InputError(f"{word}: is no file, and {folder} holds no asv results; see --results")
+        raise InputError(
+            f"{word}: is no file, and {folder} holds no asv results; see --results{hint}"
+        )
     runs = list(history)
     for part in word.split(","):
         if part in backends or any(run.backend == part for run in history):
@@ -110,7 +142,9 @@ def _matching(
         )
         known = [", ".join(dict.fromkeys(column)) for column in columns] or ["(none)"] * 3
         holds = "backends {}; machines {}; commits {}".format(*known)
-        raise InputError(f"{word}: is no file, and names nothing in {folder}, which has {holds}")
+        raise InputError(
+            f"{word}: is no file, and names nothing in {folder}, which has {holds}{hint}"
+        )
     return runs
 
 

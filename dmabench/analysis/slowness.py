@@ -28,13 +28,15 @@ _HEALTHY_SHARE, _ONE_IS_ENOUGH, _ONE_STEADY_IS_ENOUGH = 0.02, 8, 50
 
 
 @dataclass(frozen=True)
-class _Standard:
+class Standard:
     """What the healthy devices of one model reach on one case."""
 
     outcome: Outcome
     seconds: float
     limit: float  # times that
     host_memory: bool
+    healthy: Sequence[float]  # the seconds of each of them, quickest first
+    noise: float  # the usual one, as a share
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class _Standing:
     worst: tuple[float, Outcome]
 
 
-def mark_slow(alike: Sequence[Digest], threshold: float) -> list[str]:
-    """Marks the slow among ranks of one model that have times. Returns notes."""
+def standards_of(alike: Sequence[Digest], threshold: float) -> dict[CaseId, Standard]:
+    """The healthy time of each case, among ranks of one model that have times."""
     columns: dict[CaseId, list[Time]] = {}
     outcomes: dict[CaseId, Outcome] = {}
     for one in alike:
@@ -61,18 +63,22 @@ def mark_slow(alike: Sequence[Digest], threshold: float) -> list[str]:
     sigmas = -statistics.NormalDist().inv_cdf(_FALSE_ALARMS / comparisons)
     on_cpu = is_on_cpu(alike[0].backend)
     lone_leader = len(alike) <= _ONE_STEADY_IS_ENOUGH and _one_leads_often(alike, columns)
-    standards = {
+    return {
         case: _standard(outcomes[case], times, on_cpu, lone_leader, sigmas, threshold)
         for case, times in columns.items()
     }
 
+
+def mark_slow(alike: Sequence[Digest], threshold: float) -> list[str]:
+    """Marks the slow among ranks of one model that have times. Returns notes."""
+    standards = standards_of(alike, threshold)
     paths: dict[str, list[_Standing]] = {}
     for number, one in enumerate(alike):
         for path, standing in _judge_cases(number, one, standards).items():
             paths.setdefault(path, []).append(standing)
     for path, standings in paths.items():
         _judge_path(path, standings, alike, threshold)
-    return list(_too_quick(columns, standards))
+    return list(_too_quick(standards))
 
 
 def _one_leads_often(alike: Sequence[Digest], columns: dict[CaseId, list[Time]]) -> bool:
@@ -96,7 +102,7 @@ def _standard(
     lone_leader: bool,
     sigmas: float,
     threshold: float,
-) -> _Standard:
+) -> Standard:
     host_memory = direction(outcome) != ON_THE_DEVICE
     least = _ON_THE_DEVICE
     if host_memory or on_cpu or times[0].many_calls:
@@ -112,7 +118,7 @@ def _standard(
     healthy = _quickest_group(seconds, fewest, min(least, _WIDEST_GROUP))
     scatter = sigmas * spread(healthy) if len(healthy) >= _FEWEST_FOR_SCATTER else 0
     limit = max(1 + threshold, least, min(math.exp(scatter), _MOST))
-    return _Standard(outcome, statistics.median_low(healthy), limit, host_memory)
+    return Standard(outcome, statistics.median_low(healthy), limit, host_memory, healthy, noise)
 
 
 def _quickest_group(seconds: Sequence[float], fewest: int, width: float) -> Sequence[float]:
@@ -125,10 +131,10 @@ def _quickest_group(seconds: Sequence[float], fewest: int, width: float) -> Sequ
 
 
 def _judge_cases(
-    number: int, one: Digest, standards: dict[CaseId, _Standard]
+    number: int, one: Digest, standards: dict[CaseId, Standard]
 ) -> dict[str, _Standing]:
     """Marks the rank if any one case is slow, and sums up each of its paths."""
-    paths: dict[str, list[tuple[float, float, _Standard]]] = {}
+    paths: dict[str, list[tuple[float, float, Standard]]] = {}
     slow = []
     for outcome, time in one.timed():
         standard = standards[outcome.case]
@@ -187,11 +193,9 @@ def _judge_path(
             )
 
 
-def _too_quick(
-    columns: dict[CaseId, list[Time]], standards: dict[CaseId, _Standard]
-) -> Iterator[str]:
-    for case, standard in standards.items():
-        if (lead := standard.seconds / min(columns[case]).seconds) > max(standard.limit, _MOST):
+def _too_quick(standards: dict[CaseId, Standard]) -> Iterator[str]:
+    for standard in standards.values():
+        if (lead := standard.seconds / standard.healthy[0]) > max(standard.limit, _MOST):
             yield (
                 f"{case_name(standard.outcome)} ran {lead:.2f} times as fast somewhere, "
                 "but on too few devices to count as the healthy time"

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from dmabench.cli import options as opt
-from dmabench.cli.outputs import claim_outputs, write_file
+from dmabench.cli.outputs import claim_outputs, write_files
 from dmabench.errors import InputError
 from dmabench.reporting.page.document import page_html, sections_of
 from dmabench.reporting.page.inputs import DEFAULT_HISTORY, find_sources, read_inputs
+from dmabench.reporting.spreadsheet import results_csv
 from dmabench.reporting.terminal import plain
 
 
@@ -17,15 +18,15 @@ def report(
     places: Annotated[
         list[Path],
         typer.Argument(
-            metavar="RESULT...", help="Result files, a folder of ranks' files, or asv's results."
+            metavar="RESULT...", help="Result files, folders of them, or asv's results."
         ),
     ],
     output: Annotated[
-        str,
+        str | None,
         typer.Option(
             "--output", "-o", metavar="FILE", help="The page to write; - is standard output."
         ),
-    ],
+    ] = None,
     results: Annotated[
         Path | None,
         typer.Option(
@@ -35,19 +36,34 @@ def report(
         ),
     ] = None,
     expect: opt.Expect = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PLACE",
+            help="An earlier result file or folder. Ranks are held against it as by fleet, and "
+            "other runs as by compare.",
+        ),
+    ] = None,
+    csv: opt.Csv = None,
 ) -> None:
-    """Draw results as one HTML page.
+    """Draw results as one HTML page, or list them as CSV.
 
-    The page needs no network. Exits 0 once it is written, whatever the results say.
+    Files of several dates are drawn as a trend, and two files are compared. The page needs no
+    network. Exits 0 once it is written, whatever the results say.
     """
-    sources = find_sources(places, results, expect)
-    console = claim_outputs({"-o": output}, [*places, *sources.files()])
+    if not output and not csv:
+        raise InputError("give -o FILE for the page, or --csv FILE, or both")
+    sources = find_sources(places, results, expect, baseline)
+    console = claim_outputs({"-o": output, "--csv": csv}, [*places, *sources.files()])
     try:
-        sections = sections_of(read_inputs(sources, expect))
+        sections = sections_of(read_inputs(sources, expect)) if output else []
     except (ArithmeticError, RecursionError) as error:
         raise InputError(
             f"a result holds a number too large or too small to draw: {error}"
         ) from None
-    write_file(output, page_html(sections))
-    if output != "-":
+    table = results_csv(sources.reports()) if csv else b""
+    write_files((output, lambda: page_html(sections)), (csv, lambda: table))
+    if output and output != "-":
         console.print(plain(f"wrote {output}: {', '.join(one.title for one in sections)}"))
+    if csv and csv != "-":
+        console.print(plain(f"wrote {csv}"))

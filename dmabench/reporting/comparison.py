@@ -12,12 +12,14 @@ from dmabench.analysis.comparison import CasePair, Change, Comparison
 from dmabench.analysis.noise import has_rounds
 from dmabench.backends import is_on_cpu
 from dmabench.reporting.speed import rate_text, rough, share_text
+from dmabench.reporting.spreadsheet import Cell, csv_bytes, gbps
 from dmabench.reporting.submission import key_for, marked, submission_text
 from dmabench.reporting.terminal import MAX_LISTED_CASES, plain, print_table
 from dmabench.results import Result, Verdict
 from dmabench.units import counted, time_text
 
 _COARSE = 0.2
+_MAX_IN_FULL = 8
 _VERDICT_HEADINGS = ("pattern", "path", "A", "B")
 _SPEED_HEADINGS = (">A GB/s", ">B GB/s", ">time B/A", ">A of ceiling", ">B of ceiling")
 
@@ -160,6 +162,31 @@ def print_comparison(console: Console, titled: Titled) -> None:
     )
 
 
+def print_folders(console: Console, found: Sequence[Titled]) -> None:
+    """The comparisons that went wrong in full, then a line for each, and the sum of them all."""
+    troubled = [one for one in found if one.comparison.regressions or one.comparison.refused]
+    for one in troubled[:_MAX_IN_FULL]:
+        print_comparison(console, one)
+        console.print()
+    listed = found if len(found) <= MAX_LISTED_CASES else troubled[:MAX_LISTED_CASES]
+    if listed:
+        print_table(console, ("A", "B", ">time B/A", "differs", "outcome"), map(_pair_row, listed))
+    regressions = sum(len(one.comparison.regressions) for one in found)
+    outcome = f"{counted(len(found), 'comparison')}: {counted(regressions, 'regression')}"
+    console.print(plain(f"\n{outcome}", "bold red" if troubled else "bold"))
+
+
+def _pair_row(titled: Titled) -> list[str]:
+    comparison = titled.comparison
+    ratios = [case.ratio for case in comparison.cases if case.ratio]
+    names = dict.fromkeys(one.name.partition(".")[0] for one in comparison.differences())
+    outcome = conclusions(comparison)[-1]
+    if ratios and not comparison.gates_speed:
+        outcome += "; only verdicts count"
+    mean = f"{statistics.geometric_mean(ratios):.3f}" if ratios else ""
+    return [titled.a_label, titled.b_label, mean, ", ".join(names), outcome]
+
+
 def markdown(titled: Titled) -> str:
     comparison = titled.comparison
     *notes, outcome = conclusions(comparison)
@@ -210,6 +237,26 @@ def document(titled: Titled) -> dict[str, Any]:
         "differences": {key: values for key, *values in comparison.differences()},
         "cases": [vars(case) | {"a": side(case.a), "b": side(case.b)} for case in comparison.cases],
     }
+
+
+def as_csv(found: Sequence[Titled]) -> bytes:
+    """A row for each case of each comparison."""
+
+    def side(result: Result | None) -> tuple[Cell, ...]:
+        seconds = result.timing.seconds if result and result.timing else None
+        return _verdict(result), seconds, gbps(result)
+
+    sides = [f"{side}_{name}" for side in "ab" for name in ("verdict", "seconds", "gbps")]
+    judgement = ("ratio", "uncertainty", "change", "regressed", "ungated")
+    rows = (
+        (
+            *(one.a_label, one.b_label, case.pattern, case.path, *side(case.a), *side(case.b)),
+            *(getattr(case, name) for name in judgement),
+        )
+        for one in found
+        for case in one.comparison.cases
+    )
+    return csv_bytes(("a", "b", "pattern", "path", *sides, *judgement), rows)
 
 
 def as_results(comparison: Comparison) -> Iterator[Result]:

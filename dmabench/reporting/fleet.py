@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import astuple, fields
 from itertools import groupby
 
 from rich.console import Console
 
 from dmabench.analysis.fleet import Fleet
 from dmabench.analysis.members import Member, State
+from dmabench.reporting.spreadsheet import csv_bytes
 from dmabench.reporting.terminal import MAX_LISTED_CASES, plain, print_table
 from dmabench.results import Result, Verdict
 from dmabench.units import counted
 
 _MAX_NOTES = 20
-TIME_HEADINGS = (">path / healthy", ">case / healthy")
 
 
 def ranks_text(ranks: Iterable[int | None]) -> str:
@@ -29,7 +30,8 @@ def ranks_text(ranks: Iterable[int | None]) -> str:
 def outcome(fleet: Fleet) -> str:
     counts = Counter(member.state for member in fleet.members)
     parts = [f"{counts[state]:,} {state}" for state in reversed(State) if counts[state]]
-    return f"{counted(fleet.expected, 'rank')} expected: {', '.join(parts)}"
+    held = f", against the baseline {fleet.baseline}" if fleet.baseline else ""
+    return f"{counted(fleet.expected, 'rank')} expected{held}: {', '.join(parts)}"
 
 
 def remarks(fleet: Fleet) -> list[str]:
@@ -46,9 +48,17 @@ def in_trouble(fleet: Fleet) -> list[Member]:
     return [one for one in fleet.members if one.state is not State.PASS and one.file]
 
 
-def time_cells(member: Member) -> list[str]:
+def time_headings(fleet: Fleet) -> list[str]:
+    headings = [">path / healthy", ">case / healthy"]
+    return [*headings, ">case / baseline"] if fleet.baseline else headings
+
+
+def time_cells(fleet: Fleet, member: Member) -> list[str]:
     """Its worst path's time and its worst case's, against the healthy devices of its model."""
-    return [f"{one:.2f}" if one else "" for one in (member.relative_time, member.worst_case_time)]
+    ratios = [member.relative_time, member.worst_case_time]
+    if fleet.baseline:
+        ratios.append(member.baseline_time)
+    return [f"{one:.2f}" if one else "" for one in ratios]
 
 
 def print_fleet(console: Console, fleet: Fleet) -> None:
@@ -57,8 +67,8 @@ def print_fleet(console: Console, fleet: Fleet) -> None:
     if len(listed) > MAX_LISTED_CASES:
         listed = in_trouble(fleet)
     if listed:
-        headings = (">rank", "host", "device", "state", *TIME_HEADINGS, "why")
-        print_table(console, headings, map(_row, listed[:MAX_LISTED_CASES]))
+        headings = (">rank", "host", "device", "state", *time_headings(fleet), "why")
+        print_table(console, headings, (_row(fleet, one) for one in listed[:MAX_LISTED_CASES]))
         console.print()
     lines = remarks(fleet)
     for line in lines[:_MAX_NOTES]:
@@ -69,19 +79,23 @@ def print_fleet(console: Console, fleet: Fleet) -> None:
         ranks = [member.rank for member in fleet.members if member.state is state]
         if ranks and state is not State.PASS:
             console.print(f"{state}: rank {ranks_text(ranks)}", style="red")
-    console.print(outcome(fleet), style="bold")
+    console.print(plain(outcome(fleet), "bold"))
 
 
-def _row(member: Member) -> list[str]:
+def _row(fleet: Fleet, member: Member) -> list[str]:
     device = member.model if member.device is None else f"{member.device}: {member.model}"
     return [
         ranks_text([member.rank]),
         member.host,
         device,
         member.state,
-        *time_cells(member),
+        *time_cells(fleet, member),
         member.reason,
     ]
+
+
+def as_csv(fleet: Fleet) -> bytes:
+    return csv_bytes([one.name for one in fields(Member)], map(astuple, fleet.members))
 
 
 def as_results(fleet: Fleet) -> Iterator[Result]:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from dmabench.analysis.facts import host_of
 from dmabench.reporting.terminal import plain
 from dmabench.results import Environment, Report, Result
 from dmabench.results.case import variant_name
@@ -65,7 +66,7 @@ def _rows(file: str, report: Report) -> Iterator[Sequence[Cell]]:
 def _fact_cells(facts: Environment) -> Sequence[Cell]:
     place = facts.launcher
     return (
-        *(facts.started, facts.host or (place and place.host), place and place.rank),
+        *(facts.started, host_of(facts), place.rank if place else None),
         *(facts.backend, facts.device, facts.device_index, facts.uuid),
         *(facts.driver, facts.system, facts.commit),
     )

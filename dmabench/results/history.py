@@ -86,6 +86,10 @@ class _Row(msgspec.Struct):
     samples: list[list[float] | None] | None = None
 
 
+def is_history(folder: Path) -> bool:
+    return folder.is_dir() and any(folder.glob("*/machine.json"))
+
+
 def read_history(folder: Path) -> list[StoredRun]:
     """Oldest commit first. A backend that a run skipped is there too, with nothing but skips."""
     files = sorted(file for file in folder.glob("*/*.json") if file.name != "machine.json")

@@ -32,7 +32,7 @@ def scattered(ranks, seed=0, shape="lognormal", by_rank=False, names=NAMES):
     return fleet
 
 
-def slow_ranks(fleet, threshold=0.1, many_calls=False):
+def digests_of(fleet, many_calls=False, ranks_on_a_host=1):
     """With no files between, so that a test can afford many large fleets."""
     cases = (
         Outcome(CaseId(name, "fused", 0, 1), True, None, True, name in ON_HOST, None)
@@ -44,7 +44,13 @@ def slow_ranks(fleet, threshold=0.1, many_calls=False):
             (seconds, 0.18 if many_calls or name in ON_HOST else 0.01, many_calls)
             for name, seconds in own.items()
         ]
-        digests.append(Digest(Member(rank, State.PASS), outcomes=outcomes, times=times))
+        member = Member(rank, State.PASS, host=f"node{rank // ranks_on_a_host}")
+        digests.append(Digest(member, outcomes=outcomes, times=times))
+    return digests
+
+
+def slow_ranks(fleet, threshold=0.1, many_calls=False):
+    digests = digests_of(fleet, many_calls)
     mark_slow(digests, threshold)
     return [one.member.rank for one in digests if one.member.state is State.SLOW]
 

@@ -8,7 +8,8 @@ from fleets import write_rank
 from host_hip import environment
 from support import COMMAND, dmabench, document_of, entry, require_backend
 
-from dmabench.analysis.fleet import judge_fleet, result_files
+from dmabench.analysis.fleet import judge_fleet
+from dmabench.analysis.folders import result_files
 from dmabench.ranks import own_rank
 from dmabench.reporting.fleet import ranks_text, remarks
 
@@ -42,6 +43,20 @@ def test_two_ranks_on_one_gpu_and_two_files_of_one_rank_fail(tmp_path):
         write_rank(tmp_path, rank, bus_id="0000:01:00.0" if rank < 3 else "0000:02:00.0")
     write_rank(tmp_path, 3, name="again")
     assert states(tmp_path, 4) == ["failed", "failed", "pass", "failed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("uuids", "expected"),
+    [
+        (("MIG-a", "MIG-b"), "pass"),
+        (("MIG-a", "MIG-a"), "failed"),
+        (("MIG-a", None), "failed"),
+    ],
+)
+def test_slices_of_one_gpu_are_told_apart_by_uuid(tmp_path, uuids, expected):
+    for rank, uuid in enumerate(uuids):
+        write_rank(tmp_path, rank, bus_id="0000:01:00.0", uuid=uuid)
+    assert states(tmp_path, 2) == [expected] * 2
 
 
 def test_a_rank_that_fell_back_to_the_cpu_fails_and_an_old_file_is_no_pass(tmp_path):

@@ -72,3 +72,27 @@ def test_a_cut_off_file_in_the_history_is_refused(folder):
     (folder / "one/cccccccc.json").write_text('{"version": 2, "comm')
     with pytest.raises(InputError, match=r"cccccccc\.json: is cut off"):
         pairs_named("cuda", "hip", folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_stored"), [("cuda", True), ("one", True), ("aaaa", True), ("20260131", False)]
+)
+def test_a_stored_name_wins_over_a_folder_unless_it_is_spelt_as_one(
+    folder, tmp_path_factory, monkeypatch, name, is_stored
+):
+    monkeypatch.chdir(here := tmp_path_factory.mktemp("here"))
+    (here / name).mkdir()
+    result_file(here / name / "old.json", [entry()])
+    new = result_file(here / "new.json", [entry()])
+    assert labels(folder, f"./{name}", new) == [(f"{name}/old.json", str(new))]
+    assert (" at " in labels(folder, name, new)[0][0]) == is_stored
+
+
+def test_a_backend_with_no_stored_run_is_still_no_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("cuda", "monday"):
+        (tmp_path / name).mkdir()
+        result_file(tmp_path / name / "run.json", [entry()])
+    assert labels(tmp_path, "monday", "./cuda") == [("monday/run.json", "cuda/run.json")]
+    with pytest.raises(InputError, match=r"write \./cuda"):
+        pairs_named("monday", "cuda", tmp_path / "results", ["cuda"])

@@ -5,7 +5,8 @@ import pytest
 from fleets import NAMES, ON_HOST, SHAPES, entries_of, scattered, slow_ranks, write_rank
 from support import dmabench, entry, pattern, results_of
 
-from dmabench.analysis.fleet import judge_fleet, result_files
+from dmabench.analysis.fleet import judge_fleet
+from dmabench.analysis.folders import result_files
 from dmabench.reporting.page.blocks import Table
 from dmabench.reporting.page.fleet import fleet as fleet_section
 from dmabench.reporting.page.inputs import find_sources, read_inputs

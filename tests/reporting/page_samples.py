@@ -79,6 +79,26 @@ def soak_record(moments=10, cause="thermal", failed=True):
     return SoakRecord(4 * moments, 4, 2, (0, 1), *notes, failure if failed else None, timeline)
 
 
+def write_dates(folder, gpus=1, launched=False):
+    """Five weeks. A new kernel changes nothing; then a new driver halves the link's speed."""
+    for week in range(5):
+        for gpu in range(gpus):
+            upload = 0.04 if week >= 3 else 0.02
+            results = [timed("upload", "fused", upload, upload), timed("rows", "fused", 0.002)]
+            write(
+                folder / f"{4 - week}-{gpu}.json",
+                results,
+                started=f"2026-03-{2 + 7 * week:02}T02:0{gpu}:00+00:00",
+                driver="580.65" if week >= 3 else "570.86",
+                system="Linux 6.8" if week else "Linux 6.5",
+                host="node",
+                uuid=f"GPU-{gpu}",
+                device_index=gpu,
+                launcher=asdict(Rank("node", gpu, gpus, gpu, str(week))) if launched else None,
+            )
+    return folder
+
+
 def write_rank(folder, rank, ranks, results, host="node", **facts):
     launcher = asdict(Rank(f"{host}{rank // 8}", rank, ranks, rank % 8, None))
     return write(folder / f"rank-{rank}.json", results, launcher=launcher, **facts)

@@ -5,7 +5,7 @@ import io
 import json
 
 import pytest
-from support import dmabench
+from support import ROOT, dmabench, entry, result_file
 
 from dmabench.reporting.spreadsheet import csv_bytes
 
@@ -38,3 +38,31 @@ def test_bench_writes_the_figures_of_its_result_file(tmp_path):
     (result,) = json.loads((tmp_path / "run.json").read_text())["results"]
     assert (row["pattern"], row["verdict"], row["backend"]) == ("'-a", "pass", "cpu")
     assert float(row["gbps"]) == pytest.approx(64 / result["seconds"] / 1e9)
+
+
+def test_report_joins_stored_files_and_shows_a_rank_that_left_none_whole(tmp_path):
+    stored = ROOT / "tests/stored/format-1/bench.json"
+    launcher = {"host": "=node", "rank": 0, "ranks": 2, "local_rank": 0, "job": None}
+    result_file(tmp_path / "0.json", [entry(seconds=0.5, params={"a": "1"})], launcher=launcher)
+    (tmp_path / "1.json").write_text('{"sche')
+    *old, first, second = rows_of(dmabench("report", stored, tmp_path, "--csv=-", cwd=ROOT).stdout)
+    assert [row["pattern"] for row in old] == [
+        one["pattern"] for one in json.loads(stored.read_text())["results"]
+    ]
+    assert (first["host"], first["params"], first["gbps"]) == ("'=node", "a=1", "2.0")
+    assert (second["verdict"], second["interrupted"]) == ("", "true")
+    assert "is cut off" in second["reason"]
+
+
+def test_compare_and_fleet_write_their_judgements(tmp_path):
+    for rank, seconds in enumerate((1, 2)):
+        result_file(tmp_path / f"{rank}.json", [entry("@a", seconds=seconds)])
+    (row,) = rows_of(dmabench("compare", "0.json", "1.json", "--csv=-", cwd=tmp_path).stdout)
+    assert [row[key] for key in ("pattern", "b_gbps", "ratio", "regressed")] == [
+        "'@a",
+        "0.5",
+        "2.0",
+        "true",
+    ]
+    rows = rows_of(dmabench("fleet", tmp_path, "--expect=3", "--csv=-").stdout)
+    assert [row["state"] for row in rows] == ["pass", "slow", "missing"]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from page_samples import soak_record, timed, write, write_history, write_rank, wrong
+from page_samples import soak_record, timed, write, write_dates, write_history, write_rank, wrong
 from support import ROOT
 
 from dmabench.analysis.fleet import Fleet, Member, State
@@ -71,13 +71,16 @@ def point_at(tab, selector, offset="box.width / 2, box.height / 2"):
 def test_dots_lie_where_the_axis_says(tab, show, tmp_path):
     show(write(tmp_path / "run.json", BENCH))
 
-    def read_off(section, low, high):
-        ticks = f'#{section} [aria-label="x-axis tick label"] text'
+    def read_off(chart, low, high):
+        ticks = f'#{chart} [aria-label="x-axis tick label"] text'
         place = dict(zip(each(tab, ticks), places_of(tab, ticks), strict=True))
-        dots = places_of(tab, f"#{section} [aria-label=dot] > *")
+        dots = places_of(tab, f"#{chart} [aria-label=dot] > *")
         return [(x - place[low]) / (place[high] - place[low]) for x in dots]
 
-    assert read_off("throughput", "0", "1") == pytest.approx([0.0005, 0.025, 0.5, 0.25], abs=1e-3)
+    shares = read_off("throughput figure:first-of-type", "0", "1")
+    assert shares == pytest.approx([0.0005, 0.025, 0.5, 0.25], abs=1e-3)
+    rates = read_off("throughput figure:last-of-type", "1", "10")
+    assert rates == pytest.approx(list(map(math.log10, (0.5, 25, 500, 250))), abs=5e-3)
     decades = [math.log10(milliseconds) for milliseconds in (2000, 40, 2, 4)]
     assert read_off("naive-against-fused", "1 ms", "10 ms") == pytest.approx(decades, abs=5e-3)
     fills = each(tab, "#naive-against-fused [aria-label=dot] > *", "node.getAttribute('fill')")
@@ -134,6 +137,19 @@ def test_every_section_draws_hostile_names_as_text_in_a_narrow_dark_window(tab, 
     assert each(tab, "#failures pre")[0] == HOSTILE
     assert "\ufffd.json" in each(tab, "#summary summary")[1]
     assert (each(tab, "img"), tab.evaluate("window.ran")) == ([], None)
+
+
+def test_a_trend_of_eight_gpus_names_the_step_and_the_driver(tab, show, tmp_path):
+    show(write_dates(tmp_path / "runs", gpus=8), scheme="dark")
+    rate = "#trend .wide figure:first-of-type"
+    labels = f'{rate} [aria-label="text"] text'
+    ticks = f'{rate} [aria-label="x-axis tick label"] text'
+    marked, dates = (
+        dict(zip(each(tab, one), places_of(tab, one), strict=True)) for one in (labels, ticks)
+    )
+    assert marked == {"slower: driver": dates["2026-03-23"], "kernel": dates["2026-03-09"]}
+    assert each(tab, f"{rate} .legend span") == [f"device {gpu}" for gpu in range(8)]
+    assert len(each(tab, f"{rate} [aria-label=dot] > *")) == 40
 
 
 def test_the_policy_forbids_requests_and_other_scripts(tab, tmp_path):

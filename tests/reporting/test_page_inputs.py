@@ -51,6 +51,10 @@ def test_a_page_of_failures_is_still_a_success(report, tmp_path):
         ("run.json --results empty -o page.html", "not a folder of asv's results"),
         ("run.json -o ./run.json", "already an input"),
         ("stored -o stored/box/0.json", "already an input"),
+        ("run.json", "give -o FILE"),
+        ("run.json --csv run.json", "already an input"),
+        ("cut.json --csv page.html", "cut.json: is cut off"),
+        ("run.json --baseline empty -o page.html", "holds no result files"),
         ("run.json -o empty", "is a folder"),
         ("run.json -o run.json/page.html", "not a folder that can be written to"),
     ],
@@ -73,9 +77,10 @@ def test_a_pipe_is_read_once(report, tmp_path):
     reader, writer = os.pipe()
     os.write(writer, write(tmp_path / "run.json", PASSING).read_bytes())
     os.close(writer)
-    status, printed, _ = report(f"/dev/fd/{reader}", "-o", "page.html")
+    status, printed, _ = report(f"/dev/fd/{reader}", "-o", "page.html", "--csv", "all.csv")
     os.close(reader)
     assert status == 0 and "Throughput" in printed
+    assert "halo" in (tmp_path / "all.csv").read_text()
 
 
 def test_the_default_history_is_used_only_if_it_is_asvs(tmp_path):
@@ -119,3 +124,35 @@ def test_only_the_first_failed_ranks_are_loaded_whole(tmp_path, monkeypatch):
     labels = [run.label for run in read(tmp_path / "out").failed_ranks]
     assert labels == [f"rank {rank} on node0" for rank in range(3)]
     assert loaded == files[:3]
+
+
+def test_two_files_of_one_command_are_compared_in_the_order_given(tmp_path):
+    slow = write(tmp_path / "a.json", [timed("halo", "fused", 0.002)])
+    quick = write(tmp_path / "b.json", PASSING)
+    check = write(tmp_path / "c.json", [wrong()])
+    assert [
+        len(read(*files).comparisons[0].comparison.regressions)
+        for files in ((quick, slow), (slow, quick))
+    ] == [1, 0]
+    assert not read(check, quick).comparisons
+
+
+def test_a_baseline_is_held_against_the_runs_or_the_fleet(tmp_path):
+    def against(baseline, *places):
+        return read_inputs(find_sources(places, None, None, baseline), None)
+
+    baseline, slow = write(tmp_path / "old.json", PASSING), [timed("halo", "fused", 0.002)]
+    runs = write(tmp_path / "check.json", [wrong()]), write(tmp_path / "bench.json", slow)
+    (found,) = against(baseline, *runs).comparisons
+    assert (found.b_label, found.comparison.regressions[0].ratio) == ("bench.json", 2)
+    ranks = [write_rank(tmp_path / "out", rank, 2, slow) for rank in range(2)]
+    assert read(*ranks).fleet.passed and not against(baseline, *ranks).fleet.passed
+
+
+def test_a_rank_with_a_file_for_each_step_is_no_fleet(tmp_path):
+    for step, results in (("check", [wrong()]), ("bench", PASSING)):
+        for rank in range(2):
+            file = write_rank(tmp_path / "out", rank, 2, results, started="2026-03-02T02:00:00Z")
+            file.rename(file.with_stem(f"{step}-{rank}"))
+    found = read(tmp_path / "out")
+    assert (found.fleet, len(found.runs), found.trends) == (None, 4, [])

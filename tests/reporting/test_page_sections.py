@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from page_samples import soak_record, timed, write_history, wrong
 
-from dmabench.analysis.pairing import Labelled
+from dmabench.analysis.folders import Labelled
 from dmabench.reporting.page.blocks import Card, Code, DotChart, LineChart, SpanChart, Table, Text
 from dmabench.reporting.page.document import page_html, sections_of
 from dmabench.reporting.page.failures import picture

@@ -72,9 +72,10 @@ class Card(Block):
 
 @dataclass(frozen=True)
 class Gallery(Block):
-    """Blocks side by side, as many as fit."""
+    """Blocks side by side, as many as fit; if `wide`, at most two."""
 
     blocks: Sequence[Block]
+    wide: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,37 +4,39 @@ import base64
 import hashlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 from string import Template
 from typing import Any
 
-from dmabench.reporting.page import speed
+from dmabench.reporting.page import history, speed
 from dmabench.reporting.page.blocks import Block, Section
+from dmabench.reporting.page.comparison import comparisons
 from dmabench.reporting.page.environment import environment
 from dmabench.reporting.page.failures import causes, failures
 from dmabench.reporting.page.fleet import fleet
 from dmabench.reporting.page.grid import grid
 from dmabench.reporting.page.hip_beside_cuda import hip_beside_cuda
-from dmabench.reporting.page.history import history
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.soak import soak
 from dmabench.reporting.page.summary import summary
 from dmabench.reporting.terminal import plain
 
 ASSETS = Path(__file__).parent / "assets"
-_SECTIONS = {
+_SECTIONS: dict[str, Callable[[Inputs], Iterable[Block]]] = {
     "Summary": summary,
     "Likely causes": causes,
     "Failures": failures,
+    "Comparison": comparisons,
+    "Trend": history.by_date,
     "Patterns by paths": grid,
     "Throughput": speed.throughput,
     "Naive against fused": speed.naive_against_fused,
     "Beside other work": speed.beside_loads,
     "Chunk size": speed.sweep,
     "HIP beside CUDA": hip_beside_cuda,
-    "History": history,
+    "History": history.by_commit,
     "Soak": soak,
     "Fleet": fleet,
     "Environment": environment,

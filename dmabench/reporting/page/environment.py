@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dmabench.analysis.comparison import flat_facts
+from dmabench.analysis.facts import flat_facts
 from dmabench.reporting.page.blocks import Block, Card, Facts
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.wording import heading

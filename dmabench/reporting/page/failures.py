@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dmabench.analysis.pairing import Labelled
+from dmabench.analysis.folders import Labelled
 from dmabench.reporting.groups import ShownGroup, shown_groups
 from dmabench.reporting.page.blocks import Badge, Block, ByteLine, Bytes, Card, Code, Facts, Text
 from dmabench.reporting.page.inputs import Inputs

@@ -6,12 +6,12 @@ from itertools import groupby
 from dmabench.analysis.fleet import Fleet
 from dmabench.analysis.members import Member, State
 from dmabench.reporting.fleet import (
-    TIME_HEADINGS,
     in_trouble,
     outcome,
     ranks_text,
     remarks,
     time_cells,
+    time_headings,
 )
 from dmabench.reporting.page.blocks import (
     Axis,
@@ -52,17 +52,22 @@ def _blocks(judged: Fleet) -> Iterator[Block]:
     notes = remarks(judged)
     yield from (Text(note, "warning") for note in notes[:_MAX_NOTES])
     yield from _rest(notes[_MAX_NOTES:], "notes")
-    if timed := [one for one in judged.members if one.relative_time and one.rank is not None]:
-        yield _time_chart(timed, "path", [one.relative_time for one in timed])
-        yield _time_chart(timed, "case", [one.worst_case_time for one in timed])
+    ranked = [one for one in judged.members if one.rank is not None]
+    if held := [one for one in ranked if one.baseline_time]:
+        yield _time_chart(held, "case", "baseline", [one.baseline_time for one in held])
+    if timed := [one for one in ranked if one.relative_time]:
+        yield _time_chart(timed, "path", "healthy", [one.relative_time for one in timed])
+        yield _time_chart(timed, "case", "healthy", [one.worst_case_time for one in timed])
 
     listed = judged.members
     if len(listed) > _MAX_LISTED_RANKS:
         listed = in_trouble(judged)
     listed = sorted(listed, key=lambda one: list(State).index(one.state))
     if listed:
-        headings = (">rank", "state", "host", "device", *TIME_HEADINGS, "why")
-        yield Table(headings, [_row(one) for one in listed[:_MAX_LISTED_RANKS]], searchable=True)
+        headings = (">rank", "state", "host", "device", *time_headings(judged), "why")
+        yield Table(
+            headings, [_row(judged, one) for one in listed[:_MAX_LISTED_RANKS]], searchable=True
+        )
     yield from _rest(listed[_MAX_LISTED_RANKS:], "ranks in trouble")
 
 
@@ -82,34 +87,36 @@ def _runs(judged: Fleet) -> list[RankRun]:
     return runs
 
 
-def _time_chart(timed: Sequence[Member], worst: str, ratios: Sequence[float | None]) -> LineChart:
+def _time_chart(
+    timed: Sequence[Member], worst: str, measure: str, ratios: Sequence[float | None]
+) -> LineChart:
     points = list(zip(timed, ratios, strict=True))
     series = [
         Series(
             state,
             state,
             [ratio if one.state is state else None for one, ratio in points],
-            [_tip(one, ratio) if one.state is state else "" for one, ratio in points],
+            [_tip(one, ratio, measure) if one.state is state else "" for one, ratio in points],
         )
         for state in State
         if any(one.state is state for one in timed)
     ]
     return LineChart(
-        f"Time against the healthy devices of the same model, on each rank's worst {worst}",
+        f"Time against the {measure} devices of the same model, on each rank's worst {worst}",
         Axis("rank", "count"),
-        Axis("time / healthy"),
+        Axis(f"time / {measure}"),
         [one.rank or 0 for one in timed],
         series,
-        reference=Reference(1, "healthy"),
+        reference=Reference(1, measure),
         marks="dots",
     )
 
 
-def _tip(member: Member, ratio: float | None) -> str:
-    return f"rank {member.rank} {member.host}\n{ratio or 0:.2f} times the healthy time"
+def _tip(member: Member, ratio: float | None, measure: str) -> str:
+    return f"rank {member.rank} {member.host}\n{ratio or 0:.2f} times the {measure} time"
 
 
-def _row(member: Member) -> list[str | Badge]:
+def _row(judged: Fleet, member: Member) -> list[str | Badge]:
     state = Badge(member.state, _TONES.get(member.state, "bad"))
     device = member.model if member.device is None else f"{member.device}: {member.model}"
     return [
@@ -117,6 +124,6 @@ def _row(member: Member) -> list[str | Badge]:
         state,
         member.host,
         device,
-        *time_cells(member),
+        *time_cells(judged, member),
         member.reason,
     ]

@@ -3,24 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from dmabench.analysis.comparison import CasePair, Comparison, compare
-from dmabench.analysis.pairing import Labelled
+from dmabench.analysis.comparison import Comparison, compare
+from dmabench.analysis.folders import Labelled, Pair
 from dmabench.backends import BACKENDS
-from dmabench.reporting.comparison import case_table, conclusions, ratio_text
-from dmabench.reporting.page.blocks import (
-    Axis,
-    Block,
-    Card,
-    DotChart,
-    Facts,
-    Reference,
-    Series,
-    Table,
-    Text,
-)
+from dmabench.reporting.comparison import case_table, conclusions
+from dmabench.reporting.page.blocks import Block, Card, Facts, Table, Text
+from dmabench.reporting.page.comparison import ratio_chart
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.speed import ceiling_chart
-from dmabench.reporting.page.wording import hardware, heading, path_styles
+from dmabench.reporting.page.wording import hardware, heading
 from dmabench.reporting.speed import by_path
 from dmabench.results import Report
 from dmabench.results.history import StoredRun
@@ -28,9 +19,6 @@ from dmabench.units import counted
 
 # For each backend that is drawn beside another, that other.
 _REFERENCES = {name: one.compared_with for name, one in BACKENDS.items() if one.compared_with}
-_WIDEST_LINEAR_RATIO = 4
-
-Pair = tuple[Labelled, Labelled]  # CUDA, then HIP
 
 
 def hip_beside_cuda(inputs: Inputs) -> Iterator[Block]:
@@ -81,42 +69,11 @@ def _blocks(cuda: Labelled, hip: Labelled) -> Iterator[Block]:
             verdicts = f"{case.a.verdict} on {_REFERENCES[backend]}, {case.b.verdict} on {backend}"
             yield Text(f"{case.pattern} on {case.path}: {verdicts}", "bad")
     if timed := [case for case in comparison.cases if case.ratio]:
-        yield _ratio_chart(timed, backend)
+        yield ratio_chart(timed, f"on {_REFERENCES[backend]}", f"on {backend}", backend)
     yield from (Text(line, "quiet") for line in conclusions(comparison))
     if alone := len(cuda.report.results + hip.report.results) - len(a.results + b.results):
         yield Text(f"left out: {counted(alone, 'case')} that only one side has", "quiet")
     yield from _details(comparison, backend)
-
-
-def _ratio_chart(cases: Sequence[CasePair], backend: str) -> DotChart:
-    patterns = list(dict.fromkeys(case.pattern for case in cases))
-    series = []
-    for path, style in path_styles(case.path for case in cases).items():
-        own = {case.pattern: case for case in cases if case.path == path}
-        series.append(_ratios(path, style, [own.get(name) for name in patterns]))
-    is_wide = any(
-        max(one.ratio, 1 / one.ratio) > _WIDEST_LINEAR_RATIO for one in cases if one.ratio
-    )
-    return DotChart(
-        f"Time on {backend} over time on {_REFERENCES[backend]}, with its uncertainty",
-        patterns,
-        Axis(f"above 1, {backend} is slower", log=is_wide),
-        series,
-        Reference(1, "equal"),
-    )
-
-
-def _ratios(path: str, style: int, cases: Sequence[CasePair | None]) -> Series:
-    ratios = [case.ratio if case else None for case in cases]
-    errors = [(case.ratio or 0) * (case.uncertainty or 0) if case else 0 for case in cases]
-    tips = [f"{case.pattern} on {path}\n{ratio_text(case)}" if case else "" for case in cases]
-    extrapolated = [
-        bool(
-            case and any(one and one.timing and one.timing.extrapolated for one in (case.a, case.b))
-        )
-        for case in cases
-    ]
-    return Series(path, style, ratios, tips, extrapolated, errors)
 
 
 def _details(comparison: Comparison, backend: str) -> Iterator[Block]:

@@ -1,125 +1,171 @@
-"""The page's section on times over the commits in asv's results, by machine and backend."""
+"""The page's sections on cases over time: by date from result files, and by commit from asv's."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from dmabench.analysis.comparison import CasePair, Change, compare
-from dmabench.reporting.page.blocks import (
-    Axis,
-    Badge,
-    Block,
-    Card,
-    Event,
-    Gallery,
-    LineChart,
-    Table,
-    Text,
-    Tone,
-)
+from dmabench.analysis.comparison import CasePair
+from dmabench.analysis.facts import Difference
+from dmabench.analysis.timelines import trends_by_commit
+from dmabench.analysis.trend import FAILURES, Line, Step, Trend
+from dmabench.reporting.page.blocks import Badge, Block, Card, Table, Text
 from dmabench.reporting.page.inputs import Inputs
-from dmabench.reporting.page.speed import gigabytes_per_second, seconds, series_of
-from dmabench.reporting.page.wording import hardware, key_blocks, path_styles
+from dmabench.reporting.page.trend_charts import MARKS, charts, fact_name, worst_mark
+from dmabench.reporting.page.wording import hardware, key_blocks
 from dmabench.reporting.submission import marked
-from dmabench.results import Verdict
-from dmabench.results.history import COPY_CALL, StoredRun
 from dmabench.units import counted
 
-_MARKS: dict[Change, tuple[str, Tone]] = {
-    Change.SLOWER: ("slower", "warning"),
-    Change.FASTER: ("faster", "good"),
-    Change.LOST: ("lost", "bad"),
-    Change.NEW_FAILURE: ("fails", "bad"),
-}
-_LAST_MS = 253_402_300_799_000  # that a datetime can hold
+_MAX_DRAWN_TRENDS, _MAX_LISTED_STEPS, _MAX_SUMMED_UP = 8, 1000, 5
+_MAX_NAMED = 3
 
 
 @dataclass(frozen=True)
-class _Step:
-    position: int  # of the commit that brought it
-    case: CasePair
+class _Turn:
+    """A position at which a case or a fact changed."""
+
+    name: str
+    steps: Sequence[tuple[Line, Step]]
+    causes: dict[Difference, list[str]]  # each with the lines that it is of
 
 
-def history(inputs: Inputs) -> Iterator[Block]:
-    series: dict[tuple[str, str], dict[str, StoredRun]] = {}
-    # asv keeps a file for each Python environment; of one commit's, the fullest is drawn.
-    for run in sorted(inputs.history, key=lambda run: (run.committed_ms, _cases_run(run))):
-        series.setdefault((run.machine, run.backend), {})[run.commit] = run
-    for (machine, _), by_commit in sorted(series.items()):
-        runs = list(by_commit.values())
-        yield Card(f"{machine} · {hardware(runs[-1].report)}", list(_blocks(runs)))
+def by_commit(inputs: Inputs) -> Iterator[Block]:
+    for trend in trends_by_commit(inputs.history):
+        yield Card(_title(trend), list(_blocks(trend, is_drawn=True)))
 
 
-def _cases_run(run: StoredRun) -> int:
-    return sum(result.verdict is not Verdict.SKIPPED for result in run.report.results)
+def by_date(inputs: Inputs) -> Iterator[Block]:
+    yield from (Text(note, "quiet") for note in inputs.trend_notes)
+    trends = sorted(inputs.trends, key=lambda trend: not _has_steps(trend))
+    for number, trend in enumerate(trends):
+        blocks = list(_blocks(trend, is_drawn=number < _MAX_DRAWN_TRENDS))
+        yield Card(_title(trend), blocks, folded=number > 0 and not _has_steps(trend))
 
 
-def _day(run: StoredRun) -> str:
-    return f"{datetime.fromtimestamp(min(max(run.committed_ms, 0), _LAST_MS) / 1000, UTC):%Y-%m-%d}"
+def summary_cards(inputs: Inputs) -> Iterator[Card]:
+    """For the page's summary: the newest steps of the dated runs, and what changed at each."""
+    for trend in [one for one in inputs.trends if _has_steps(one)][:_MAX_DRAWN_TRENDS]:
+        turns = [turn for turn in _turns(trend) if turn.steps][:_MAX_SUMMED_UP]
+        lines = [Text(_extent(trend)), *(Text(_in_brief(turn, trend)) for turn in turns)]
+        yield Card(f"Trend · {_title(trend)}", lines, Badge("steps", "warning"))
 
 
-def _blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
-    steps = [
-        _Step(position, case)
-        for position, (before, after) in enumerate(pairwise(runs), 1)
-        for case in compare(before.report, after.report).cases
-        if case.change in _MARKS
-    ]
-    days = " to ".join(dict.fromkeys([_day(runs[0]), _day(runs[-1])]))
-    yield Text(f"{counted(len(runs), 'commit')}, {days}; {counted(len(steps), 'change')}.", "quiet")
-
-    results = (one for run in runs for one in run.report.results)
-    cases = dict.fromkeys((r.pattern, r.path) for r in results if r.verdict is not Verdict.SKIPPED)
-    styles = path_styles(path for _, path in cases)
-    groups: dict[str, list[Block]] = {}
-    for pattern, path in sorted(cases, key=lambda case: styles[case[1]]):
-        group = "fused" if path == COPY_CALL else path
-        chart = _chart(runs, pattern, path, styles.get(group, 0), steps)
-        groups.setdefault(group, []).append(chart)
-    for number, (path, charts) in enumerate(groups.items()):
-        yield Card(path, [Gallery(charts)], folded=number > 0 or len(runs) == 1)
-    if steps:
-        headings = ("commit", "pattern", "path", "change", ">time, against the commit before")
-        rows = [_row(runs[step.position], step.case) for step in reversed(steps)]
-        key = key_blocks(_outcome(step.case) for step in steps)
-        is_gentle = not any(_MARKS[step.case.change][1] == "bad" for step in steps)
-        yield Card("The changes", [Table(headings, rows, searchable=True), *key], folded=is_gentle)
-
-
-def _chart(
-    runs: Sequence[StoredRun], pattern: str, path: str, style: int, steps: Sequence[_Step]
-) -> LineChart:
-    results = [
-        next(
-            (one for one in run.report.results if (one.pattern, one.path) == (pattern, path)), None
+def _in_brief(turn: _Turn, trend: Trend) -> str:
+    """Its steps, and what changed on the devices that have them: the likeliest cause in full."""
+    causes = [cause for _, step in turn.steps for cause in step.causes]
+    changed = "No recorded fact changed."
+    if causes:
+        first, *others = dict.fromkeys(map(fact_name, causes))
+        values = (
+            f" from {causes[0].before} to {causes[0].after}" if "." not in causes[0].name else ""
         )
-        for run in runs
+        changed = f"Changed: {', '.join([first + values, *others])}."
+    return f"{turn.name}: {_step_counts(turn, trend)}. {changed}"
+
+
+def _has_steps(trend: Trend) -> bool:
+    return any(line.steps for line in trend.lines)
+
+
+def _title(trend: Trend) -> str:
+    newest = (line.runs[max(line.runs)][0].report for line in trend.lines)
+    return " · ".join(filter(None, [trend.title, *dict.fromkeys(map(hardware, newest))]))
+
+
+def _extent(trend: Trend) -> str:
+    days = " to ".join(dict.fromkeys([trend.positions[0].day, trend.positions[-1].day]))
+    devices = f", on {len(trend.lines)} devices" if len(trend.lines) > 1 else ""
+    steps = counted(sum(len(line.steps) for line in trend.lines), "step")
+    return f"{counted(len(trend.positions), trend.noun)}, {days}{devices}; {steps}."
+
+
+def _blocks(trend: Trend, is_drawn: bool) -> Iterator[Block]:
+    yield Text(_extent(trend), "quiet")
+    if turns := _turns(trend):
+        rows = [row for turn in turns for row in _turn_rows(turn, trend)]
+        yield Table((trend.noun, "steps", "what changed", "from", "to"), rows)
+    if is_drawn:
+        yield from charts(trend)
+    else:
+        yield Text("For its charts, give report only this host's files.", "quiet")
+    if steps := [(turn, *one) for turn in turns for one in turn.steps]:
+        yield _steps_card(trend, steps)
+
+
+def _turns(trend: Trend) -> list[_Turn]:
+    """Newest first."""
+    steps: dict[int, list[tuple[Line, Step]]] = {}
+    causes: dict[int, dict[Difference, dict[str, None]]] = {}
+    for line in trend.lines:
+        for step in line.steps:
+            steps.setdefault(step.position, []).append((line, step))
+        for position, own in line.causes.items():
+            for cause in own:
+                causes.setdefault(position, {}).setdefault(cause, {})[line.name] = None
+    return [
+        _Turn(
+            trend.positions[position].name,
+            steps.get(position, []),
+            {cause: list(lines) for cause, lines in causes.get(position, {}).items()},
+        )
+        for position in sorted(steps.keys() | causes.keys(), reverse=True)
     ]
-    moves_bytes = any(one and one.bytes for one in results)
-    series = series_of(path, style, results, gigabytes_per_second if moves_bytes else seconds)
-    tips = [
-        f"{run.commit[:8]}, {_day(run)}\n{tip}" for run, tip in zip(runs, series.tips, strict=True)
-    ]
-    return LineChart(
-        pattern,
-        Axis("", names=[run.commit[:8] for run in runs]),
-        Axis("GB/s", zero=True) if moves_bytes else Axis("time", "seconds", zero=True),
-        list(range(len(runs))),
-        [replace(series, tips=tips)],
+
+
+def _on(names: Iterable[str], trend: Trend) -> str:
+    """Which of a trend's lines these are; nothing, if they are all."""
+    own = list(dict.fromkeys(names))
+    if len(own) == len({line.name for line in trend.lines}):
+        return ""
+    return f" on {', '.join(own) if len(own) <= _MAX_NAMED else f'{len(own)} devices'}"
+
+
+def _step_counts(turn: _Turn, trend: Trend) -> str:
+    cases = {(step.case.change, step.case.pattern, step.case.path) for _, step in turn.steps}
+    counts = Counter(change for change, *_ in cases)
+    parts = (f"{counted(counts[one], 'case')} {MARKS[one][0]}" for one in MARKS if counts[one])
+    return ", ".join(parts) + _on((line.name for line, _ in turn.steps), trend)
+
+
+def _turn_rows(turn: _Turn, trend: Trend) -> Iterator[list[str | Badge]]:
+    """A row for each fact. Only the first says where it is, so that they read as one."""
+    steps: str | Badge = "none"
+    if turn.steps:
+        _, tone = worst_mark(step for _, step in turn.steps)
+        steps = Badge(_step_counts(turn, trend), tone)
+    facts: dict[str, list[tuple[Difference, list[str]]]] = {}
+    for cause, names in turn.causes.items():
+        facts.setdefault(cause.name, []).append((cause, names))
+    cells = []
+    for (cause, names), *others in facts.values():
+        # A new host brings a UUID for each of its GPUs, and one row stands for them all.
+        names = names + [name for _, own in others for name in own]
+        more = f" (and {len(others)} more)" if others else ""
+        cells.append(
+            [fact_name(cause, whole=True) + _on(names, trend), cause.before, cause.after + more]
+        )
+    for number, row in enumerate(cells or [["no recorded fact", "", ""]]):
+        yield ["", "", *row] if number else [turn.name, steps, *row]
+
+
+def _steps_card(trend: Trend, steps: Sequence[tuple[_Turn, Line, Step]]) -> Card:
+    has_lines = len(trend.lines) > 1
+    headings = [trend.noun, *(["device"] if has_lines else []), "pattern", "path", "change"]
+    rows: list[list[str | Badge]] = [
         [
-            Event(step.position, *_MARKS[step.case.change])
-            for step in steps
-            if (step.case.pattern, step.case.path) == (pattern, path)
-        ],
-    )
+            *(turn.name, *([line.name] if has_lines else []), step.case.pattern, step.case.path),
+            *(Badge(*MARKS[step.case.change]), _outcome(step.case)),
+        ]
+        for turn, line, step in steps[:_MAX_LISTED_STEPS]
+    ]
+    table = Table([*headings, f">time, against the {trend.noun} before"], rows, searchable=True)
+    blocks = [table, *key_blocks(_outcome(step.case) for *_, step in steps)]
+    if rest := steps[_MAX_LISTED_STEPS:]:
+        blocks.append(Text(f"{len(rest):,} more are not shown here.", "quiet"))
+    is_gentle = not any(step.case.change in FAILURES for *_, step in steps)
+    return Card("The steps", blocks, folded=is_gentle)
 
 
 def _outcome(case: CasePair) -> str:
     if case.ratio:
         return marked(f"{case.ratio:.3f}", case.mixed_submission)
     return case.b.verdict if case.b else "missing"
-
-
-def _row(run: StoredRun, case: CasePair) -> list[str | Badge]:
-    return [run.commit[:8], case.pattern, case.path, Badge(*_MARKS[case.change]), _outcome(case)]

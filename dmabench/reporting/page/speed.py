@@ -28,7 +28,8 @@ from dmabench.reporting.submission import submission_text
 from dmabench.reporting.sweep import sweep_lines
 from dmabench.results import Report, Result, Timing
 
-_MAX_OPEN_ROWS = 100
+_MAX_OPEN_ROWS, _MAX_OPEN_RUNS = 100, 3
+_WIDEST_LINEAR_RANGE = 20
 
 Measure = Callable[[Result, Timing], float | None]
 ByPattern = Mapping[str, Result]
@@ -74,14 +75,30 @@ def _workloads(report: Report) -> list[Result]:
     return [one for one in report.results if one.timing and one.pattern not in swept]
 
 
+def _patterns(paths: Mapping[str, ByPattern]) -> list[str]:
+    return list(dict.fromkeys(name for own in paths.values() for name in own))
+
+
+def _has_ceiling(paths: Mapping[str, ByPattern]) -> bool:
+    results = (one for own in paths.values() for one in own.values())
+    return any(one.timing and one.timing.ceiling_seconds for one in results)
+
+
+def _rate_chart(title: str, paths: Mapping[str, ByPattern]) -> DotChart:
+    """Copies on the device may be fifty times as fast as uploads, and naive ones far slower."""
+    patterns = _patterns(paths)
+    series = _each_series(paths, patterns, gigabytes_per_second)
+    rates = [rate for one in series for rate in one.values if rate]
+    is_wide = max(rates, default=0) > _WIDEST_LINEAR_RANGE * min(rates, default=0)
+    axis = Axis("GB/s, on a log scale", log=True) if is_wide else Axis("GB/s", zero=True)
+    return DotChart(title, patterns, axis, series)
+
+
 def ceiling_chart(paths: Mapping[str, ByPattern]) -> DotChart:
-    patterns = list(dict.fromkeys(name for own in paths.values() for name in own))
+    if not _has_ceiling(paths):
+        return _rate_chart("Throughput; no ceiling was measured", paths)
+    patterns = _patterns(paths)
     shares = _each_series(paths, patterns, share_of_ceiling)
-    if not any(any(series.values) for series in shares):
-        rates = _each_series(paths, patterns, gigabytes_per_second)
-        return DotChart(
-            "Throughput; no ceiling was measured", patterns, Axis("GB/s", zero=True), rates
-        )
     fused = paths.get("fused", {})
     return DotChart(
         "Throughput as a share of the ceiling: a contiguous copy or memset of as many bytes",
@@ -94,16 +111,22 @@ def ceiling_chart(paths: Mapping[str, ByPattern]) -> DotChart:
     )
 
 
-def throughput(inputs: Inputs) -> Iterator[Block]:
+def _is_folded(inputs: Inputs, earlier_cards: Sequence[Block], rows: int) -> bool:
+    return rows > _MAX_OPEN_ROWS or bool(earlier_cards and inputs.runs[_MAX_OPEN_RUNS:])
+
+
+def throughput(inputs: Inputs) -> list[Block]:
+    cards: list[Block] = []
     for run in inputs.runs:
         if paths := by_path(results := _workloads(run.report)):
             chart = ceiling_chart(paths)
-            folded = len(chart.rows) > _MAX_OPEN_ROWS
-            yield Card(
-                heading(run),
-                [chart, *key_blocks(map(share_text, results)), _figures(results)],
-                folded=folded,
-            )
+            blocks: list[Block] = [chart, *key_blocks(map(share_text, results))]
+            if _has_ceiling(paths):
+                title = "Throughput in GB/s. A slow link shows only here, as it slows the ceiling"
+                blocks.append(_rate_chart(title, paths))
+            folded = _is_folded(inputs, cards, len(chart.rows))
+            cards.append(Card(heading(run), [*blocks, _figures(results)], folded=folded))
+    return cards
 
 
 def _figures(results: Sequence[Result]) -> Card:
@@ -119,7 +142,8 @@ def _figures(results: Sequence[Result]) -> Card:
     return Card("The figures", [Table(headings, rows, searchable=True)], folded=True)
 
 
-def naive_against_fused(inputs: Inputs) -> Iterator[Block]:
+def naive_against_fused(inputs: Inputs) -> list[Block]:
+    cards: list[Block] = []
     for run in inputs.runs:
         paths = by_path(_workloads(run.report))
         naive, fused = paths.get("naive", {}), paths.get("fused", {})
@@ -133,11 +157,9 @@ def naive_against_fused(inputs: Inputs) -> Iterator[Block]:
                 margin=[_speed_up(naive[name], fused[name]) for name in patterns],
                 linked=True,
             )
-            yield Card(
-                heading(run),
-                [chart, *key_blocks(chart.margin)],
-                folded=len(patterns) > _MAX_OPEN_ROWS,
-            )
+            folded = _is_folded(inputs, cards, len(patterns))
+            cards.append(Card(heading(run), [chart, *key_blocks(chart.margin)], folded=folded))
+    return cards
 
 
 def _speed_up(naive: Result, fused: Result) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from dmabench.analysis.fleet import Fleet
-from dmabench.analysis.pairing import Labelled
+from dmabench.analysis.folders import Labelled
 from dmabench.reporting.fleet import outcome
+from dmabench.reporting.page import comparison, history
 from dmabench.reporting.page.blocks import Badge, Block, Card, Gallery, Text
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.wording import hardware
@@ -16,7 +17,14 @@ from dmabench.units import counted
 
 def summary(inputs: Inputs) -> Iterator[Block]:
     fleets = [_fleet_card(inputs.fleet)] if inputs.fleet else []
-    yield Gallery([*fleets, *map(_run_card, inputs.runs)])
+    yield Gallery(
+        [
+            *fleets,
+            *comparison.summary_cards(inputs),
+            *history.summary_cards(inputs),
+            *map(_run_card, inputs.runs),
+        ]
+    )
 
 
 def _fleet_card(fleet: Fleet) -> Card:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dmabench.analysis.pairing import Labelled
+from dmabench.analysis.folders import Labelled
 from dmabench.backends import backend_named
 from dmabench.reporting.page.blocks import Badge, Text, Tone
 from dmabench.reporting.speed import rate_text, share_text

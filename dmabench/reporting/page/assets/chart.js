@@ -4,6 +4,7 @@ const COLOUR_COUNT = 8;
 const SHAPES = ["circle", "square", "triangle", "diamond", "cross", "star", "wye"];
 const CHART_STYLE = { fontSize: "12px", color: "var(--quiet)", overflow: "visible" };
 const CHARACTER_WIDTH = 7;
+const USUAL_TICK_CHARACTERS = 10;
 
 function plainNumber(value) {
   return value.toLocaleString("en", { maximumSignificantDigits: 7 });
@@ -43,7 +44,8 @@ function scaleOf(axis, values, count) {
 }
 
 function namedScale(names, count) {
-  const step = Math.ceil(names.length / count);
+  const longest = Math.max(d3.max(names, (name) => name.length) + 1, USUAL_TICK_CHARACTERS);
+  const step = Math.ceil((names.length * longest) / (count * USUAL_TICK_CHARACTERS));
   const ticks = d3.range(names.length - 1, -1, -step);
   return {
     type: "linear",
@@ -109,12 +111,15 @@ function tipsOf(points, options) {
   return Plot.tip(points, Plot.pointer({ title: "tip", stroke: "var(--quiet)", ...options }));
 }
 
-// Where many events crowd together, a label is left out rather than written over another.
+// Where events crowd together, a label is left out rather than written over another. The quiet
+// ones give way first, then the older.
 function eventMarks(events, scale, width) {
-  const gap = ((scale.domain[1] - scale.domain[0]) * 7 * CHARACTER_WIDTH) / width;
+  const character = ((scale.domain[1] - scale.domain[0]) * CHARACTER_WIDTH) / width;
+  const areApart = (a, b) =>
+    Math.abs(a.position - b.position) > ((a.label.length + b.label.length) / 2 + 2) * character;
   const labelled = [];
-  for (const event of events.toReversed()) {
-    if (!labelled.length || labelled.at(-1).position - event.position > gap) labelled.push(event);
+  for (const event of d3.sort(events.toReversed(), ({ tone }) => tone === "quiet")) {
+    if (labelled.every((other) => areApart(event, other))) labelled.push(event);
   }
   const colour = ({ tone }) => `var(--${tone})`;
   return [

@@ -22,8 +22,8 @@ function drawCard({ title, blocks, badge, folded }) {
   return element("details", { class: "card", open: !folded }, [heading, ...blocks.map(drawBlock)]);
 }
 
-function drawGallery({ blocks }) {
-  return element("div", { class: "gallery" }, blocks.map(drawBlock));
+function drawGallery({ blocks, wide }) {
+  return element("div", { class: wide ? "gallery wide" : "gallery" }, blocks.map(drawBlock));
 }
 
 function drawBytes({ lines }) {
