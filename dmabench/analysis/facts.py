@@ -13,11 +13,15 @@ ABSENT = "(none)"
 _COMPARED = (
     *("backend", "device", "driver", "system", "host", "uuid", "bus_id", "device_index", "vbios"),
     *("runtime", "compiler", "dmabench", "commit", "engines", "injected", "wrap", "profiler"),
-    *("variables", "cores", "wavefront", "devices", "features", "libraries"),
+    *("placement", "variables", "cores", "wavefront", "devices", "features", "libraries"),
     *("cupy", "hip-python", "python", "numpy", "seed", "no_skips"),
     *("mismatches", "warnings", "error"),
 )
-_COMPARED_OF_A_DEVICE = ("name", "architecture", "memory_bytes")
+_COMPARED_OF_A_DEVICE = (
+    *("name", "architecture", "memory_bytes", "numa_node", "fabric_links_up"),
+    *("pcie_max_width", "pcie_max_generation"),
+)
+_COMPARED_UNDER_LOAD = ("pcie_width", "pcie_generation")  # an idle link may drop both
 
 
 class Difference(NamedTuple):
@@ -45,11 +49,14 @@ def differences(a: Environment, b: Environment) -> list[Difference]:
 
 def _compared_facts(environment: Environment) -> dict[str, str]:
     facts: dict[str, Any] = replace(environment, host=host_of(environment)).as_json()
-    facts["devices"] = [
-        {name: getattr(device, name) for name in _COMPARED_OF_A_DEVICE}
-        for device in environment.devices or ()
-    ]
+    if environment.devices:
+        facts["devices"] = list(map(_compared_of_a_device, facts["devices"]))
     return dict(_flattened({key: facts.get(key) for key in _COMPARED}, ""))
+
+
+def _compared_of_a_device(facts: dict[str, Any]) -> dict[str, Any]:
+    of_its_link = _COMPARED_UNDER_LOAD if facts.get("pcie_under_load") else ()
+    return {name: facts.get(name) for name in (*_COMPARED_OF_A_DEVICE, *of_its_link)}
 
 
 def flat_facts(environment: Environment) -> dict[str, str]:

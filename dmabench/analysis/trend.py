@@ -108,8 +108,19 @@ def _changes(
 
 
 def _causes_between(before: Labelled, after: Labelled) -> list[Difference]:
+    found = differences(before.report.environment, after.report.environment)
     return [
         one
-        for one in differences(before.report.environment, after.report.environment)
+        for difference in found
+        for one in _parts(difference)
         if one.name not in _NO_CAUSES and (ABSENT not in one[1:] or one.name.startswith(_OPTIONAL))
     ]
+
+
+def _parts(difference: Difference) -> list[Difference]:
+    """`system` holds the kernel, then the GPU's module, whose version is the driver's exact one."""
+    if difference.name != "system":
+        return [difference]
+    before, after = (text.partition(", ") for text in difference[1:])
+    module = Difference("driver.module", before[2] or ABSENT, after[2] or ABSENT)
+    return [one for one in (module, Difference("kernel", before[0], after[0])) if one[1] != one[2]]

@@ -107,3 +107,19 @@ def test_runs_that_repeat_nothing_or_have_no_date_are_no_trend(tmp_path):
         write_day(tmp_path / "gpus", 1, timed("x", "fused", 1), name, uuid=name)
         write(tmp_path / f"undated/{name}.json", [timed("x", "fused", 1)], started="soon")
     assert [read(tmp_path / name).trends for name in ("cases", "gpus", "undated")] == [[]] * 3
+
+
+def test_a_new_gpu_module_is_the_driver_and_a_link_counts_only_under_load(tmp_path):
+    days = [("580.65", 16, True), ("580.95", 1, False), ("580.95", 16, True), ("580.95", 8, True)]
+    for day, (module, width, loaded) in enumerate(days, 1):
+        device = {"name": "card", "architecture": "", "memory_bytes": 1, "bus_id": ""}
+        device |= {"pcie_width": width, "pcie_under_load": loaded, "pcie_replays": day}
+        facts = {"system": f"Linux 6.8, nvidia {module}", "devices": [device]}
+        write_day(tmp_path, day, timed("x", "fused", 2 if width == 8 else 1), **facts)
+    inputs = read(tmp_path)
+    assert [row[2:] for row in blocks(inputs, "Trend", Table)[0].rows] == [
+        ["PCIe width of device 0", "16", "8"],
+        ["driver module", "nvidia 580.65", "nvidia 580.95"],
+    ]
+    events = blocks(inputs, "Trend", LineChart)[0].events
+    assert [one.label for one in events] == ["driver", "slower: PCIe width"]

@@ -54,11 +54,9 @@ def _in_brief(turn: _Turn, trend: Trend) -> str:
     causes = [cause for _, step in turn.steps for cause in step.causes]
     changed = "No recorded fact changed."
     if causes:
-        first, *others = dict.fromkeys(map(fact_name, causes))
-        values = (
-            f" from {causes[0].before} to {causes[0].after}" if "." not in causes[0].name else ""
-        )
-        changed = f"Changed: {', '.join([first + values, *others])}."
+        first, (_, *others) = causes[0], dict.fromkeys(map(fact_name, causes))
+        in_full = f"{fact_name(first, whole=True)} from {first.before} to {first.after}"
+        changed = f"Changed: {', '.join([in_full, *others])}."
     return f"{turn.name}: {_step_counts(turn, trend)}. {changed}"
 
 
@@ -143,7 +141,8 @@ def _turn_rows(turn: _Turn, trend: Trend) -> Iterator[list[str | Badge]]:
         cells.append(
             [fact_name(cause, whole=True) + _on(names, trend), cause.before, cause.after + more]
         )
-    for number, row in enumerate(cells or [["no recorded fact", "", ""]]):
+    nothing = "only the commit" if trend.noun == "commit" else "no recorded fact"
+    for number, row in enumerate(cells or [[nothing, "", ""]]):
         yield ["", "", *row] if number else [turn.name, steps, *row]
 
 

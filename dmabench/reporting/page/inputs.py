@@ -189,10 +189,13 @@ def _pairs(sources: Sources) -> list[Pair]:
     """The runs with their baselines; or else two files of one command, in the order given."""
     runs = sources.read_runs
     if sources.baseline:
-        found = paired(runs_at(sources.baseline), runs, whole=sources.has_folders)
-        if not any(a.cases and b.cases for a, b in found):
+        earlier = runs_at(sources.baseline)
+        found = [(a, b) for a, b in paired(earlier, runs, sources.has_folders) if a.cases]
+        if not found and runs and len(earlier) == 1:  # every case was lost, as `compare` would say
+            return [(earlier[0], runs[-1])]
+        if not found:
             raise InputError(f"--baseline {sources.baseline}: has none of these runs' cases")
-        return [(a, b) for a, b in found if a.cases]
+        return found
     if len(runs) != 2 or sources.has_folders or not are_of_one_command(*runs):
         return []
     ours, theirs = (run.report.environment.backend or "" for run in runs)

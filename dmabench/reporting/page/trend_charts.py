@@ -26,7 +26,7 @@ MARKS: dict[Change, tuple[str, Tone]] = {
     Change.SLOWER: ("slower", "warning"),
     Change.FASTER: ("faster", "good"),
 }
-_FACT_NAMES = {"system": "kernel", "uuid": "GPU", "bus_id": "bus id", "vbios": "VBIOS"}
+_FACT_NAMES = {"uuid": "GPU", "bus_id": "bus id", "vbios": "VBIOS"}
 _MAX_FEATURED, _MAX_FACTS_IN_A_LABEL = 12, 2
 _MAX_POSITIONS = 100  # more would crowd a chart, and make the page too large
 
@@ -36,8 +36,11 @@ _Results = dict[int, Result]  # of one case on one line, by position
 
 def fact_name(fact: Difference, whole: bool = False) -> str:
     """In a reader's words. Unless `whole`, `variables.NAME` is just `variables`."""
-    name = fact.name if whole else fact.name.partition(".")[0]
-    return _FACT_NAMES.get(name, name)
+    first, *others = fact.name.split(".")
+    if first == "devices" and others:
+        words = others[-1].replace("pcie", "PCIe").replace("numa", "NUMA").replace("_", " ")
+        return f"{words} of device {others[0]}" if whole else words
+    return _FACT_NAMES.get(fact.name, " ".join([first, *others]) if whole else first)
 
 
 def worst_mark(steps: Iterable[Step]) -> tuple[str, Tone]:
@@ -55,7 +58,7 @@ def charts(trend: Trend) -> Iterator[Block]:
     if featured:
         pairs = (drawer.charts(case, " on ".join(case)) for case in featured)
         title = "The largest steps" if stepped[_MAX_FEATURED:] else "The cases with steps"
-        yield Card(title, [Gallery([chart for pair in pairs for chart in pair], wide=True)])
+        yield Card(title, [Gallery(pair, wide=True) for pair in pairs])
 
     paths: dict[str, list[list[LineChart]]] = {}
     others = (case for case in drawer.results if case not in featured)
@@ -144,7 +147,8 @@ class _Drawer:
                 word, tone = worst_mark(own)
                 words = [word]
                 facts = [*dict.fromkeys(fact_name(one) for step in own for one in step.causes)]
-            if facts:
+            # Between commits the code changed too, so a label would blame the wrong thing.
+            if facts and self.trend.noun != "commit":
                 more = ", …" if facts[_MAX_FACTS_IN_A_LABEL:] else ""
                 words.append(", ".join(facts[:_MAX_FACTS_IN_A_LABEL]) + more)
             if words:

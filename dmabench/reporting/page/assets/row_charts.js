@@ -1,7 +1,7 @@
 // Charts with a named row for each thing: dots along an axis, or spans of time.
 
 const ROW_HEIGHT = 20;
-const FIGURES_WIDTH = 76;
+const FIGURES_WIDTH = 92;
 
 // Rows are placed by number, so that a name is only ever a label.
 function rowLayout(names, width, margins) {
