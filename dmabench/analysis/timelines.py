@@ -79,6 +79,20 @@ def trends_by_date(runs: Iterable[Labelled]) -> Iterator[Trend]:
             yield Trend(host, "date", positions, _named(of_the_host))
 
 
+def superseded(runs: Sequence[Labelled], trends: Sequence[Trend]) -> list[Labelled]:
+    """The runs whose command was run again on a later date."""
+    soaks = [
+        (time, run) for run in runs if run.report.soak and (time := started(run.report.environment))
+    ]
+    newest = max((time for time, _ in soaks), default=None)
+    older = [run for time, run in soaks if newest and newest - time > _LONGEST_DATE]
+    for line in (line for trend in trends for line in trend.lines):
+        *earlier, last = line.runs.values()
+        own = (run for date in earlier for run in date)
+        older += (run for run in own if any(are_of_one_command(run, one) for one in last))
+    return older
+
+
 def _gpu(run: Labelled) -> Hashable:
     facts = run.report.environment
     rank = facts.launcher.rank if facts.launcher else None

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from dmabench.analysis.comparison import CasePair, Change, compare
 from dmabench.analysis.facts import ABSENT, Difference, differences
-from dmabench.analysis.folders import Labelled, are_of_one_command
+from dmabench.analysis.folders import Labelled
 from dmabench.results import Verdict
 
 FAILURES = (Change.LOST, Change.NEW_FAILURE)
@@ -72,12 +72,6 @@ class Line:
             position: _causes_between(before[0], after[0])
             for (_, before), (position, after) in pairwise(self.runs.items())
         }
-
-    def repeated_runs(self) -> list[Labelled]:
-        """The runs whose command was run again at the last position."""
-        *earlier, last = self.runs.values()
-        older = (run for runs in earlier for run in runs)
-        return [run for run in older if any(are_of_one_command(run, one) for one in last)]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Dated result files as a trend: its lines, its steps, and what the page says changed."""
 
 import pytest
-from page_samples import timed, write, write_dates, wrong
+from page_samples import soak_record, timed, write, write_dates, wrong
 
 from dmabench.reporting.page.blocks import LineChart, Table, Text
 from dmabench.reporting.page.document import sections_of
@@ -95,10 +95,12 @@ def test_many_hosts_get_a_trend_each_and_an_old_failure_stays_on_the_page(tmp_pa
         for gpu in range(10):
             facts = {"host": f"node{gpu // 5}", "device_index": gpu % 5}
             write_day(tmp_path, day, timed("x", "fused", 1), f"-{gpu}", **facts)
-            write_day(tmp_path, day, wrong(), "-check", host="node0", device_index=0)
+        write_day(tmp_path, day, wrong(), "-check", host="node0", device_index=0)
+        write_day(tmp_path, day, timed("x", "fused", 9), "-soak", soak=soak_record(failed=False))
     inputs = read(tmp_path)
     assert [(one.title, len(one.lines)) for one in inputs.trends] == [("node0", 5), ("node1", 5)]
     assert [run.label for run in inputs.runs if run.label[0] == "1"] == ["1-2-check.json"]
+    assert "2-2-soak.json" in [run.label for run in inputs.runs] and not steps_of(inputs)
 
 
 def test_runs_that_repeat_nothing_or_have_no_date_are_no_trend(tmp_path):

@@ -19,7 +19,7 @@ from dmabench.analysis.folders import (
     runs_at,
 )
 from dmabench.analysis.members import State
-from dmabench.analysis.timelines import started, trends_by_date
+from dmabench.analysis.timelines import started, superseded, trends_by_date
 from dmabench.analysis.trend import Trend
 from dmabench.backends import backend_named
 from dmabench.errors import InputError
@@ -29,6 +29,7 @@ from dmabench.results.files import read_document, read_report
 from dmabench.results.history import StoredRun, is_history, read_history
 from dmabench.results.size_limit import TooLargeError
 from dmabench.storage import is_special
+from dmabench.units import counted
 
 DEFAULT_HISTORY = Path("results")
 _MAX_DETAILED_RANKS, _MAX_DETAILED_RUNS = 3, 8
@@ -219,12 +220,14 @@ def _with_trends(inputs: Inputs, ranks: Sequence[Path]) -> Inputs:
     runs = inputs.runs
     if not trends and len(runs) > _MAX_SEPARATE_RUNS:
         raise InputError(f"{len(runs):,} runs are too many for a page; for a fleet, give --expect")
-    older = {id(run) for trend in trends for line in trend.lines for run in line.repeated_runs()}
+    older = set(map(id, superseded(runs, trends))) if trends else set()
     runs = sorted(runs, key=lambda run: id(run) in older)
     if len(runs) > _MAX_DETAILED_RUNS:
         runs = [run for run in runs if id(run) not in older or not _went_well(run.report)]
         if left_out := len(inputs.runs) - len(runs):
-            notes.append(f"{left_out:,} earlier runs that passed are shown only in this section.")
+            notes.append(
+                f"The other sections leave out {counted(left_out, 'earlier run')} that passed."
+            )
     return replace(inputs, runs=runs, trends=trends, trend_notes=notes)
 
 
