@@ -9,13 +9,17 @@
 #include <string>
 #include <vector>
 
+#include "hip_api.h"
 #include "memory.h"
 #include "settings.h"
 #include "streams.h"
 
+using namespace hip;
+
 namespace {
 
-constexpr int POOLS_VERSION = 50200000, BATCHES_VERSION = 70100000;
+constexpr size_t MAX_PITCH_BYTES = (1u << 31) - 1;
+constexpr int POOLS_VERSION = 50200000, PARTIAL_MAPS_VERSION = 60200000, BATCHES_VERSION = 70100000;
 constexpr int GLOBAL_CAPTURE = 0, RELAXED_CAPTURE = 2;
 
 std::recursive_mutex mutex;
@@ -25,6 +29,12 @@ std::vector<Stream*> streams;
 
 thread_local int capture_mode = GLOBAL_CAPTURE;
 int strict_captures = 0;  // those under way that were not begun in the relaxed mode
+
+template <class Value>
+int answer(Value* landing, Value value) {
+  *landing = value;
+  return SUCCESS;
+}
 
 // A null handle is the default stream of the thread's device.
 Stream* or_default(Stream* stream) {
@@ -53,7 +63,7 @@ struct Fault {
   Fault() { std::istringstream(setting("FAULT")) >> function >> action >> only_call; }
 
   bool strikes(const char* called) {
-    if (function != called || action == "early") return false;
+    if (function != called || action == "early" || action == "first-row") return false;
     if (only_call && ++calls != only_call) return false;
     if (action == "abort") OnDevice::fault(nullptr);
     while (action == "hang") pause();
