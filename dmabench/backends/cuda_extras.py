@@ -9,7 +9,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -97,7 +97,7 @@ def loaded_nvrtc() -> int | None:
     return next((major for major in _MAJORS if supported_architectures(major)), None)
 
 
-def cuda_mismatches(driver: int, nvrtc: tuple[int, int], architectures: Iterable[str]) -> list[str]:
+def cuda_mismatches(driver: int, nvrtc: Sequence[int], architectures: Iterable[str]) -> list[str]:
     """Why the loaded NVRTC does not suit the driver's major version or a GPU, with the remedy."""
     machine = Machine(driver, [int(name.removeprefix("sm_")) for name in architectures])
     name = "NVRTC {}.{}".format(*nvrtc)
