@@ -13,8 +13,9 @@ from typing import Any, Self
 
 from dmabench._native import Driver
 from dmabench.backends.allocation import Allocation
+from dmabench.backends.cuda_extras import cuda_mismatches, start_advice
 from dmabench.backends.device import Event, Work
-from dmabench.backends.features import Release, cuda_release, missing_features, version_mismatches
+from dmabench.backends.features import cuda_release, missing_features
 from dmabench.backends.gpu import GpuDevice, GpuStream
 from dmabench.backends.kernel_cache import Compiler
 from dmabench.backends.virtual_memory import VirtualMemory
@@ -27,8 +28,8 @@ try:
     from cupy.cuda import nvrtc, runtime
 except ImportError as error:
     raise BackendError(
-        f"the cuda backend needs CuPy and cuda-bindings ({one_line(error)}); install dmabench "
-        "with its cuda12 or cuda13 extra, or use --backend cpu"
+        f"the cuda backend needs CuPy and cuda-bindings ({one_line(error)}); {start_advice()}, "
+        "or use --backend cpu"
     ) from None
 
 _FUNCTIONS = {
@@ -132,13 +133,13 @@ class CudaDevice(GpuDevice):
             raise
         except Exception as error:
             symptoms = [one_line(error)]
+            built_for = cuda_release(cupy.cuda.driver.get_build_version())
             with suppress(Exception):
-                built_for = cuda_release(cupy.cuda.driver.get_build_version())
                 driver = cuda_release(_checked(cu.cuDriverGetVersion()))
                 symptoms.append(f"the driver is for {driver}, and CuPy for {built_for}")
             raise BackendError(
-                f"the cuda backend cannot start ({'; '.join(symptoms)}); see that nvidia-smi works "
-                "and that the extra matches its CUDA version, or use --backend cpu"
+                f"the cuda backend cannot start ({'; '.join(symptoms)}); "
+                f"{start_advice(built_for.major)}, or use --backend cpu"
             ) from None
 
     def _start(self) -> None:
@@ -209,11 +210,9 @@ class CudaDevice(GpuDevice):
         )
 
     def mismatches(self) -> list[str]:
-        return version_mismatches(
-            self._driver_release,
-            runtime=cuda_release(runtime.runtimeGetVersion()),
-            compiler=Release("CUDA", *nvrtc.getVersion()),
-        )
+        # A runtime that is too new for the driver has already refused to start.
+        gpus = [_describe_device(number).architecture for number in range(runtime.getDeviceCount())]
+        return cuda_mismatches(self._driver_release.major, nvrtc.getVersion(), gpus)
 
     def unpin_cache_lines(self) -> None:
         if self._attribute("MaxPersistingL2CacheSize"):

@@ -2,10 +2,12 @@
 
 import inspect
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from dmabench._native import Driver
-from dmabench.backends.features import Release, cuda_release, version_mismatches
+from dmabench.backends.cuda_extras import cuda_mismatches, loaded_nvrtc, start_advice
+from dmabench.backends.features import Release, cuda_release
 from dmabench.backends.hip import HipDevice
 
 
@@ -14,7 +16,10 @@ class HipOnCudaDevice(HipDevice):
 
     backend = "hip-on-cuda"
     root = Path(inspect.getfile(Driver)).with_name("hip_on_cuda")
-    remedy = "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
+
+    @cached_property
+    def remedy(self) -> str:  # type: ignore[override]
+        return start_advice(loaded_nvrtc())
 
     @classmethod
     def load_libraries(cls) -> Path:
@@ -29,5 +34,5 @@ class HipOnCudaDevice(HipDevice):
         return cuda_release(self.driver_version)
 
     def mismatches(self) -> list[str]:
-        compiler = Release("CUDA", *self.compiler_version)
-        return version_mismatches(self.driver_release(), compiler=compiler)
+        gpus = [gpu.architecture for gpu in self.describe().devices or ()]
+        return cuda_mismatches(self.driver_release().major, self.compiler_version, gpus)

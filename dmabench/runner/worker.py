@@ -106,7 +106,7 @@ def _start(
         tracer = Tracer(device.backend, alone=setup.threads == setup.streams == 1)
     if isinstance(device, GpuDevice):
         compiler = device.kernels.compiler
-        announce(f"building a kernel with {compiler.name}, which may be too old for the device")
+        announce(f"building a kernel with {compiler.name}, which may not support the device")
         _prove_compiler(device)
         if ahead:
             announce("planning kernels")
@@ -145,7 +145,7 @@ def _prove_compiler(device: GpuDevice) -> None:
     try:
         device.kernels.function(GATE_KERNEL)
     except Exception as error:
-        remedies = device.mismatches() or ["see that the compiler is new enough for the device"]
+        remedies = device.mismatches() or ["see that the compiler supports the device"]
         raise BackendError(
             f"the {device.backend} backend cannot build a kernel with "
             f"{device.kernels.compiler.name} ({one_line(error)}); {'; '.join(remedies)}, "
