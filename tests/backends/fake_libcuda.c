@@ -55,9 +55,32 @@ int cuDeviceGetPCIBusId(char* text, int bytes, int device) {
   return 0;
 }
 
-/* These succeed, and leave their answers as they were. */
+/* NVRTC asks for the driver's cache of kernels, and does without it. */
+int cuGetExportTable(void) { return NOT_INITIALIZED; }
+
+/* The HIP backend probes its 2-D memsets as it starts. */
+int cuMemAlloc_v2(void** address, size_t bytes) { return !(*address = calloc(bytes, 1)); }
+
+int cuStreamCreate(void** stream, unsigned flags) {
+  *stream = &count;
+  return 0;
+}
+
+int cuMemcpyAsync(void* dst, const void* src, size_t bytes, void* stream) {
+  memcpy(dst, src, bytes);
+  return 0;
+}
+
+/* These succeed and do nothing. */
 int cuDeviceGetUuid(void) { return 0; }
 int cuDeviceGetUuid_v2(void) { return 0; }
 int cuDeviceTotalMem_v2(void) { return 0; }
 int cuDevicePrimaryCtxRetain(void) { return 0; }
 int cuCtxSetCurrent(void) { return 0; }
+int cuStreamSynchronize(void) { return 0; }
+int cuStreamDestroy_v2(void) { return 0; }
+int cuMemsetD8Async(void) { return 0; }
+int cuMemsetD2D16Async(void) { return 0; }
+int cuMemsetD2D32Async(void) { return 0; }
+int cuMemFree_v2(void) { return 0; }
+int cuCtxSynchronize(void) { return 0; }
