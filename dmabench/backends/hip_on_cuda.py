@@ -1,8 +1,8 @@
 """The HIP backend on an NVIDIA GPU, through the library in native/hip_on_cuda."""
 
 import inspect
+import uuid
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 from dmabench._native import Driver
@@ -15,10 +15,11 @@ class HipOnCudaDevice(HipDevice):
     """An NVIDIA GPU, reached through HIP's calls."""
 
     backend = "hip-on-cuda"
+    recurses_over_graphs = False
     root = Path(inspect.getfile(Driver)).with_name("hip_on_cuda")
 
-    @cached_property
-    def remedy(self) -> str:  # type: ignore[override]
+    @classmethod
+    def remedy(cls) -> str:
         return start_advice(loaded_nvrtc())
 
     @classmethod
@@ -32,6 +33,9 @@ class HipOnCudaDevice(HipDevice):
 
     def driver_release(self) -> Release:
         return cuda_release(self.driver_version)
+
+    def _uuid_text(self, raw: bytes) -> str:
+        return str(uuid.UUID(bytes=raw))
 
     def mismatches(self) -> list[str]:
         gpus = [gpu.architecture for gpu in self.describe().devices or ()]
