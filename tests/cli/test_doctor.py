@@ -46,6 +46,8 @@ def test_it_gives_the_facts_that_result_files_carry():
     assert "ROCP_TOOL_LIBRARIES is set" in facts["profiler"]
     assert "HSA_ENABLE_SDMA=[b]0" in finished.stderr
     assert ("pool-relay", "pass") in [(one["path"], one["verdict"]) for one in entry["results"]]
+    assert len(entry["vendor_faults"]) == 3
+    assert "warning           memset-first-row is a known fault of HIP 6.2" in finished.stderr
 
     bench = dmabench("bench", "--backend=hip", "--only=small-box", "--json=-", env=env)
     assert json.loads(bench.stdout)["environment"].items() >= facts.items()
