@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from dmabench._native import Driver
-from dmabench.backends.features import Release, cuda_release, version_mismatches
+from dmabench.backends.cuda_extras import cuda_mismatches, loaded_nvrtc, start_advice
+from dmabench.backends.features import Release, cuda_release
 from dmabench.backends.hip import HipDevice
 
 
@@ -19,7 +20,7 @@ class HipOnCudaDevice(HipDevice):
 
     @classmethod
     def remedy(cls) -> str:
-        return "see that nvidia-smi works, and install the cuda12 or cuda13 extra for NVRTC"
+        return start_advice(loaded_nvrtc())
 
     @classmethod
     def load_libraries(cls) -> Path:
@@ -37,5 +38,5 @@ class HipOnCudaDevice(HipDevice):
         return str(uuid.UUID(bytes=raw))
 
     def mismatches(self) -> list[str]:
-        compiler = Release("CUDA", *self.compiler_version)
-        return version_mismatches(self.driver_release(), compiler=compiler)
+        gpus = [gpu.architecture for gpu in self.describe().devices or ()]
+        return cuda_mismatches(self.driver_release().major, self.compiler_version, gpus)
