@@ -20,8 +20,8 @@ from dmabench.runner.requests import Case
 from dmabench.verify.oracle import Oracle
 
 _HIP_MAX_PITCH_BYTES = (1 << 31) - 2
-# HIP's ring of kernel arguments holds about this many memsets, and is freed a quarter at a time.
-_MEMSETS_IN_RING = 2000
+# HIP's ring of kernel arguments holds this many 2-D memsets, and is freed a quarter at a time.
+_MEMSETS_IN_RING = 1365
 _EMULATED_AND_READ = "seen with 6.3.3 on an emulated GPU; the range is from AMD's source"
 
 
@@ -136,7 +136,7 @@ VENDOR_FAULTS = (
         first=(6, 0),
         last=(6, 3),
         path="pitched",
-        looks="with thousands of calls queued, a memset now and then writes a later one's value",
+        looks="with over a thousand calls queued, a memset now and then writes a later one's value",
         basis=_EMULATED_AND_READ,
         explains=_a_few_memsets_took_later_values,
     ),
