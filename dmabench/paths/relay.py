@@ -13,8 +13,8 @@ from dmabench.plan.legs import request_of
 from dmabench.units import size_text
 from dmabench.verify.buffers import Buffer
 
-# What the first stream writes to the block that it allocates after the other has freed one. Found in
-# the destination, it shows that a block was reused too early; a missed wait leaves zeros.
+# What the first stream writes to the block that it allocates after the other has freed one. Found
+# in the destination, it shows that a block was reused too early; a missed wait leaves zeros.
 REUSE_MARK = 0xF7
 
 

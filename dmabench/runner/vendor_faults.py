@@ -53,7 +53,7 @@ class VendorFault:
 
 
 def _only_first_rows_were_set(case: Case, result: Result, facts: Environment) -> bool:
-    """Whether the wrong bytes begin at a second row, and are exactly as many as that would leave."""
+    """Whether the wrong bytes begin at a second row, and are just as many as that leaves."""
     if case.pattern.src or case.pattern.dst.memory != "pinned":
         return False
     transfer, calls = _pitched_plan(case, facts)
