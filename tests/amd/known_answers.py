@@ -95,6 +95,7 @@ VECTOR = {
     "v_and_b32 vD, vA, vB": lambda a, b: a & b,
     "v_or_b32 vD, vA, vB": lambda a, b: a | b,
     "v_xor_b32 vD, vA, vB": lambda a, b: a ^ b,
+    "v_xnor_b32 vD, vA, vB": lambda a, b: ~(a ^ b),
     "v_or3_b32 vD, vA, vB, vC": lambda a, b, c: a | b | c,
     "v_and_or_b32 vD, vA, vB, vC": lambda a, b, c: a & b | c,
     "v_lshl_or_b32 vD, vA, vB, vC": lambda a, b, c: a << b % 32 | c,

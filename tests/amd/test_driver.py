@@ -1,4 +1,4 @@
-"""The emulated driver under AMD's runtime, with no dmabench: transfers, waits, faults and refusals."""
+"""The emulated driver under AMD's runtime alone: transfers, waits, faults and refusals."""
 
 import re
 import signal

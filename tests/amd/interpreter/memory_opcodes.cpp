@@ -14,7 +14,8 @@ enum Space : u32 { kGlobal, kFlat, kLds, kScratch, kBuffer };
 class LaneMemory {
  public:
   // `address_at` is the place of the vector address among the operands. `extra` is added to it.
-  LaneMemory(Wave& wave, const Instruction& instruction, int address_at, Access access, u32 extra = 0)
+  LaneMemory(Wave& wave, const Instruction& instruction, int address_at, Access access,
+             u32 extra = 0)
       : wave_(wave), instruction_(instruction), access_(access) {
     const Operand& vector = instruction.operands[address_at];
     const u64 base = scalar_base() + instruction.offset + extra;
@@ -26,8 +27,8 @@ class LaneMemory {
     } else {
       const u64 aperture = space() == kLds ? kLdsAperture : kScratchAperture;
       for (int lane = 0; lane < kLanes; ++lane) {
- addresses_[lane] = aperture + u32(base + part[lane]);  // the sum wraps at 32 bits
-}
+        addresses_[lane] = aperture + u32(base + part[lane]);  // the sum wraps at 32 bits
+      }
     }
   }
 

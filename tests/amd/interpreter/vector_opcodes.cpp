@@ -57,14 +57,15 @@ template <class Narrow, class Wide>
 void multiply_add_wide(Wave& wave, const Instruction& instruction) {
   const Operand* operands = instruction.operands;
   const Source<Narrow> a(wave, operands[2]), b(wave, operands[3]);
-  const Source<Wide> c(wave, operands[4]);
+  const Source<Halves> c(wave, operands[4]);
   Lanes top_bit;
   write_each_lane(wave, operands[0], [&](int lane) {
-    const Wide product = Wide{a[lane]} * b[lane];
-    const u64 sum = u64(product) + u64(c[lane]);
-    top_bit[lane] = sum < u64(product);
-    if constexpr (std::is_signed_v<Wide>) top_bit[lane] ^= (product < 0) ^ (c[lane] < 0);
-    return sum;
+    const u32 product_high = Wide{a[lane]} * b[lane] >> 32;
+    const u32 low = u32(a[lane]) * u32(b[lane]) + c[lane].low;
+    const u32 partial = product_high + c[lane].high, high = partial + (low < c[lane].low);
+    top_bit[lane] = (partial < product_high) | (high < partial);
+    if constexpr (std::is_signed_v<Wide>) top_bit[lane] ^= (product_high ^ c[lane].high) >> 31;
+    return Halves{low, high};
   });
   write_scalar(wave, operands[1], pack_mask(top_bit) & wave.exec());
 }
@@ -75,7 +76,7 @@ void vector_compare(Wave& wave, const Instruction& instruction) {
   const u32 outcomes = instruction.variant;
   Lanes holds;
   for (int lane = 0; lane < kLanes; ++lane) {
-    if constexpr (sizeof(T) == 8) {  // by halves, which the host vectorises far better
+    if constexpr (sizeof(T) == 8) {
       using High = std::conditional_t<std::is_signed_v<T>, i32, u32>;
       const u32 high = outcome<High>(a.word(1, lane), b.word(1, lane));
       const u32 low = outcome(a.word(0, lane), b.word(0, lane));
@@ -120,12 +121,13 @@ T median(T a, T b, T c) {
 
 void add_vector_bit_opcodes(Opcodes& opcodes) {
   opcodes["v_mov_b32"] = lanewise([](u32 a) { return a; });
-  opcodes["v_mov_b64"] = lanewise([](u64 a) { return a; });
+  opcodes["v_mov_b64"] = lanewise([](Halves a) { return a; });
   opcodes["v_cndmask_b32"] = lanewise([](u32 a, u32 b, bool chosen) { return chosen ? b : a; });
   opcodes["v_not_b32"] = lanewise([](u32 a) { return ~a; });
   opcodes["v_and_b32"] = lanewise([](u32 a, u32 b) { return a & b; });
   opcodes["v_or_b32"] = lanewise([](u32 a, u32 b) { return a | b; });
   opcodes["v_xor_b32"] = lanewise([](u32 a, u32 b) { return a ^ b; });
+  opcodes["v_xnor_b32"] = lanewise([](u32 a, u32 b) { return ~(a ^ b); });
   opcodes["v_or3_b32"] = lanewise([](u32 a, u32 b, u32 c) { return a | b | c; });
   opcodes["v_and_or_b32"] = lanewise([](u32 a, u32 b, u32 c) { return (a & b) | c; });
   opcodes["v_lshl_or_b32"] = lanewise([](u32 a, u32 b, u32 c) { return a << (b & 31) | c; });
@@ -173,7 +175,10 @@ void add_vector_arithmetic(Opcodes& opcodes) {
   opcodes["v_xad_u32"] = lanewise([](u32 a, u32 b, u32 c) { return (a ^ b) + c; });
   opcodes["v_add_lshl_u32"] = lanewise([](u32 a, u32 b, u32 c) { return (a + b) << (c & 31); });
   opcodes["v_lshl_add_u32"] = lanewise([](u32 a, u32 b, u32 c) { return (a << (b & 31)) + c; });
-  opcodes["v_lshl_add_u64"] = lanewise([](u64 a, u32 b, u64 c) { return (a << (b & 7)) + c; });
+  opcodes["v_lshl_add_u64"] = lanewise([](Halves a, u32 b, Halves c) {
+    const u32 shift = b & 7, low = (a.low << shift) + c.low;
+    return Halves{low, (a.high << shift | a.low >> 1 >> (31 - shift)) + c.high + (low < c.low)};
+  });
   opcodes["v_add_co_u32"] = {add_with_carry<false, false, false>};
   opcodes["v_addc_co_u32"] = {add_with_carry<false, false, true>};
   opcodes["v_sub_co_u32"] = {add_with_carry<true, false, false>};

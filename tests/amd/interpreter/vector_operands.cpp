@@ -17,17 +17,15 @@ void apply_modifiers(const Operand& operand, Lanes& values) {
 
 }  // namespace
 
-const Lanes& read_lanes(const Wave& wave, const Operand& operand, int word, Lanes& spare) {
+void gather_lanes(const Wave& wave, const Operand& operand, int word, Lanes& values) {
   if (operand.kind == Operand::Kind::kVector) {
-    if (!operand.is_modified) return wave.vector[operand.first + word];
-    spare = wave.vector[operand.first + word];
+    values = wave.vector[operand.first + word];
   } else if (operand.kind == Operand::Kind::kScalar) {
-    spare.fill(wave.scalar[operand.first + word]);
+    values.fill(wave.scalar[operand.first + word]);
   } else {
-    spare.fill(word ? operand.wide_constant >> 32 : operand.constant);
+    values.fill(word ? operand.wide_constant >> 32 : operand.constant);
   }
-  if (operand.is_modified) apply_modifiers(operand, spare);
-  return spare;
+  if (operand.is_modified) apply_modifiers(operand, values);
 }
 
 void write_lanes(Wave& wave, const Operand& operand, int word, Lanes& values) {

@@ -9,11 +9,25 @@
 
 namespace emulator {
 
-// One word of a source. It is the register itself if that can be used, and else lies in `spare`.
-const Lanes& read_lanes(const Wave& wave, const Operand& operand, int word, Lanes& spare);
+// 64 bits as the registers hold them. The host vectorises this far better than it does a u64.
+struct Halves {
+  u32 low, high;
+};
 
-// Writes one word of a destination, in the active lanes. `values` may be changed.
+// Gives each lane one word of any source.
+void gather_lanes(const Wave& wave, const Operand& operand, int word, Lanes& values);
+
+// Writes one word of any destination, in the active lanes. `values` may be changed.
 void write_lanes(Wave& wave, const Operand& operand, int word, Lanes& values);
+
+// One word of a source. It is the register itself if that can be used, and else lies in `spare`.
+inline const Lanes& read_lanes(const Wave& wave, const Operand& operand, int word, Lanes& spare) {
+  if (operand.kind == Operand::Kind::kVector && !operand.is_modified) {
+    return wave.vector[operand.first + word];
+  }
+  gather_lanes(wave, operand, word, spare);
+  return spare;
+}
 
 // Between a mask with a bit for each lane, and lanes that are 0 or 1.
 void expand_mask(u64 mask, Lanes& bits);
@@ -38,7 +52,9 @@ class Source {
   u32 word(int which, int lane) const { return (*words_[which])[lane]; }
 
   T operator[](int lane) const {
-    if constexpr (kWords == 2) {
+    if constexpr (std::is_same_v<T, Halves>) {
+      return {word(0, lane), word(1, lane)};
+    } else if constexpr (kWords == 2) {
       return word(0, lane) | u64{word(1, lane)} << 32;
     } else if constexpr (std::is_same_v<T, float>) {
       return std::bit_cast<float>(word(0, lane));
@@ -53,22 +69,29 @@ class Source {
   const Lanes* words_[kWords];
 };
 
-// Sets the destination to `value(lane)`. A 16-bit result clears the register's upper half.
+// A result's bits in registers. One of 16 bits clears the upper half of its register.
+template <class T>
+Halves halves_of(T result) {
+  if constexpr (std::is_same_v<T, Halves>) {
+    return result;
+  } else if constexpr (std::is_same_v<T, float>) {
+    return {std::bit_cast<u32>(result), 0};
+  } else {
+    return {u32(std::make_unsigned_t<T>(result)), u32(u64(result) >> 32)};
+  }
+}
+
+// Sets the destination to `value(lane)`.
 template <class Value>
 void write_each_lane(Wave& wave, const Operand& destination, Value value) {
-  using T = decltype(value(0));
-  Lanes low, high;
+  constexpr int kWords = sizeof(value(0)) == 8 ? 2 : 1;
+  Lanes results[2];
   for (int lane = 0; lane < kLanes; ++lane) {
-    const T result = value(lane);
-    if constexpr (std::is_same_v<T, float>) {
-      low[lane] = std::bit_cast<u32>(result);
-    } else {
-      low[lane] = std::make_unsigned_t<T>(result);
-      high[lane] = u64(result) >> 32;
-    }
+    const Halves result = halves_of(value(lane));
+    results[0][lane] = result.low;
+    if constexpr (kWords == 2) results[1][lane] = result.high;
   }
-  write_lanes(wave, destination, 0, low);
-  if constexpr (sizeof(T) == 8) write_lanes(wave, destination, 1, high);
+  for (int word = 0; word < kWords; ++word) write_lanes(wave, destination, word, results[word]);
 }
 
 }  // namespace emulator

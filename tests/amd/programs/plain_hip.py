@@ -75,7 +75,7 @@ class Module:
 
 
 def run_kernel(source, arrays, grid=(1, 1, 1), block=(1, 1, 1)):
-    """Runs the source's function `kernel` on copies of the arrays, and gives them as it left them."""
+    """Runs the source's `kernel` on copies of the arrays, and gives them as it left them."""
     addresses = [upload(array) for array in arrays]
     Module(source).launch("kernel", *addresses, grid=grid, block=block)
     return [download(at, one.shape, one.dtype) for at, one in zip(addresses, arrays, strict=True)]
