@@ -69,12 +69,15 @@ def run_step(name, command, folder):
         status = subprocess.run(command, stdout=output, stderr=output).returncode
     if status not in (0, 1) or not file.exists():
         return [f"it ended with status {status}; see {text}"]
-    results = json.loads(file.read_text())["results"]
+    document = json.loads(file.read_text())
+    results = document["results"]
     counts = Counter(map(outcome_of, results))
     tally = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.most_common())
     times = f"{time.monotonic() - start:.0f} s, and {processor_seconds() - used:.0f} s of CPU"
     print(f"{name}: {tally} ({times})", flush=True)
     problems = surprises(results)
+    if document.get("interrupted") or not results:
+        problems.append(f"it did not run to its end; see {text}")
     if name in CERTAIN_FAULTS and CERTAIN_FAULTS[name] not in counts:
         problems.append(f"no case met {CERTAIN_FAULTS[name]}")
     return problems
