@@ -1,50 +1,38 @@
 import json
-import os
+import platform
 import runpy
-import signal
 import tarfile
 
 import pytest
 from host_hip import environment
 from support import ROOT, require_backend
 
+pytestmark = pytest.mark.slow
 TOOL = runpy.run_path(str(ROOT / "tools/evidence.py"))
+NODE = f"{platform.node()}.json"
 
 
-def collect(steps, backend, folder):
-    status = TOOL["collect"](steps, backend, archive := folder / "all.tar.gz")
-    with tarfile.open(archive) as packed:
+def collect(backend, folder, *options):
+    status = TOOL["collect"](backend, folder / "evidence", *options)
+    assert [one.name for one in folder.iterdir()] == ["evidence.tar.gz"]
+    with tarfile.open(folder / "evidence.tar.gz") as packed:
         files = {one.name: packed.extractfile(one).read() for one in packed if one.isfile()}
     return status, {name.removeprefix("evidence/"): text.decode() for name, text in files.items()}
 
 
-def test_a_failure_is_kept_and_the_next_step_still_runs(tmp_path):
-    right = "check --only one-element"
-    status, files = collect({"a": f"{right} --inject overrun", "b": right}, "cpu", tmp_path)
-    assert status == 1 and "stray-write" in files["a.txt"] and "exit status 1" in files["a.txt"]
-    assert [one["verdict"] for one in json.loads(files["b.json"])["results"]] == ["pass"] * 2
-    assert collect({"b": right}, "cpu", tmp_path)[0] == 0
+def test_it_goes_on_to_the_selftest_after_a_failure(tmp_path, tmp_path_factory):
+    limits = tmp_path_factory.mktemp("limits") / "limits.toml"
+    limits.write_text('limit = [{ test = "within", min_gbps = 1e6 }]')
+    status, files = collect("cpu", tmp_path, ["--step=links", f"--limits={limits}"])
+    assert status == 1 and json.loads(files[NODE])["fitness"] == "unfit"
+    assert "pass" in {one["verdict"] for one in json.loads(files["steps/selftest.json"])["results"]}
 
 
-@pytest.mark.slow
-def test_a_backend_that_cannot_run_stops_it_with_the_reason(tmp_path, monkeypatch, capsys):
+def test_a_backend_that_cannot_run_stops_it_with_the_reason(tmp_path, monkeypatch, capfd):
     require_backend("emulated")
     for name, value in environment(fault="hipGetDeviceCount 100").items():
         monkeypatch.setenv(name, value)
-    status, files = collect(TOOL["STEPS"], "hip", tmp_path)
-    assert (status, set(files)) == (1, {"commit.txt", "doctor.txt", "doctor.json"})
-    assert "hipErrorNoDevice" in capsys.readouterr().out
-
-    rest = {name: words for name, words in TOOL["STEPS"].items() if name != "doctor"}
-    _, files = collect(rest, "hip", tmp_path)
-    assert all("hipErrorNoDevice" in files[f"{name}.txt"] for name in rest)
-
-
-def test_an_interrupted_step_is_in_the_archive(tmp_path):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    engine = "import os, time\ndef run(job):\n    os.kill({}, 2)\n    time.sleep(60)"
-    (tmp_path / "engine.py").write_text(engine.format(os.getpid()))
-    with pytest.raises(KeyboardInterrupt):
-        collect({"a": f"check --path {tmp_path}/engine.py:run"}, "cpu", tmp_path)
-    with tarfile.open(tmp_path / "all.tar.gz") as packed:
-        assert json.load(packed.extractfile("evidence/a.json"))["interrupted"]
+    status, files = collect("hip", tmp_path)
+    assert status == 1 and "commit.txt" in files and "steps/selftest.json" not in files
+    assert "hipErrorNoDevice" in json.loads(files[NODE])["environment"]["error"]
+    assert "hipErrorNoDevice" in capfd.readouterr().out

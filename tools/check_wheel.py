@@ -15,9 +15,9 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[1]
 PACKAGE = Path(sysconfig.get_path("platlib"), "dmabench")
 COMMANDS = [
-    "check --backend cpu --json check.json",
+    "accept --backend cpu --out node",
     "bench --backend cpu --only small-box --only halo-x-pack --path fused --json bench.json",
-    "report check.json bench.json -o report.html",
+    "report node bench.json -o report.html",
 ]
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from dmabench.cli import (
+    accepting,
     building,
     comparing,
     diagnosing,
@@ -25,6 +26,7 @@ from dmabench.runner.supervisor import StartError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
+    accepting.accept,
     validating.check,
     timing.bench,
     tracing.trace,
@@ -59,7 +61,8 @@ def _shared(
 
     A pattern says which bytes to move, and a path is a way of moving them: `naive` makes one
     driver call for each contiguous chunk, and `fused` launches one kernel. A case is one pattern
-    on one path. Start with `dmabench doctor`, then `dmabench check`.
+    on one path. Start with `dmabench doctor`, then `dmabench check`; or, to judge a whole node,
+    `dmabench accept`.
 
     The exit status is 0 if all that ran passed; 1 if a case did not pass, or for a regression; and
     2 for bad input, a backend that cannot run, or if nothing ran.

@@ -105,6 +105,24 @@ Only = Annotated[
     list[str] | None,
     typer.Option("--only", metavar="GLOB", help="Only the patterns whose names match. Repeatable."),
 ]
+Timeout = Annotated[
+    float,
+    typer.Option(
+        "--timeout",
+        metavar="SECONDS",
+        callback=positive,
+        help="A path that runs for longer ends as `timeout`.",
+    ),
+]
+StallSeconds = Annotated[
+    float,
+    typer.Option(
+        "--stall-seconds",
+        metavar="SECONDS",
+        callback=positive,
+        help="A path that makes no progress for this long ends as `stalled`.",
+    ),
+]
 MaxChunks = Annotated[
     int,
     typer.Option(

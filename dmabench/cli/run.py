@@ -1,5 +1,6 @@
 """One command's run of cases: its worker, its progress bar, and what it leaves however it ends."""
 
+import platform
 import shlex
 import signal
 import sys
@@ -53,7 +54,7 @@ class Stopped(KeyboardInterrupt):
 
 
 def _stop(signal_number: int, _: FrameType | None) -> NoReturn:
-    _handle_stops(signal.SIG_IGN)  # an impatient second one must not cost the results
+    ignore_signals()  # an impatient second one must not cost the results
     raise Stopped(signal_number)
 
 
@@ -61,6 +62,15 @@ def _handle_stops(handler: Callable[[int, FrameType | None], None] | int) -> Non
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as nohup has it
             signal.signal(number, handler)
+
+
+def stop_on_signals() -> None:
+    """From now on, a signal to stop raises Stopped, once."""
+    _handle_stops(_stop)
+
+
+def ignore_signals() -> None:
+    _handle_stops(signal.SIG_IGN)
 
 
 @contextmanager
@@ -205,7 +215,7 @@ def running(
     paths = list(dict.fromkeys(one.path for one in variants))
     earlier = shared.known_report()
     known = Known(earlier.results if earlier else (), report.no_skips)
-    _handle_stops(_stop)
+    stop_on_signals()
     with _started(
         shared.backend or default_backend(), paths, shared.limits, setup, report, outputs
     ) as supervisor:
@@ -217,7 +227,7 @@ def running(
         try:
             yield run
             run.finish()
-            _handle_stops(signal.SIG_IGN)
+            ignore_signals()
         except Stopped as stop:
             report.interrupted, status = True, stop.status
         except (BackendError, InputError, OSError) as error:
@@ -260,6 +270,12 @@ def _warn_of_other_run(console: Console, earlier: Environment, own: Environment)
             console.print(plain(warning, "yellow"))
 
 
+def starting_now(backend: str) -> Environment:
+    """What is known of a run before its worker has started."""
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    return Environment(backend=backend, host=platform.node(), started=started, launcher=own_rank())
+
+
 def _started(
     backend: str,
     paths: Sequence[str],
@@ -271,12 +287,9 @@ def _started(
     """A rank writes its file first, so that `fleet` can name the host of one that dies."""
     rank = own_rank()
     report.environment = replace(
-        report.environment,
-        backend=backend,
-        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        report.environment | starting_now(backend),
         no_skips=report.no_skips or None,
         wrap=shlex.join(setup.wrap) or None,
-        launcher=rank,
     )
     if rank:
         outputs.write_for_now(report)

@@ -32,22 +32,8 @@ class RunOptions:
     device: opt.Device = None
     path: Annotated[list[str] | None, opt.paths_option(" and ".join(DEFAULT_PATHS))] = None
     only: opt.Only = None
-    timeout: Annotated[
-        float,
-        typer.Option(
-            metavar="SECONDS",
-            callback=opt.positive,
-            help="A path that runs for longer ends as `timeout`.",
-        ),
-    ] = Limits.timeout_seconds
-    stall_seconds: Annotated[
-        float,
-        typer.Option(
-            metavar="SECONDS",
-            callback=opt.positive,
-            help="A path that makes no progress for this long ends as `stalled`.",
-        ),
-    ] = Limits.stall_seconds
+    timeout: opt.Timeout = Limits.timeout_seconds
+    stall_seconds: opt.StallSeconds = Limits.stall_seconds
     no_skips: Annotated[
         bool, typer.Option("--no-skips", help="Count a skipped case as a failure.")
     ] = False

@@ -42,6 +42,7 @@ def trace(
     device: Annotated[int | None, typer.Option("--device", hidden=True)] = None,
     no_skips: Annotated[bool, typer.Option("--no-skips", hidden=True)] = False,
     json: opt.Json = None,
+    csv: opt.Csv = None,
     junit: opt.Junit = None,
 ) -> None:
     """Check an engine's log of calls against a pattern.
@@ -55,7 +56,7 @@ def trace(
             f"{file}: a trace is of one pattern, not {len(patterns)}; choose it with --only"
         )
     path = None if trace == "-" else Path(trace)
-    outputs, log = Outputs(json, junit, (file, path or Path("/dev/stdin"))), TraceFile(path)
+    outputs, log = Outputs(json, junit, (file, path or Path("/dev/stdin")), csv), TraceFile(path)
     result = judge_trace(patterns[0], log)
     report = Report(Environment(backend="none", device="none"), results=[result])
     report.groups = groups_of(report.results)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from rich.console import Console
 
 from dmabench.reporting.connections import connection_lines
-from dmabench.reporting.terminal import plain, print_explanation, verdict_counts
+from dmabench.reporting.terminal import plain, print_explanation
 from dmabench.results import Environment, Result, Verdict
+from dmabench.results.case import verdict_counts
 from dmabench.units import size_text
 
 _LABEL_WIDTH = 18

@@ -49,12 +49,7 @@ class Matrix:
     def shown(self, row: str, column: str) -> Result | None:
         """The case that stands for a cell: one that failed, or else the largest that was timed."""
         own = self.cells.get((row, column), [])
-        order = (Verdict.PASS, Verdict.SKIPPED)
-        return min(
-            own,
-            key=lambda one: (order.index(one.verdict) if not one.failed else -1, -one.bytes),
-            default=None,
-        )
+        return max(own, key=lambda one: (one.failed, bool(one.timing), one.bytes), default=None)
 
     def remarks(self) -> Iterator[str]:
         shown = [one for place in self.cells if (one := self.shown(*place)) and one.timing]
@@ -85,11 +80,20 @@ def figure_text(result: Result) -> str:
     return rough(rate_text(result), result.partial)
 
 
-def matrices(results: Sequence[Result]) -> Iterator[Matrix]:
+def matrices(results: Sequence[Result]) -> list[Matrix]:
+    """Each path's, less those in which nothing ran."""
+    return [
+        matrix
+        for matrix in _all_matrices(results)
+        if any(one.verdict is not Verdict.SKIPPED for own in matrix.cells.values() for one in own)
+    ]
+
+
+def _all_matrices(results: Sequence[Result]) -> Iterator[Matrix]:
     links = [(one, one.link) for one in results if one.link]
     for path in dict.fromkeys(result.variant for result, _ in links):
         own = [(result, link) for result, link in links if result.variant == path]
-        yield from filter(lambda matrix: matrix.cells, [_with_the_host(path, own)])
+        yield _with_the_host(path, own)
         tests = {link.test for _, link in own}
         if not tests & {LinkTest.STAGED, LinkTest.PULL} and LinkTest.WITHIN in tests:
             yield _between(f"{path}: {_RATES}", own, [LinkTest.WITHIN])

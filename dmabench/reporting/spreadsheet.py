@@ -20,6 +20,7 @@ _RUN_COLUMNS = (
 )
 _CASE_COLUMNS = ("pattern", "path", "params", "verdict", "known", "partial", "bytes", "chunks")
 _TIME_COLUMNS = ("seconds", "gbps", "share_of_ceiling", "extrapolated", "direction", "submission")
+_LINK_COLUMNS = ("test", "source", "destination", "overlap", "total_gbps")
 
 
 def csv_bytes(columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
@@ -42,14 +43,12 @@ def _inert(cell: Cell) -> Cell:
 
 def results_csv(reports: Iterable[tuple[str, Report]]) -> bytes:
     """A row for each case of each report, which comes with the name of its file."""
-    columns = (*_RUN_COLUMNS, *_CASE_COLUMNS, *_TIME_COLUMNS, "reason")
+    columns = (*_RUN_COLUMNS, *_CASE_COLUMNS, *_TIME_COLUMNS, *_LINK_COLUMNS, "reason")
     return csv_bytes(columns, (row for file, report in reports for row in _rows(file, report)))
 
 
 def gbps(result: Result | None) -> float | None:
-    if result and result.timing and result.bytes:
-        return result.bytes / result.timing.seconds / 1e9
-    return None
+    return result.gbps if result and result.bytes else None
 
 
 def _rows(file: str, report: Report) -> Iterator[Sequence[Cell]]:
@@ -58,9 +57,11 @@ def _rows(file: str, report: Report) -> Iterator[Sequence[Cell]]:
         params = variant_name("", one.params)[1:-1]
         case = (one.pattern, one.path, params, one.verdict, one.known, one.partial)
         reason = "".join(one.explanation()[:1])
-        yield (*run, *case, one.bytes, one.chunks, *_time_cells(one), reason)
+        link = (getattr(one.link, name, None) for name in _LINK_COLUMNS)
+        yield (*run, *case, one.bytes, one.chunks, *_time_cells(one), *link, reason)
     if not report.results:  # a run that was killed must not vanish from the table
-        yield (*run, *[None] * len(_CASE_COLUMNS + _TIME_COLUMNS), report.environment.error)
+        empty = [None] * len(_CASE_COLUMNS + _TIME_COLUMNS + _LINK_COLUMNS)
+        yield (*run, *empty, report.environment.error)
 
 
 def _fact_cells(facts: Environment) -> Sequence[Cell]:

@@ -4,7 +4,6 @@ import io
 import os
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 
@@ -15,6 +14,7 @@ from rich.text import Text
 
 from dmabench.reporting.groups import shown_groups
 from dmabench.results import Report, Result, Verdict
+from dmabench.results.case import verdict_counts
 from dmabench.results.known import NOW_PASSES, known_but_passing
 from dmabench.units import counted
 
@@ -136,17 +136,6 @@ def print_explanation(console: Console, result: Result) -> None:
     console.print(plain(f"{result.pattern} on {result.variant}: {result.verdict}", "bold red"))
     for line in result.explanation():
         console.print(plain(f"  {line}"))
-
-
-def verdict_counts(results: Iterable[Result]) -> str:
-    counts = Counter((result.verdict, result.known) for result in results)
-    parts = [
-        f"{counts[verdict, known]:,} {verdict}{' (known)' if known else ''}"
-        for verdict in reversed(Verdict)
-        for known in (False, True)
-        if counts[verdict, known]
-    ]
-    return ", ".join(parts) or "nothing ran"
 
 
 def _print_failures(console: Console, report: Report) -> None:

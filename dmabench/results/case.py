@@ -1,6 +1,7 @@
 """The result of one case, which is one pattern run on one path."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated
@@ -116,3 +117,14 @@ class Result:
             lines += [f"  {line}" for line in (finding.picture or "").splitlines()]
         lines += [f"note: {note}" for note in self.notes]
         return lines + (self.stack or "").splitlines()
+
+
+def verdict_counts(results: Iterable[Result]) -> str:
+    counts = Counter((result.verdict, result.known) for result in results)
+    parts = [
+        f"{counts[verdict, known]:,} {verdict}{' (known)' if known else ''}"
+        for verdict in reversed(Verdict)
+        for known in (False, True)
+        if counts[verdict, known]
+    ]
+    return ", ".join(parts) or "nothing ran"

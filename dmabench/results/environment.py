@@ -13,8 +13,7 @@ Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | Non
 _LANE_GBPS = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}  # by PCIe generation
 
 
-@dataclass(frozen=True)
-class DeviceFacts:
+class DeviceFacts(msgspec.Struct, frozen=True, omit_defaults=True):
     """One GPU that the worker could see, and how it is connected."""
 
     name: str
@@ -34,7 +33,7 @@ class DeviceFacts:
     fabric_links: int | None = None
     fabric_links_up: int | None = None
     numa_node: int | None = None
-    unread: dict[str, str] = field(default_factory=dict, hash=False)  # why, by the field's name
+    unread: dict[str, str] = msgspec.field(default_factory=dict)  # why, by the field's name
 
     @property
     def pcie_link(self) -> str | None:

@@ -27,6 +27,7 @@ class Document(msgspec.Struct):
     interrupted: bool = False
     soak: SoakRecord | None = None
     groups: list[Group] | None = None
+    fitness: str | None = None
 
     def environment(self) -> Environment:
         return Environment.from_json(self.facts)
@@ -46,6 +47,7 @@ def read_report(file: Path) -> Report:
         interrupted=document.interrupted,
         soak=document.soak,
         groups=document.groups,
+        is_acceptance=document.fitness is not None,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from dmabench.results.case import Result, Verdict
 from dmabench.results.entries import entry_of
 from dmabench.results.environment import Environment
+from dmabench.results.fitness import Fitness
 from dmabench.results.group import Group
 from dmabench.results.soak import SoakRecord
 
@@ -26,6 +27,7 @@ class Report:
     interrupted: bool = False
     soak: SoakRecord | None = None
     groups: list[Group] | None = None  # None until the failures have been grouped
+    is_acceptance: bool = False  # it is of `accept`
 
     def __post_init__(self) -> None:
         if isinstance(self.environment, dict):
@@ -40,6 +42,11 @@ class Report:
             return 1
         return 0 if any(result.verdict is not Verdict.SKIPPED for result in self.results) else 2
 
+    def fitness(self) -> Fitness:
+        if self.exit_status() == 1 or self.environment.error:
+            return Fitness.UNFIT
+        return Fitness.UNFINISHED if self.interrupted or self.exit_status() else Fitness.FIT
+
     def document(self) -> dict[str, Any]:
         """The content of its result file, ready for `json.dumps`."""
         document = {
@@ -48,6 +55,8 @@ class Report:
             "interrupted": self.interrupted,
             "results": [entry_of(result, self.timed) for result in self.results],
         }
+        if self.is_acceptance:
+            document["fitness"] = self.fitness()
         if self.groups is not None:
             document["groups"] = [vars(group) for group in self.groups]
         if self.soak:

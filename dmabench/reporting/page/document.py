@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from dmabench.reporting.page import history, speed
+from dmabench.reporting.page import history, node, speed
 from dmabench.reporting.page.blocks import Block, Section
 from dmabench.reporting.page.comparison import comparisons
 from dmabench.reporting.page.environment import environment
@@ -26,10 +26,12 @@ from dmabench.reporting.terminal import plain
 ASSETS = Path(__file__).parent / "assets"
 _SECTIONS: dict[str, Callable[[Inputs], Iterable[Block]]] = {
     "Summary": summary,
+    "Acceptance": node.acceptance,
     "Likely causes": causes,
     "Failures": failures,
     "Comparison": comparisons,
     "Trend": history.by_date,
+    "Links": node.links,
     "Patterns by paths": grid,
     "Throughput": speed.throughput,
     "Naive against fused": speed.naive_against_fused,

@@ -72,7 +72,8 @@ def _results_of(sweep: Sweep) -> list[Result]:
 
 def _workloads(report: Report) -> list[Result]:
     swept = {one.pattern for own in sweeps_in(report.results).values() for one in _results_of(own)}
-    return [one for one in report.results if one.timing and one.pattern not in swept]
+    timed = (one for one in report.results if one.timing and not one.link)  # those have matrices
+    return [one for one in timed if one.pattern not in swept]
 
 
 def _patterns(paths: Mapping[str, ByPattern]) -> list[str]:

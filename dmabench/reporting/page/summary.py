@@ -8,9 +8,10 @@ from dmabench.reporting.fleet import outcome
 from dmabench.reporting.page import comparison, history
 from dmabench.reporting.page.blocks import Badge, Block, Card, Gallery, Text
 from dmabench.reporting.page.inputs import Inputs
+from dmabench.reporting.page.node import fitness_badge
 from dmabench.reporting.page.wording import hardware
-from dmabench.reporting.terminal import verdict_counts
 from dmabench.results import Report, Verdict
+from dmabench.results.case import verdict_counts
 from dmabench.results.known import NOW_PASSES, known_but_passing
 from dmabench.units import counted
 
@@ -43,6 +44,8 @@ def _run_card(run: Labelled) -> Card:
 
 
 def _outcome(report: Report) -> Badge:
+    if report.is_acceptance:
+        return fitness_badge(report)
     if report.exit_status() == 1 or (report.soak and report.soak.failure):
         return Badge("failed", "bad")
     if report.environment.error:

@@ -1,0 +1,1 @@
+"""What `accept` is made of: its steps, their processes, and what their results come to."""

@@ -1,0 +1,81 @@
+"""Sums a step's job up as one result, which holds the first finding of each group of failures."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dmabench.acceptance.processes import log_file, result_file
+from dmabench.acceptance.steps import LINKS, Job
+from dmabench.analysis.causes import groups_of
+from dmabench.analysis.links import largest_cases
+from dmabench.backends import is_gpu
+from dmabench.errors import InputError
+from dmabench.results import Finding, LinkTest, Report, Result, Verdict
+from dmabench.results.case import verdict_counts
+from dmabench.results.files import read_report
+from dmabench.results.fitness import step_result
+from dmabench.units import counted
+
+_MAX_GROUPS = 10
+_OF_EVERY_GPU = (LinkTest.WITHIN, LinkTest.UPLOAD, LinkTest.DOWNLOAD)
+
+
+def outcome_of(job: Job, status: int | None, folder: Path) -> list[Result]:
+    """The job's own result; and for the link tests, all their cases too."""
+    step = step_result(job.step.name, job.device)
+    try:
+        report = read_report(result_file(job, folder))
+    except InputError:
+        return [_unfinished(step, status, log_file(job, folder))]
+    if job.step.name == LINKS:
+        results = [_of_links(step, report), *report.results]
+    else:
+        results = [summed_up(step, report)]
+    if report.interrupted or (status != 0 and not results[0].failed):
+        results[0] = _unfinished(results[0], status, log_file(job, folder))
+    return results
+
+
+def summed_up(step: Result, report: Report) -> Result:
+    findings = tuple(_first_findings(report))
+    warnings = report.soak.warnings if report.soak else ()
+    verdict = Verdict.FAIL if findings else Verdict.PASS
+    reason = verdict_counts(report.results)
+    return replace(step, verdict=verdict, reason=reason, findings=findings, notes=tuple(warnings))
+
+
+def _first_findings(report: Report) -> Iterator[Finding]:
+    groups = groups_of(report.results) if report.groups is None else report.groups
+    for group in groups[:_MAX_GROUPS]:
+        case, more = report.results[group.cases[0]], len(group.cases) - 1
+        first = next(iter(case.findings), Finding(case.verdict, "", "worker"))
+        name = f"{case.pattern} on {case.variant}"
+        if more:
+            name += f" (and {counted(more, 'case')} like it)"
+        message = "; ".join(filter(None, (first.message, case.reason)))
+        yield replace(first, message=f"{name}: {message}")
+
+
+def _of_links(step: Result, report: Report) -> Result:
+    """Its failed cases speak for themselves. But a GPU must not be fit with its links untimed."""
+    findings = tuple(_untimed(report.results)) if is_gpu(report.environment.backend) else ()
+    has_failed = findings or any(result.failed for result in report.results)
+    verdict = Verdict.FAIL if has_failed else Verdict.PASS
+    return replace(step, verdict=verdict, reason=verdict_counts(report.results), findings=findings)
+
+
+def _untimed(results: Sequence[Result]) -> Iterator[Finding]:
+    for case in largest_cases(results):
+        if case.link and case.link.test in _OF_EVERY_GPU and case.verdict is Verdict.SKIPPED:
+            message = f"{case.pattern} on {case.variant} was skipped: {case.reason}"
+            yield Finding("not-measured", message, "timer")
+
+
+def _unfinished(step: Result, status: int | None, log: Path) -> Result:
+    if status is None:
+        verdict, message = Verdict.TIMEOUT, "it was stopped, because it took too long"
+    else:
+        lines = log.read_text(errors="replace").strip().splitlines()
+        last = next((line for line in reversed(lines) if line.startswith("dmabench: ")), lines[-1])
+        verdict, message = Verdict.CRASHED, f"it ended with exit status {status}: {last}"
+    return replace(step.failing(Finding("unfinished", message, "worker")), verdict=verdict)
