@@ -12,12 +12,14 @@ from dmabench.arithmetic import ceil_div
 from dmabench.backends.features import Feature
 from dmabench.paths.relay import REUSE_MARK
 from dmabench.patterns.model import HOST_MEMORIES
-from dmabench.plan.calls import Call, Origin, transfer_for_calls
+from dmabench.plan.calls import Origin, Program, transfer_for_calls
 from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.transfer import Transfer
-from dmabench.results import Environment, Result, Verdict
+from dmabench.results import Environment, Finding, Result, Verdict
 from dmabench.runner.requests import Case
+from dmabench.verify.contents import contents_of
 from dmabench.verify.oracle import Oracle
+from dmabench.verify.runs import Run
 
 _HIP_MAX_PITCH_BYTES = (1 << 31) - 2
 # HIP's ring of kernel arguments holds this many 2-D memsets, and is freed a quarter at a time.
@@ -56,9 +58,9 @@ def _only_first_rows_were_set(case: Case, result: Result, facts: Environment) ->
     """Whether the wrong bytes begin at a second row, and are just as many as that leaves."""
     if case.pattern.src or case.pattern.dst.memory != "pinned":
         return False
-    transfer, calls = _pitched_plan(case, facts)
-    memset, rows, chunk_bytes = calls[0], calls[0].rows, transfer.chunk_bytes
-    if memset.origin is not Origin.VALUE or rows.length == 1:
+    transfer, program = _pitched_plan(case, facts)
+    memset, chunk_bytes = program.calls[0], transfer.chunk_bytes
+    if (rows := memset.rows).length == 1:
         return False
     if memset.width_bytes == chunk_bytes:
         share_set = Fraction(1, rows.length)
@@ -68,44 +70,50 @@ def _only_first_rows_were_set(case: Case, result: Result, facts: Environment) ->
     oracle, first_row = Oracle(case.pattern), (result.findings[0].offset or 0) - rows.dst_stride
     chunk = oracle.chunk_near(first_row)
     is_at_second_row = chunk is not None and oracle.offsets(chunk)[0] == first_row
-    return is_at_second_row and _wrong_share(result) == 1 - share_set
+    issued_bytes = result.bytes * result.chunks_checked // result.chunks
+    return is_at_second_row and _wrong_bytes(result) == issued_bytes * (1 - share_set)
 
 
 def _a_reused_block_was_copied(case: Case, result: Result, facts: Environment) -> bool:
-    return _wrong_bytes_shown(result) == {REUSE_MARK}
+    """Whether every wrong byte in the finding's picture is the relay's mark."""
+    shown = "".join(re.findall("found(.*)", result.findings[0].picture or ""))
+    return set(bytes.fromhex(shown)) == {REUSE_MARK}
 
 
-def _a_few_memsets_took_later_values(case: Case, result: Result, facts: Environment) -> bool:
-    """Whether a long queue left other bytes of the value, in no more places than the race can."""
+def _a_few_memsets_lost_their_values(case: Case, result: Result, facts: Environment) -> bool:
+    """Whether whole memsets of a long queue wrote something else, and no more than the race can."""
     if case.pattern.src or result.rows < _MEMSETS_IN_RING:
         return False
     if case.pattern.dst.memory in HOST_MEMORIES:  # no kernel sets those
         return False
-    transfer, calls = _pitched_plan(case, facts)
-    # Each gives a part of the value, to all that one position of the program fills.
-    parts = sum(call.origin is Origin.VALUE for call in calls)
-    if parts < 2 or not _wrong_bytes_shown(result) <= set(transfer.value):
-        return False
-    return _wrong_share(result) <= Fraction(len(calls), parts) * 4 / _MEMSETS_IN_RING
+    transfer, program = _pitched_plan(case, facts)
+    memsets = sum(call.origin is Origin.VALUE for call in program.calls)
+    # Copies spread what one memset has written over all that its position fills.
+    reach_bytes = transfer.payload_bytes // program.positions // memsets
+    wrong_memsets, rest = divmod(_wrong_bytes(result), reach_bytes)
+    is_whole = reach_bytes > 1 and not rest  # which a flipped bit is not
+    is_rare = wrong_memsets <= result.rows * 4 / _MEMSETS_IN_RING
+    return is_whole and is_rare and not _looks_unwritten(result.findings[0], transfer.value)
 
 
-def _pitched_plan(case: Case, facts: Environment) -> tuple[Transfer, tuple[Call, ...]]:
+def _looks_unwritten(finding: Finding, fill_period: bytes) -> bool:
+    assert finding.actual is not None
+    contents = contents_of(Run.FIRST, "", fill_period)
+    if contents.value_looks_like_gaps:
+        return finding.actual ^ 0xFF == finding.expected
+    return finding.actual >> 4 == contents.gap_nibble
+
+
+def _pitched_plan(case: Case, facts: Environment) -> tuple[Transfer, Program]:
     wide = (facts.features or {}).get(Feature.WIDE_2D_MEMSETS)
     rules = Rules(True, _HIP_MAX_PITCH_BYTES, 4 if wide and wide.usable else 1)
     transfer = transfer_for_calls(case.pattern)
-    return transfer, plan_pitched(transfer, rules, case.max_calls).calls
+    return transfer, plan_pitched(transfer, rules, case.max_calls)
 
 
-def _wrong_share(result: Result) -> Fraction:
-    """The share of the bytes issued that the finding counts as wrong."""
+def _wrong_bytes(result: Result) -> int:
     (count,) = re.findall(r"([\d,]+) wrong byte", result.findings[0].message)
-    issued_bytes = result.bytes * result.chunks_checked // result.chunks
-    return Fraction(int(count.replace(",", "")), issued_bytes)
-
-
-def _wrong_bytes_shown(result: Result) -> set[int]:
-    """The values that the finding's picture shows in the place of right ones."""
-    return set(bytes.fromhex("".join(re.findall("found(.*)", result.findings[0].picture or ""))))
+    return int(count.replace(",", ""))
 
 
 VENDOR_FAULTS = (
@@ -136,9 +144,10 @@ VENDOR_FAULTS = (
         first=(6, 0),
         last=(6, 3),
         path="pitched",
-        looks="with over a thousand calls queued, a memset now and then writes a later one's value",
+        looks="with over a thousand calls queued, a memset now and then writes a later one's "
+        "value or arguments",
         basis=_EMULATED_AND_READ,
-        explains=_a_few_memsets_took_later_values,
+        explains=_a_few_memsets_lost_their_values,
     ),
 )
 

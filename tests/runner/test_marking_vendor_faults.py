@@ -106,23 +106,25 @@ def test_another_fault_in_the_same_case_is_not_excused(fault, case, named):
     assert (result.verdict, result.vendor_fault) == ("fail", named)
 
 
-def test_only_a_few_later_values_in_a_long_queue_are_put_down_to_the_race():
+def test_only_a_few_whole_memsets_in_a_long_queue_are_put_down_to_the_race():
     """The first result is cut from one that HIP 6.3.3 gave on the emulator."""
     dst = {"strides": [4501, 2217, 1007, 5]}
     fill = pattern(op="fill", shape=[1500, 2, 2, 200], itemsize=5, value="1122334455", dst=dst)
 
-    def fault_with(count="2,400", found="44", rows=10_500):
+    def fault_with(count="2,400", found=0x44, rows=10_500):
         message = f"chunk 680 at index [170, 0, 0, 0]: {count} wrong bytes; at offset 765171"
-        picture = f"765168  e4 ee 11 22 33 44 55 11 22\n found           {found}             44"
-        finding = Finding("wrong-data", message, "memory", offset=765171, picture=picture)
+        finding = Finding(
+            "wrong-data", message, "memory", offset=765171, expected=0x22, actual=found
+        )
         sizes = {"bytes": 6_000_000, "chunks": 6000, "chunks_checked": 6000, "rows": rows}
         result = Result(fill.name, "pitched", Verdict.FAIL, findings=(finding,), **sizes)
         facts = Environment(backend="hip", runtime="HIP 6.3")
         return with_vendor_fault(result, Case(fill, "pitched"), facts).vendor_fault
 
     assert fault_with() == LATER_VALUE
-    assert not fault_with(found="23")  # a flipped bit
-    assert not fault_with(found="e4")  # never written
+    assert fault_with(found=0x9F) == LATER_VALUE  # a byte of some kernel's arguments
+    assert not fault_with(count="1", found=0x23)  # a flipped bit
+    assert not fault_with(found=0xE4)  # never written
     assert not fault_with(count="1,200,000")  # every time
     assert not fault_with(rows=700)
 
