@@ -15,7 +15,7 @@ from dmabench.patterns.model import HOST_MEMORIES
 from dmabench.plan.calls import Origin, Program, transfer_for_calls
 from dmabench.plan.pitched import Rules, plan_pitched
 from dmabench.plan.transfer import Transfer
-from dmabench.results import Environment, Finding, Result, Verdict
+from dmabench.results import Environment, Result, Verdict
 from dmabench.runner.requests import Case
 from dmabench.verify.contents import contents_of
 from dmabench.verify.oracle import Oracle
@@ -91,17 +91,18 @@ def _a_few_memsets_lost_their_values(case: Case, result: Result, facts: Environm
     # Copies spread what one memset has written over all that its position fills.
     reach_bytes = transfer.payload_bytes // program.positions // memsets
     wrong_memsets, rest = divmod(_wrong_bytes(result), reach_bytes)
-    is_whole = reach_bytes > 1 and not rest  # which a flipped bit is not
-    is_rare = wrong_memsets <= result.rows * 4 / _MEMSETS_IN_RING
-    return is_whole and is_rare and not _looks_unwritten(result.findings[0], transfer.value)
+    if rest or wrong_memsets > result.rows * 4 / _MEMSETS_IN_RING:
+        return False
+    expected, actual = result.findings[0].expected or 0, result.findings[0].actual or 0
+    may_be_a_flip = reach_bytes == 1 and (expected ^ actual).bit_count() == 1
+    return not may_be_a_flip and not _looks_unwritten(expected, actual, transfer.value)
 
 
-def _looks_unwritten(finding: Finding, fill_period: bytes) -> bool:
-    assert finding.actual is not None
+def _looks_unwritten(expected: int, actual: int, fill_period: bytes) -> bool:
     contents = contents_of(Run.FIRST, "", fill_period)
     if contents.value_looks_like_gaps:
-        return finding.actual ^ 0xFF == finding.expected
-    return finding.actual >> 4 == contents.gap_nibble
+        return actual == expected ^ 0xFF
+    return actual >> 4 == contents.gap_nibble
 
 
 def _pitched_plan(case: Case, facts: Environment) -> tuple[Transfer, Program]:

@@ -128,6 +128,13 @@ def test_only_a_few_whole_memsets_in_a_long_queue_are_put_down_to_the_race():
     assert not fault_with(count="1,200,000")  # every time
     assert not fault_with(rows=700)
 
+    # One memset for each byte, so that only the byte itself tells the race from a flipped bit.
+    value = (bytes(range(251)) * 9)[:2000].hex()
+    fill = pattern(op="fill", shape=[1], itemsize=2000, value=value, dst={"strides": [2000]})
+    assert fault_with(count="3", rows=2000) == LATER_VALUE
+    assert not fault_with(count="1", found=0x23, rows=2000)
+    assert not fault_with(count="3", found=0xDD, rows=2000)  # the inverse, so never written
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
