@@ -83,6 +83,7 @@ class Result:
     notes: tuple[str, ...] = ()  # what a reader should know, though it leaves the verdict as it is
     params: dict[str, str] = field(default_factory=dict, hash=False)  # the engine's
     known: bool = False  # it had this failing verdict in the file that --known names
+    vendor_fault: str | None = None  # the name of the known driver fault that made it fail
     narrowing: bool = False  # --sweep chose its size from the times, so other runs may not have it
     link: Link | None = None  # in a link test
 

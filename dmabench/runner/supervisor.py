@@ -23,6 +23,7 @@ from dmabench.runner.requests import (
     enter,
     result_of,
 )
+from dmabench.runner.vendor_faults import with_vendor_fault
 from dmabench.runner.watchdog import Alarm, RunningCases, Watchdog
 from dmabench.verify.oracle import Oracle
 
@@ -137,8 +138,10 @@ class Supervisor:
         answers = worker.receive(_POLL_SECONDS)
         for thread, answer in answers.items():
             if isinstance(answer, list):
-                pairs = enumerate(zip(self.in_flight.pop(thread).cases, answer, strict=True))
-                finished += [FinishedCase(thread, stream, *pair) for stream, pair in pairs]
+                pairs = zip(self.in_flight.pop(thread).cases, answer, strict=True)
+                for stream, (case, own) in enumerate(pairs):
+                    result = with_vendor_fault(own.result, case, self.environment)
+                    finished.append(FinishedCase(thread, stream, case, replace(own, result=result)))
         if trouble := self._trouble(worker, answers):
             return [*finished, self._loss(worker, *trouble)]
         if finished:
