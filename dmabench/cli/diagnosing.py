@@ -1,5 +1,6 @@
 """The doctor command."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -33,7 +34,9 @@ def doctor(
     setup, diagnoses = worker_setup(device), {}
     for name in [backend] if backend else NAMES:
         diagnoses[name] = found = diagnose(name, limits, setup)
-        print_diagnosis(console, name, found.reason, found.report.environment, found.report.results)
+        facts = found.report.environment
+        facts = replace(facts, warnings=[*(facts.warnings or ()), *found.vendor_faults])
+        print_diagnosis(console, name, found.reason, facts, found.report.results)
     console.print(f"the default backend is {default}")
     if outputs.json:
         write_file(outputs.json, json_bytes(document_of(default, list(diagnoses.values()))))

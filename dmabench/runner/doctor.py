@@ -9,6 +9,7 @@ from dmabench.patterns.catalogue import catalogue
 from dmabench.results import SCHEMA, Environment, Report, Verdict
 from dmabench.runner.requests import Case, Limits, Setup
 from dmabench.runner.supervisor import StartError, Supervisor
+from dmabench.runner.vendor_faults import vendor_faults_in
 
 _CASES = (
     *(("unequal-pitches", path) for path in ("naive", "pitched", "fused", "batch", "graph")),
@@ -29,6 +30,10 @@ class Diagnosis:
     reason: str | None  # why it cannot run
     report: Report
 
+    @property
+    def vendor_faults(self) -> list[str]:
+        return [str(fault) for fault in vendor_faults_in(self.report.environment)]
+
     def document(self) -> dict[str, Any]:
         report = self.report.document()
         failures = sum(result.failed for result in self.report.results)
@@ -37,6 +42,7 @@ class Diagnosis:
             "backend": self.backend,
             "usable": reason is None,
             "reason": reason,
+            "vendor_faults": self.vendor_faults,
             "environment": report["environment"],
             "results": report["results"],
         }
