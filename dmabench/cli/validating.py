@@ -147,7 +147,7 @@ def fuzz(
     with running(shared, variants, shared.setup(), report, outputs, print_verdicts) as run:
         for case in run.track(cases, count * len(ways)):
             result = run.add(run.supervisor.run(case))
-            if result.failed and not result.known and not keep_going:
+            if result.failed and not (result.known or result.vendor_fault or keep_going):
                 break
         run.shrink(save_to)
 
