@@ -71,6 +71,8 @@ class Symptom:
 
 
 def symptom_of(result: Result) -> Symptom:
+    if result.vendor_fault:
+        return Symptom(result.verdict, result.vendor_fault)
     kinds = _kinds(result)
     if result.verdict is Verdict.FAIL and kinds:
         leading = [kind for kind in _MISPLACED if kind in kinds]
@@ -97,6 +99,7 @@ def described(results: Sequence[Result]) -> str:
 
 def _findings(results: Sequence[Result]) -> list[tuple[str, int]]:
     signs = Counter(sign for one in results for sign in _kinds(one) or [symptom_of(one).sign])
+    signs.update(f"the known fault {one.vendor_fault}" for one in results if one.vendor_fault)
     if all((one.reason or "").startswith("the first run was right") for one in results):
         signs["only after the first run"] = len(results)
     return signs.most_common()

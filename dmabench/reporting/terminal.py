@@ -48,6 +48,8 @@ def verdict_cell(result: Result) -> Text:
     if result.failed and not result.known:
         style = "red"
     marks = [mark for mark in ("partial", "known") if getattr(result, mark)]
+    if result.vendor_fault:
+        marks.append(f"vendor's {result.vendor_fault}")
     return plain(f"{result.verdict} ({', '.join(marks)})" if marks else result.verdict, style)
 
 
