@@ -61,6 +61,8 @@ def library_warnings(backend: str, libraries: dict[str, dict[str, Any]]) -> Iter
                 yield f"{loaded} is a stub for linking; take its folder out of LD_LIBRARY_PATH"
             elif _is_newer(_version(newest), _version(loaded)):
                 setting = "ROCM_PATH" if name in _ROCM_LIBRARIES else "LD_LIBRARY_PATH"
+                if "rocm_sdk" in loaded:
+                    setting = "the rocm_sdk wheel, which hip-python prefers to ROCM_PATH"
                 yield f"{loaded} shadows the newer {newest}; if that one is meant, see {setting}"
 
 
