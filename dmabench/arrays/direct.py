@@ -5,7 +5,6 @@ Each function raises NeedsPyTorch, before it has written anything, for a tensor 
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from dmabench.arrays.gpus import keep_until_done
 from dmabench.arrays.many_plans import ManyPlan, many_plan
 from dmabench.arrays.plans import PAGEABLE_IN_A_GRAPH, ArrayPlan, copy_plan, fill_plan
-from dmabench.arrays.readers import READERS, known_arrays, read
+from dmabench.arrays.readers import READERS, known_arrays, read, read_all
 from dmabench.arrays.values import value_bytes
 from dmabench.arrays.views import DEVICE, DTYPE, HOST, stream_handle
 from dmabench.fused.scratch import is_capturing
@@ -61,8 +60,7 @@ def copy_many(pairs: Sequence[tuple[Any, Any]], stream: Any) -> None:
         return
     if not all(READERS[kind] for kind in set(map(type, arrays))):
         arrays = known_arrays(arrays, stream)
-    found = [READERS[type(array)](array) for array in arrays]  # type: ignore[misc]
-    plan = many_plan(tuple(map(itemgetter(0), found)), tuple(map(itemgetter(1), found)))
+    plan = many_plan(*read_all(arrays))
     if not plan.can_share_a_launch():
         _copy_in_turn(plan, arrays, stream)
         return

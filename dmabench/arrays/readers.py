@@ -17,12 +17,14 @@ from dmabench.arrays.views import (
     LIBRARY,
     ArrayLayout,
     Library,
+    ListReader,
     NeedsPyTorch,
     Reader,
     default_stream,
 )
 
 _NUMPY = Library("cpu", default_stream)
+_LIST_READERS: dict[type, ListReader | None] = {}
 
 
 def _read_numpy(array: Any) -> tuple[int, ArrayLayout]:
@@ -61,7 +63,7 @@ class _Readers(dict[type, Reader | None]):
         elif is_from(kind, "torch", "Tensor"):
             from dmabench.arrays import tensors
 
-            reader = tensors.reader_for(kind)
+            reader, _LIST_READERS[kind] = tensors.readers_for(kind)
         self[kind] = reader
         return reader
 
@@ -73,6 +75,16 @@ def read(array: Any) -> tuple[int, ArrayLayout]:
     reader = READERS[type(array)]
     assert reader, "known_arrays comes first"
     return reader(array)
+
+
+def read_all(arrays: list[Any]) -> tuple[tuple[int, ...], tuple[ArrayLayout, ...]]:
+    """The addresses of arrays that have readers, and their layouts."""
+    kind, *others = set(map(type, arrays))
+    read_list = None if others else _LIST_READERS.get(kind)
+    if read_list and (found := read_list(arrays)):
+        return found
+    addresses, layouts = zip(*map(read, arrays), strict=True)
+    return addresses, layouts
 
 
 def describe(array: Any) -> tuple[int, ArrayLayout]:

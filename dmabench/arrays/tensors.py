@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from dmabench._native import fingerprint
-from dmabench.arrays.views import ArrayLayout, Library, NeedsPyTorch, Reader
+from dmabench._native import fingerprint, look_up_all
+from dmabench.arrays.views import ArrayLayout, Library, ListReader, NeedsPyTorch, Reader
 from dmabench.patterns.model import reach
 
 _MAX_LAYOUTS = 4096
@@ -28,11 +28,14 @@ class _Remembered(tuple[Any, ...]):
     __hash__ = object.__hash__
 
 
-def reader_for(kind: type) -> Reader:
-    """The reader for a class of tensor. It raises NeedsPyTorch for one that is not plain."""
+def readers_for(kind: type) -> tuple[Reader, ListReader | None]:
+    """The readers of one tensor of a class, and of a list of them.
+
+    The first raises NeedsPyTorch for a tensor that is not plain.
+    """
     exchange = getattr(kind, "__dlpack_c_exchange_api__", None)
     if type(exchange).__name__ != "PyCapsule" or _intercepts_operators(kind):
-        return _read_plain
+        return _read_plain, None
     known: dict[bytes, ArrayLayout] = {}
 
     def remember(tensor: Any, key: bytes) -> ArrayLayout | None:
@@ -50,7 +53,10 @@ def reader_for(kind: type) -> Reader:
             return found[0], layout
         return _read_plain(tensor)
 
-    return read_quickly
+    def read_list(tensors: list[Any]) -> tuple[tuple[int, ...], tuple[ArrayLayout, ...]] | None:
+        return look_up_all(exchange, known, tensors) if forward_ad._current_level < 0 else None
+
+    return read_quickly, read_list
 
 
 def _read_plain(tensor: Any) -> tuple[int, ArrayLayout]:

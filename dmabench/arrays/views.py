@@ -39,6 +39,8 @@ class View(NamedTuple):
 ArrayLayout = tuple[Any, ...]
 SHAPE, STRIDES, DTYPE, DEVICE, WRITABLE, LIBRARY = range(6)  # the places in an ArrayLayout
 Reader = Callable[[Any], tuple[int, ArrayLayout]]
+# Reads many arrays in one call: their addresses, and their layouts. None if it cannot.
+ListReader = Callable[[list[Any]], tuple[tuple[int, ...], tuple[ArrayLayout, ...]] | None]
 
 
 def view_of(address: int, layout: ArrayLayout) -> View:

@@ -60,6 +60,36 @@ bool is_stored(nb::handle given, const DLTensor& tensor, u64 address) {
   return address > first * itemsize && (first + span) * itemsize <= stored_bytes;
 }
 
+// A tensor's address, and what `fingerprint` says of the rest of it.
+struct Print {
+  static constexpr int MAX_RANK = 16;
+
+  u64 address;
+  i64 words[3 + 2 * MAX_RANK];
+  int rank;
+
+  nb::bytes key() const { return nb::bytes(words, (3 + 2 * rank) * sizeof(i64)); }
+};
+
+bool take_print(nb::capsule capsule, nb::handle given, Print& print) {
+  const auto& exchange = *static_cast<const DLPackExchangeAPI*>(capsule.data());
+  if (exchange.header.version.major != DLPACK_MAJOR_VERSION) return false;
+  const auto describe = exchange.dltensor_from_py_object_no_sync;
+  if (!describe || is_more_than_bytes(given)) return false;
+  DLTensor tensor;
+  if (describe(given.ptr(), &tensor)) return PyErr_Clear(), false;
+  if (tensor.ndim > Print::MAX_RANK || (tensor.ndim && !tensor.strides)) return false;
+  print.address = reinterpret_cast<u64>(tensor.data) + tensor.byte_offset;
+  if (!is_stored(given, tensor, print.address)) return false;
+
+  print.rank = tensor.ndim;
+  print.words[0] = tensor.device.device_type, print.words[1] = tensor.device.device_id;
+  print.words[2] = tensor.dtype.code | tensor.dtype.bits << 8 | i64(tensor.dtype.lanes) << 16;
+  for (int k = 0; k < tensor.ndim; ++k)
+    print.words[3 + 2 * k] = tensor.shape[k], print.words[4 + 2 * k] = tensor.strides[k];
+  return true;
+}
+
 }  // namespace
 
 u64 address_of(nb::handle array) {
@@ -70,23 +100,23 @@ u64 address_of(nb::handle array) {
   return address;
 }
 
-nb::object fingerprint(nb::capsule capsule, nb::handle given) {
-  constexpr int MAX_RANK = 16;
-  const auto& exchange = *static_cast<const DLPackExchangeAPI*>(capsule.data());
-  if (exchange.header.version.major != DLPACK_MAJOR_VERSION) return nb::none();
-  const auto describe = exchange.dltensor_from_py_object_no_sync;
-  if (!describe || is_more_than_bytes(given)) return nb::none();
-  DLTensor tensor;
-  if (describe(given.ptr(), &tensor)) return PyErr_Clear(), nb::none();
-  if (tensor.ndim > MAX_RANK || (tensor.ndim && !tensor.strides)) return nb::none();
-  const u64 address = reinterpret_cast<u64>(tensor.data) + tensor.byte_offset;
-  if (!is_stored(given, tensor, address)) return nb::none();
+nb::object fingerprint(nb::capsule exchange, nb::handle given) {
+  Print print;
+  if (!take_print(exchange, given, print)) return nb::none();
+  return nb::make_tuple(print.address, print.key());
+}
 
-  const i64 dtype = tensor.dtype.code | tensor.dtype.bits << 8 | i64(tensor.dtype.lanes) << 16;
-  i64 key[3 + 2 * MAX_RANK] = {tensor.device.device_type, tensor.device.device_id, dtype};
-  for (int k = 0; k < tensor.ndim; ++k)
-    key[3 + 2 * k] = tensor.shape[k], key[4 + 2 * k] = tensor.strides[k];
-  return nb::make_tuple(address, nb::bytes(key, (3 + 2 * tensor.ndim) * sizeof(i64)));
+nb::object look_up_all(nb::capsule exchange, nb::dict known, nb::list tensors) {
+  nb::list addresses, values;
+  for (nb::handle given : tensors) {
+    Print print;
+    if (!take_print(exchange, given, print)) return nb::none();
+    PyObject* value = PyDict_GetItem(known.ptr(), print.key().ptr());
+    if (!value) return nb::none();
+    values.append(nb::handle(value));
+    addresses.append(print.address);
+  }
+  return nb::make_tuple(nb::tuple(addresses), nb::tuple(values));
 }
 
 nb::dict read_dlpack(nb::capsule exported) {

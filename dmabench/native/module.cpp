@@ -247,6 +247,7 @@ NB_MODULE(_native, module) {
   bind_host(module);
   module.def("read_plain_cells", read_plain_cells);
   module.def("fingerprint", fingerprint);
+  module.def("look_up_all", look_up_all);
   module.def("address_of", address_of);
   module.def("read_dlpack", read_dlpack);
   module.def("start_activity", start_activity, without_gil());
