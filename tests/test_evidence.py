@@ -20,7 +20,11 @@ def collect(backend, folder, *options):
     return status, {name.removeprefix("evidence/"): text.decode() for name, text in files.items()}
 
 
-def test_it_goes_on_to_the_selftest_after_a_failure(tmp_path, tmp_path_factory):
+def test_it_goes_on_to_the_selftest_after_a_failure(tmp_path, tmp_path_factory, monkeypatch):
+    def with_one_fault(*words):
+        return TOOL["_dmabench"](*words, *(["--only=overrun"] if words[0] == "selftest" else []))
+
+    monkeypatch.setitem(TOOL["collect"].__globals__, "_dmabench", with_one_fault)
     limits = tmp_path_factory.mktemp("limits") / "limits.toml"
     limits.write_text('limit = [{ test = "within", min_gbps = 1e6 }]')
     status, files = collect("cpu", tmp_path, ["--step=links", f"--limits={limits}"])

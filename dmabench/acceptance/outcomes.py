@@ -53,6 +53,8 @@ def _first_findings(report: Report) -> Iterator[Finding]:
         if more:
             name += f" (and {counted(more, 'case')} like it)"
         message = "; ".join(filter(None, (first.message, case.reason)))
+        if case.vendor_fault:
+            message += f"; it is the vendor's known fault {case.vendor_fault}"
         yield replace(first, message=f"{name}: {message}")
 
 

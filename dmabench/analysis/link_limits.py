@@ -15,7 +15,7 @@ from dmabench.results.link import HOST, NO_PEER_ACCESS, End
 MAX_FILE_BYTES = 4 << 20
 # The share of a good node's figure that is asked of another. The host's memory is the less steady.
 _MARGIN_ON_GPUS, _MARGIN_WITH_HOST = 0.9, 0.8
-_LATENCY_MARGIN = 2
+_LATENCY_MARGIN = 3
 
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 

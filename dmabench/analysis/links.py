@@ -110,7 +110,7 @@ def _far_below_peak(result: Result, devices: Sequence[DeviceFacts]) -> Finding |
     if result.path != "naive" or result.chunks != 1 or link.issuer >= len(devices):
         return None
     device = devices[link.issuer]
-    if link.test is LinkTest.WITHIN:
+    if link.test is LinkTest.WITHIN and not _is_a_partition(device, devices):
         peak, what = (device.memory_gbps or 0) / 2, "its memory could copy"
     elif link.test in (LinkTest.UPLOAD, LinkTest.DOWNLOAD) and not _is_pageable(result):
         peak, what = device.pcie_gbps or 0, f"PCIe {device.pcie_link} carries"
@@ -118,6 +118,12 @@ def _far_below_peak(result: Result, devices: Sequence[DeviceFacts]) -> Finding |
         return None
     is_slow = _is_below(result, _OF_THE_PEAK * peak)
     return _too_slow(result, f"where {what} {peak:.4g}") if is_slow else None
+
+
+def _is_a_partition(device: DeviceFacts, devices: Sequence[DeviceFacts]) -> bool:
+    """The partitions of one card may each report all its memory's speed."""
+    cards = [one.bus_id.rpartition(".")[0] for one in devices]
+    return cards.count(device.bus_id.rpartition(".")[0]) > 1
 
 
 def _is_pageable(result: Result) -> bool:

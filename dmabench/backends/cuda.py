@@ -16,7 +16,7 @@ from dmabench.backends.allocation import Allocation
 from dmabench.backends.cuda_extras import cuda_mismatches, start_advice
 from dmabench.backends.device import Event, Work
 from dmabench.backends.features import cuda_release, missing_features
-from dmabench.backends.gpu import GpuDevice, GpuStream
+from dmabench.backends.gpu import GpuDevice, GpuStream, bus_gbps
 from dmabench.backends.kernel_cache import Compiler
 from dmabench.backends.virtual_memory import VirtualMemory
 from dmabench.errors import BackendError, InputError, one_line
@@ -161,10 +161,7 @@ class CudaDevice(GpuDevice):
         self.driver = Driver().with_addresses(addresses)
 
     def _attribute(self, name: str) -> int:
-        """Reads a device attribute. `name` is as HIP spells it, such as MaxPitch."""
-        key = "CU_DEVICE_ATTRIBUTE" + re.sub("(?=[A-Z])", "_", name).upper()
-        attribute = getattr(cu.CUdevice_attribute, key)
-        return int(_checked(cu.cuDeviceGetAttribute(attribute, self.number)))
+        return _attribute_of(self.number, name)
 
     def current(self) -> Any:
         return cupy.cuda.Device(self.number)
@@ -312,6 +309,12 @@ def _address(name: str, version: int) -> int:
     return address
 
 
+def _attribute_of(number: int, name: str) -> int:
+    """Reads a device's attribute. `name` is as HIP spells it, such as MaxPitch."""
+    key = "CU_DEVICE_ATTRIBUTE" + re.sub("(?=[A-Z])", "_", name).upper()
+    return int(_checked(cu.cuDeviceGetAttribute(getattr(cu.CUdevice_attribute, key), number)))
+
+
 def _describe_device(number: int) -> DeviceFacts:
     properties = runtime.getDeviceProperties(number)
     # In CUDA 12 only the second version tells the slices of a GPU apart. 13 has only that one.
@@ -322,16 +325,7 @@ def _describe_device(number: int) -> DeviceFacts:
         memory_bytes=properties["totalGlobalMem"],
         bus_id=runtime.deviceGetPCIBusId(number).lower(),
         uuid=str(uuid.UUID(bytes=bytes(_checked(read_uuid(number)).bytes))),
-        memory_gbps=_memory_gbps(number),
+        memory_gbps=bus_gbps(
+            *(_attribute_of(number, name) for name in ("MemoryClockRate", "GlobalMemoryBusWidth"))
+        ),
     )
-
-
-def _memory_gbps(number: int) -> float:
-    kilohertz, bits = (
-        _checked(cu.cuDeviceGetAttribute(attribute, number))
-        for attribute in (
-            cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE,
-            cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH,
-        )
-    )
-    return float(2 * kilohertz * 1e3 * bits / 8 / 1e9)  # data moves on both edges of the clock

@@ -20,6 +20,11 @@ _MAX_BLOCKS = (1 << 31) - 1
 _UNMAPPED_ADDRESS = 0x1000
 
 
+def bus_gbps(clock_kilohertz: int, width_bits: int) -> float | None:
+    """A memory bus's peak. Data moves on both edges of its clock."""
+    return 2 * clock_kilohertz * width_bits / 8 / 1e6 or None
+
+
 class GpuStream(Stream):
     """A stream of a GPU, which can also allocate from the device's pool."""
 

@@ -23,7 +23,7 @@ from dmabench.backends.features import (
     missing_features,
     version_mismatches,
 )
-from dmabench.backends.gpu import GpuDevice, GpuStream
+from dmabench.backends.gpu import GpuDevice, GpuStream, bus_gbps
 from dmabench.backends.kernel_cache import Compiler
 from dmabench.backends.virtual_memory import VirtualMemory
 from dmabench.errors import BackendError, InputError, one_line
@@ -309,6 +309,7 @@ class HipDevice(GpuDevice):
             memory_bytes=properties.totalGlobalMem,
             bus_id=str(_call(hip.hipDeviceGetPCIBusId, _BUS_ID_BYTES, number)).lower(),
             uuid=self._uuid_text(_call(hip.hipDeviceGetUuid, number).bytes),
+            memory_gbps=bus_gbps(properties.memoryClockRate, properties.memoryBusWidth),
         )
 
     def _uuid_text(self, raw: bytes) -> str | None:

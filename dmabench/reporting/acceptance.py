@@ -8,7 +8,7 @@ from rich.console import Console
 from dmabench.analysis.facts import host_of
 from dmabench.analysis.link_limits import figure_of
 from dmabench.analysis.links import largest_cases
-from dmabench.reporting.matrix import range_text, together_text
+from dmabench.reporting.matrix import overlap_text, range_text
 from dmabench.reporting.terminal import plain, print_table, verdict_cell
 from dmabench.results import LinkTest, Report, Result, Verdict
 from dmabench.results.fitness import STEP_PATH, Fitness, step_name
@@ -96,7 +96,7 @@ def _link_rows(results: Sequence[Result], paths: Sequence[str]) -> Iterator[list
         if own:
             name = f"{test}, {unit}{' in all' if test.is_of_all_devices else ''}"
             links = [one.link for one in own if one.link]
-            remark = together_text(links) if test.is_both_ways else ""
+            remark = overlap_text(links) if test.is_both_ways else ""
             yield [name, *(range_text(cell) if cell else "" for cell in cells), remark]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dmabench.results import DeviceFacts
+from dmabench.units import counted
 
 
 def connection_lines(device: DeviceFacts) -> Iterator[str]:
@@ -26,7 +27,7 @@ def pcie_text(device: DeviceFacts) -> str:
     if most := device.pcie_max_link:
         parts.append(f"{most} at most")
     if device.pcie_replays is not None:
-        parts.append(f"{device.pcie_replays:,} replays")
+        parts.append(counted(device.pcie_replays, "replay"))
     return f"PCIe {', '.join(parts)}" if parts else ""
 
 

@@ -57,14 +57,14 @@ class Matrix:
             yield f"submission: {' or '.join(ways)}"
         links = [one.link for one in shown if one.link and one.link.total_gbps]
         for test in dict.fromkeys(link.test for link in links):
-            yield f"{test}: {together_text([link for link in links if link.test is test])}"
+            own = [link for link in links if link.test is test]
+            totals = range_text([link.total_gbps or 0 for link in own])
+            yield f"{test}: {totals} GB/s in all; {overlap_text(own)}"
 
 
-def together_text(links: Sequence[Link]) -> str:
-    """The total speed of transfers that ran together, and the proof that they did."""
-    totals = range_text([link.total_gbps or 0 for link in links])
-    overlap = math.floor(100 * min(link.overlap or 0 for link in links))
-    return f"{totals} GB/s in all, overlapping for at least {overlap}% of each one's time"
+def overlap_text(links: Sequence[Link]) -> str:
+    """The proof that transfers ran together."""
+    return f"overlap at least {math.floor(100 * min(link.overlap or 0 for link in links))}%"
 
 
 def range_text(figures: Sequence[float]) -> str:

@@ -21,11 +21,14 @@ using Route = std::pair<int, int>;  // from and to; the host is ANY_DEVICE
 
 // What HOST_HIP_BAD_LINK does to a route.
 std::string fault_on(Route route) {
-  Route bad;
-  std::string action;
-  std::istringstream words(setting("BAD_LINK"));
-  if (!(words >> bad.first >> bad.second) || bad != route) return "";
-  return words >> action ? action : "corrupt";
+  std::istringstream faults(setting("BAD_LINK"));
+  for (std::string one, action; std::getline(faults, one, ',');) {
+    Route bad;
+    std::istringstream words(one);
+    words >> bad.first >> bad.second;
+    if (bad == route) return words >> action ? action : "corrupt";
+  }
+  return "";
 }
 
 // One copy or kernel on its way. Those that are queued before any of them runs count as together.

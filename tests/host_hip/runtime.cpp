@@ -11,9 +11,9 @@
 //   HOST_HIP_UUID            device 0's, from which the others count; 1 by default, 0 for none
 //   HOST_HIP_NO_PEER         a device that no other can reach
 //   HOST_HIP_GBPS            every link's speed, on a clock that only transfers move
-//   HOST_HIP_BAD_LINK        "FROM TO [ACTION]", where -1 is the host. The action is corrupt (the
-//                            default), which flips a bit if peer access is on; corrupt-both-ways;
-//                            half, of the speed; slow-both-ways; or no-peer
+//   HOST_HIP_BAD_LINK        "FROM TO [ACTION]", or several with commas; -1 is the host. The action
+//                            is corrupt (the default), which flips a bit if peer access is on;
+//                            corrupt-both-ways; half, of the speed; slow-both-ways; or no-peer
 //   HOST_HIP_TRACING         what CUPTI does wrong: "drop" a record, "hang", or "abort" at exit
 //   HOST_HIP_FAULT           "FUNCTION ACTION [N]", for every call or only the Nth. The action is
 //                            hang, abort, a code to return in place of doing anything,

@@ -1,10 +1,11 @@
 """The files that a kernel would show for the runtime's devices, to give as DMABENCH_SYSFS."""
 
+# 1 GB/s, on which a small pattern lasts long enough to be judged.
 HEALTHY = {
-    "current_link_width": 16,
-    "max_link_width": 16,
-    "current_link_speed": "16.0 GT/s PCIe",
-    "max_link_speed": "16.0 GT/s PCIe",
+    "current_link_width": 4,
+    "max_link_width": 4,
+    "current_link_speed": "2.5 GT/s PCIe",
+    "max_link_speed": "2.5 GT/s PCIe",
 }
 
 
