@@ -21,14 +21,14 @@ _OF_EVERY_GPU = (LinkTest.WITHIN, LinkTest.UPLOAD, LinkTest.DOWNLOAD)
 
 
 def outcome_of(job: Job, status: int | None, folder: Path) -> list[Result]:
-    """The job's own result; and for the link tests, all their cases too."""
+    """The job's own result; and for the link tests, their cases too."""
     step = step_result(job.step.name, job.device)
     try:
         report = read_report(result_file(job, folder))
     except InputError:
         return [_unfinished(step, status, log_file(job, folder))]
     if job.step.name == LINKS:
-        results = [_of_links(step, report), *report.results]
+        results = [_of_links(step, report), *_worth_keeping(report.results)]
     else:
         results = [summed_up(step, report)]
     if report.interrupted or (status != 0 and not results[0].failed):
@@ -64,6 +64,12 @@ def _of_links(step: Result, report: Report) -> Result:
     has_failed = findings or any(result.failed for result in report.results)
     verdict = Verdict.FAIL if has_failed else Verdict.PASS
     return replace(step, verdict=verdict, reason=verdict_counts(report.results), findings=findings)
+
+
+def _worth_keeping(results: Sequence[Result]) -> list[Result]:
+    """Less the smaller patterns that did not fail, whose few microseconds are mostly noise."""
+    largest = set(map(id, largest_cases(results)))
+    return [one for one in results if one.failed or not one.link or id(one) in largest]
 
 
 def _untimed(results: Sequence[Result]) -> Iterator[Finding]:

@@ -152,7 +152,7 @@ def digest_of(file: Path) -> Digest:
     is_soak = document.soak is not None
     if is_soak:  # which runs its cases in an order of its own
         entries.sort(key=attrgetter("pattern", "variant"))
-    timed = tuple(place for place, entry in enumerate(entries) if entry.seconds and entry.is_timed)
+    timed = tuple(place for place, entry in enumerate(entries) if _is_comparable(entry))
     times, included_times = _times([entries[place] for place in timed])
     return Digest(
         replace(member, rank=place.rank if place else member.rank, host=host_of(facts) or ""),
@@ -169,6 +169,10 @@ def digest_of(file: Path) -> Digest:
         times=times,
         included_times=included_times,
     )
+
+
+def _is_comparable(entry: Entry) -> bool:
+    return bool(entry.seconds and entry.is_timed and (not entry.link or entry.link.has_steady_time))
 
 
 def _state(document: Document, facts: Environment) -> tuple[State, str]:

@@ -15,6 +15,7 @@ _SLOWEST_USUAL_ROUND, _DISTURBED = 1.5, 2
 _TIMER_ERROR_SECONDS = 0.25e-6  # half of an event's resolution
 _MANY_CALLS = 32
 _LEAST_ON_THE_HOST = 0.18
+_LEAST_IF_UNSTEADY = 1.0
 _MOST_DRIFT = 0.5  # so that no drift excuses a doubled time
 
 
@@ -72,6 +73,8 @@ class Noise:
         assert timing
         of_the_timer = _TIMER_ERROR_SECONDS / timing.seconds
         of_one_sample = max(_SAMPLE_SIGMAS * spread(timing.samples), of_the_timer)
+        if result.link and not result.link.has_steady_time:
+            return max(of_one_sample, _LEAST_IF_UNSTEADY)
         if has_rounds(result):
             rounds = timing.round_seconds
             of_one_round = _ROUND_SIGMAS * statistics.stdev(rounds) / timing.seconds

@@ -63,6 +63,11 @@ class Link:
         return HOST not in (self.source, self.destination) and self.source != self.destination
 
     @property
+    def has_steady_time(self) -> bool:
+        """A latency varies with the host's load; and of many transfers, any may have to wait."""
+        return self.test is not LinkTest.LATENCY and not self.test.is_of_all_devices
+
+    @property
     def needs_peer_access(self) -> bool:
         return self.is_between_devices and self.test is not LinkTest.STAGED
 

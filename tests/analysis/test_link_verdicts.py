@@ -1,16 +1,28 @@
 """The rules for a node's links, on made-up figures of well-known topologies."""
 
+import json
 import random
 from itertools import permutations
 
 import pytest
 from msgspec.structs import replace
+from support import dmabench
 
 from dmabench.analysis.link_limits import Limit, limits_from, limits_text, read_limits
 from dmabench.analysis.link_states import link_states
 from dmabench.analysis.links import judged
 from dmabench.errors import InputError
-from dmabench.results import DeviceFacts, Link, LinkTest, Result, Submission, Timing, Verdict
+from dmabench.results import (
+    DeviceFacts,
+    Environment,
+    Link,
+    LinkTest,
+    Report,
+    Result,
+    Submission,
+    Timing,
+    Verdict,
+)
 from dmabench.results.link import NO_PEER_ACCESS
 
 BYTES = 64 << 20
@@ -166,3 +178,13 @@ def test_nvlinks_that_are_down_or_carry_no_peer_access_fail():
     assert states(whole, pulls(lambda a, b: 0, 2))["NVLink of device 1"][0] == "fail"
     short = states([whole[0], replace(whole[1], fabric_links_up=17)])
     assert [short[f"NVLink of device {k}"][0] for k in (0, 1)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(("test", "status"), [("push", 1), ("all-to-all", 0), ("latency", 0)])
+def test_only_a_steady_time_is_held_against_another_run(tmp_path, test, status):
+    for rank, gbps in enumerate((100, 48)):
+        report = Report(Environment(backend="cuda", device="card"), timed=True)
+        report.results = [case(test, 0, 1, gbps)]
+        (tmp_path / f"{rank}.json").write_text(json.dumps(report.document()))
+    assert dmabench("compare", tmp_path / "0.json", tmp_path / "1.json").returncode == status
+    assert dmabench("fleet", tmp_path, "--expect=2").returncode == status
