@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dmabench.reporting.acceptance import caveats_of, node_text, reasons_of, steps_of
 from dmabench.reporting.connections import connection_lines
 from dmabench.reporting.matrix import Matrix, figure_text, matrices
-from dmabench.reporting.page.blocks import Badge, Block, Card, Gallery, Table, Text, Tone
+from dmabench.reporting.page.blocks import Badge, Block, Card, Facts, Gallery, Table, Text, Tone
 from dmabench.reporting.page.inputs import Inputs
 from dmabench.reporting.page.wording import heading, verdict_badge
 from dmabench.results import Report, Result
 from dmabench.results.fitness import Fitness
 
+_MAX_COLUMNS_SIDE_BY_SIDE = 3
 _TONES: dict[Fitness, Tone] = {
     Fitness.FIT: "good",
     Fitness.UNFIT: "bad",
@@ -23,7 +24,7 @@ def fitness_badge(report: Report) -> Badge:
 
 
 def acceptance(inputs: Inputs) -> Iterator[Block]:
-    for run in (*inputs.runs, *inputs.failed_ranks):
+    for number, run in enumerate((*inputs.runs, *inputs.failed_ranks)):
         if (report := run.report).is_acceptance:
             steps = [
                 (name, verdict_badge(report, one), text) for name, one, text in steps_of(report)
@@ -33,18 +34,22 @@ def acceptance(inputs: Inputs) -> Iterator[Block]:
                 Table(("step", "verdict", "cases"), steps),
                 *(Text(caveat, "warning") for caveat in caveats_of(report)),
             ]
-            yield Card(node_text(report), blocks, fitness_badge(report))
+            title = f"{(report.environment.started or '')[:10]} {node_text(report)}"
+            folded = number > 0 and report.fitness() is Fitness.FIT
+            yield Card(title, blocks, fitness_badge(report), folded)
 
 
 def links(inputs: Inputs) -> Iterator[Block]:
     for number, run in enumerate((*inputs.runs, *inputs.failed_ranks)):
         report = run.report
-        if cards := [_matrix_card(report, matrix) for matrix in matrices(report.results)]:
+        if own := matrices(report.results):
+            blocks: list[Block] = [_matrix_card(report, matrix) for matrix in own]
+            if max(len(matrix.columns) for matrix in own) <= _MAX_COLUMNS_SIDE_BY_SIDE:
+                blocks = [Gallery(blocks, wide=True)]
             gpus = enumerate(report.environment.devices or ())
-            rows = [[str(k), gpu.name, "; ".join(connection_lines(gpu))] for k, gpu in gpus]
-            facts = [Table(("device", "model", "connections"), rows)] if rows else []
-            folded = number > 0 and report.exit_status() != 1
-            yield Card(heading(run), [*facts, Gallery(cards, wide=True)], folded=folded)
+            if rows := [(f"device {k}", "; ".join(connection_lines(gpu))) for k, gpu in gpus]:
+                blocks.insert(0, Card("How the GPUs are connected", [Facts(rows)], folded=True))
+            yield Card(heading(run), blocks, folded=number > 0 and report.exit_status() != 1)
 
 
 def _matrix_card(report: Report, matrix: Matrix) -> Card:
