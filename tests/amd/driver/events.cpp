@@ -1,6 +1,6 @@
 #include "events.h"
 
-#include <cstring>
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -21,7 +21,7 @@ int Events::create(kfd_ioctl_create_event_args& arguments) {
   u32 id = is_signal ? kFirstSignalId : kFirstOtherId;
   for (auto used = by_id_.find(id); used != by_id_.end() && used->first == id; ++used) ++id;
   if (is_signal && id >= KFD_SIGNAL_EVENT_LIMIT) return ENOSPC;
-  by_id_[id] = {arguments.event_type, arguments.auto_reset != 0};
+  by_id_[id] = std::make_shared<Event>(Event{arguments.event_type, arguments.auto_reset != 0});
   arguments.event_id = arguments.event_trigger_data = id;
   arguments.event_slot_index = is_signal ? id : 0;
   arguments.event_page_offset = is_signal;  // the runtime has the page, and only tests this for 0
@@ -32,7 +32,8 @@ int Events::destroy(u32 id) {
   const std::lock_guard lock(mutex_);
   const auto found = by_id_.find(id);
   if (found == by_id_.end()) return EINVAL;
-  if (found->second.waiters) changed_.notify_all();
+  found->second->is_destroyed = true;
+  changed_.notify_all();
   by_id_.erase(found);
   return 0;
 }
@@ -41,7 +42,7 @@ int Events::set(u32 id) {
   const std::lock_guard lock(mutex_);
   const auto found = by_id_.find(id);
   if (found == by_id_.end()) return EINVAL;
-  raise(found->second);
+  raise(*found->second);
   return 0;
 }
 
@@ -49,7 +50,7 @@ int Events::reset(u32 id) {
   const std::lock_guard lock(mutex_);
   const auto found = by_id_.find(id);
   if (found == by_id_.end()) return EINVAL;
-  found->second.is_set = false;
+  found->second->is_set = false;
   return 0;
 }
 
@@ -61,7 +62,8 @@ void Events::raise(Event& event) {
 
 void Events::report_fault(u32 gpu_id, const MemoryFault& fault) {
   const std::lock_guard lock(mutex_);
-  for (auto& [id, event] : by_id_) {
+  for (auto& [id, shared] : by_id_) {
+    Event& event = *shared;
     if (event.type != KFD_IOC_EVENT_MEMORY) continue;
     event.fault.gpu_id = gpu_id;
     event.fault.va = fault.address / kPageBytes * kPageBytes;  // the hardware keeps only the page
@@ -72,45 +74,41 @@ void Events::report_fault(u32 gpu_id, const MemoryFault& fault) {
 }
 
 int Events::wait(kfd_ioctl_wait_events_args& arguments) {
-  const std::span all(reinterpret_cast<kfd_event_data*>(arguments.events_ptr),
-                      arguments.num_events);
+  struct Awaited {
+    kfd_event_data& data;
+    std::shared_ptr<Event> event;
+    u64 old_age = 0;  // which no event has, so one that is set already has happened
+
+    bool has_happened() const { return event->age != old_age; }
+    bool is_destroyed() const { return event->is_destroyed; }
+    bool has_age() const { return event->type == KFD_IOC_EVENT_SIGNAL && last_age(data); }
+  };
   std::unique_lock lock(mutex_);
-  for (const kfd_event_data& data : all) {
+  std::vector<Awaited> all;
+  for (auto& data :
+       std::span(reinterpret_cast<kfd_event_data*>(arguments.events_ptr), arguments.num_events)) {
     if (!by_id_.contains(data.event_id)) return EINVAL;
+    all.push_back({data, by_id_[data.event_id]});
   }
-  // An event has happened once its age differs from the one here. No age is 0.
-  std::vector<u64> old_ages;
-  for (kfd_event_data& data : all) {
-    Event& event = by_id_[data.event_id];
-    const bool has_age = event.type == KFD_IOC_EVENT_SIGNAL && last_age(data);
-    old_ages.push_back(event.is_set ? 0 : has_age ? last_age(data) : event.age);
-    event.is_set &= !event.resets_itself;
+  for (Awaited& one : all) {
+    Event& event = *one.event;
+    if (!event.is_set) one.old_age = one.has_age() ? last_age(one.data) : event.age;
+    if (event.resets_itself) event.is_set = false;
     ++event.waiters;
   }
-  bool was_destroyed = false;
-  const auto is_over = [&] {
-    size_t happened = 0;
-    for (size_t k = 0; k < all.size(); ++k) {
-      const auto found = by_id_.find(all[k].event_id);
-      if (found == by_id_.end()) return was_destroyed = true;
-      happened += found->second.age != old_ages[k];
-    }
-    return arguments.wait_for_all ? happened == all.size() : happened > 0;
-  };
-  const bool in_time =
-      changed_.wait_for(lock, std::chrono::milliseconds(arguments.timeout), is_over);
-
-  for (size_t k = 0; k < all.size(); ++k) {
-    const auto found = by_id_.find(all[k].event_id);
-    if (found == by_id_.end()) continue;
-    Event& event = found->second;
-    --event.waiters;
-    if (!in_time || event.age == old_ages[k]) continue;
-    if (event.type == KFD_IOC_EVENT_MEMORY) all[k].memory_exception_data = event.fault;
-    if (event.type == KFD_IOC_EVENT_SIGNAL && last_age(all[k])) last_age(all[k]) = event.age;
+  const bool in_time = changed_.wait_for(lock, std::chrono::milliseconds(arguments.timeout), [&] {
+    if (std::ranges::any_of(all, &Awaited::is_destroyed)) return true;
+    return arguments.wait_for_all ? std::ranges::all_of(all, &Awaited::has_happened)
+                                  : std::ranges::any_of(all, &Awaited::has_happened);
+  });
+  for (const Awaited& one : all) {
+    --one.event->waiters;
+    if (!in_time || !one.has_happened()) continue;
+    if (one.event->type == KFD_IOC_EVENT_MEMORY) one.data.memory_exception_data = one.event->fault;
+    if (one.has_age()) last_age(one.data) = one.event->age;
   }
   arguments.wait_result = in_time ? KFD_IOC_WAIT_RESULT_COMPLETE : KFD_IOC_WAIT_RESULT_TIMEOUT;
-  return was_destroyed ? EIO : 0;
+  return std::ranges::any_of(all, &Awaited::is_destroyed) ? EIO : 0;
 }
 
 }  // namespace emulator

@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <map>
+#include <memory>
 #include <mutex>
 
 #include "../interpreter/page_table.h"
@@ -25,7 +26,7 @@ class Events {
   struct Event {
     u32 type;
     bool resets_itself;
-    bool is_set = false;
+    bool is_set = false, is_destroyed = false;
     u64 age = 1;  // grows each time it is set
     int waiters = 0;
     kfd_hsa_memory_exception_data fault = {};
@@ -35,7 +36,7 @@ class Events {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<u32, Event> by_id_;
+  std::map<u32, std::shared_ptr<Event>> by_id_;  // a waiter shares it, and may outlast its id
 };
 
 }  // namespace emulator

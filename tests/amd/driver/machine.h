@@ -48,8 +48,7 @@ class Machine {
 
   static inline std::atomic<Machine*> started_;
 
-  // Whoever waits for `state_` holds `turnstile_`, so the GPUs' thread cannot take it straight
-  // back.
+  // Whoever waits for `state_` holds `turnstile_`, so the GPUs' thread cannot go first.
   std::mutex turnstile_, state_;
   bool has_faulted_ = false;
 

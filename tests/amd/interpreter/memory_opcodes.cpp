@@ -6,8 +6,7 @@
 namespace emulator {
 namespace {
 
-// The instructions' prefixes. gfx90a reaches scratch memory with `buffer`, and gfx942 with
-// `scratch`.
+// The instructions' prefixes. gfx90a reaches its scratch memory with `buffer`.
 enum Space : u32 { kGlobal, kFlat, kLds, kScratch, kBuffer };
 
 // The memory that one instruction touches, lane by lane.
@@ -173,10 +172,10 @@ Opcode atomic_64(Space space, F) {
 }
 
 void scalar_load(Wave& wave, const Instruction& instruction) {
-  const auto& [destination, base, offset, unused_3, unused_4] = instruction.operands;
-  const u64 address = read_scalar<u64>(wave, base) + instruction.offset +
-                      (offset.kind == Operand::Kind::kScalar ? u64{wave.scalar[offset.first]}
-                                                             : offset.wide_constant);
+  const Operand &destination = instruction.operands[0], &offset = instruction.operands[2];
+  const bool in_register = offset.kind == Operand::Kind::kScalar;
+  const u64 address = read_scalar<u64>(wave, instruction.operands[1]) + instruction.offset +
+                      (in_register ? wave.scalar[offset.first] : offset.wide_constant);
   wave.pages->read(address & ~u64{3}, wave.scalar + destination.first, 4 * destination.words);
 }
 

@@ -197,7 +197,7 @@ void add_control_flow(Opcodes& opcodes) {
   opcodes["s_barrier"] = {
       [](Wave& wave, const Instruction&) { wave.state = Wave::State::kAtBarrier; }};
   opcodes["s_endpgm"] = {[](Wave& wave, const Instruction&) { wave.state = Wave::State::kEnded; }};
-  // These wait, or act on caches. Here each instruction has finished before the next begins.
+  // These only wait, and here each instruction has finished before the next begins.
   for (const char* name : {"s_nop", "s_waitcnt"}) {
     opcodes[name] = {[](Wave&, const Instruction&) {}};
   }

@@ -97,8 +97,7 @@ void count_lower_lanes(Wave& wave, const Instruction& instruction) {
   });
 }
 
-// Each byte of `selectors` picks a byte of {high, low}, the sign of one of its halves, or a
-// constant.
+// Each byte of `selectors` picks a byte of {high, low}, the sign of an odd byte, 0 or 0xff.
 u32 permuted_bytes(u32 high, u32 low, u32 selectors) {
   u32 result = 0;
   for (int shift = 0; shift < 32; shift += 8) {
