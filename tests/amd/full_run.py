@@ -23,7 +23,7 @@ from dmabench.patterns.sets import patterns_of
 SETS = ("catalogue", "indexed", "in-place")
 LARGEST_BYTES = 1 << 20
 CALL_PATHS = ("naive", "pitched", "graph")  # batch needs HIP 7.1
-# These two do not depend on a race, so their absence would be a surprise too.
+# Some cases always meet these two, so their absence would be a surprise too.
 CERTAIN_FAULTS = {"pitched": "memset-first-row", "pool-relay": "pool-early-reuse"}
 
 

@@ -91,6 +91,7 @@ VECTOR = {
     "v_pk_mov_b32 VD, VA, VB op_sel:[1,0]": lambda A, b: A >> 32 | b << 32,
     "v_cndmask_b32 vD, vA, vB, SC": lambda a, b, bit: b if bit else a,
     "v_cndmask_b32 vD, vA, vB, vcc": lambda a, b, bit: b if bit else a,
+    "v_swap_b32 vD, vA; v_sub_u32 vD, vD, vA": lambda a, d: a - d,
     "v_not_b32 vD, vA": lambda a: ~a,
     "v_and_b32 vD, vA, vB": lambda a, b: a & b,
     "v_or_b32 vD, vA, vB": lambda a, b: a | b,

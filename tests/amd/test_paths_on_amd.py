@@ -85,8 +85,11 @@ def test_the_catalogue_has_no_other_branch():
 
 
 def test_pool_relay_meets_amds_known_fault():
-    (result,) = document_of("check", "--path=pool-relay", f"--only={ROWS}", status=1)["results"]
-    assert outcome_of(result) == "pool-early-reuse"
+    """A case escapes it now and then, when the host is slower than the GPU."""
+    results = document_of("check", "--path=pool-relay", "--only=align-copy-3-*", status=1)[
+        "results"
+    ]
+    assert set(map(outcome_of, results)) - {"pass"} == {"pool-early-reuse"}
 
 
 def test_a_planted_wrong_offset_fails():

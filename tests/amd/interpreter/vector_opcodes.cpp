@@ -153,6 +153,11 @@ void add_vector_bit_opcodes(Opcodes& opcodes) {
   opcodes["v_bcnt_u32_b32"] = lanewise([](u32 a, u32 b) { return std::popcount(a) + b; });
   opcodes["v_ffbh_u32"] = lanewise([](u32 a) { return a ? std::countl_zero(a) : -1; });
   opcodes["v_ffbl_b32"] = lanewise([](u32 a) { return a ? std::countr_zero(a) : -1; });
+  opcodes["v_swap_b32"] = {[](Wave& wave, const Instruction& instruction) {
+    Lanes& a = wave.vector[instruction.operands[0].first];
+    Lanes& b = wave.vector[instruction.operands[1].first];
+    for_each_active_lane(wave, [&](int lane) { std::swap(a[lane], b[lane]); });
+  }};
   opcodes["v_pk_mov_b32"] = {[](Wave& wave, const Instruction& instruction) {
     const Source<u64> a(wave, instruction.operands[1]), b(wave, instruction.operands[2]);
     const u32 a_shift = 32 * (instruction.op_sel & 1), b_shift = 16 * (instruction.op_sel & 2);
