@@ -1,5 +1,6 @@
 """Sums a step's job up as one result, which holds the first finding of each group of failures."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,34 +15,58 @@ from dmabench.results import Finding, LinkTest, Report, Result, Verdict
 from dmabench.results.case import verdict_counts
 from dmabench.results.files import read_report
 from dmabench.results.fitness import step_result
+from dmabench.results.link import NOT_MEASURED
 from dmabench.units import counted
 
 _MAX_GROUPS = 10
+_NOTHING_RAN = 2  # an exit status
 _OF_EVERY_GPU = (LinkTest.WITHIN, LinkTest.UPLOAD, LinkTest.DOWNLOAD)
 
 
-def outcome_of(job: Job, status: int | None, folder: Path) -> list[Result]:
+def outcome_of(
+    job: Job, status: int | None, folder: Path, allows_vendor_faults: bool = False
+) -> list[Result]:
     """The job's own result; and for the link tests, their cases too."""
-    step = step_result(job.step.name, job.device)
+    step, log = step_result(job.step.name, job.device), log_file(job, folder)
     try:
         report = read_report(result_file(job, folder))
     except InputError:
-        return [_unfinished(step, status, log_file(job, folder))]
+        return [_unfinished(step, status, log)]
+    own, *cases = _results_of(job, report, allows_vendor_faults)
+    has_ended = not report.interrupted and status == report.exit_status() != _NOTHING_RAN
+    return [own if has_ended else _unfinished(own, status, log), *cases]
+
+
+def failures_so_far(job: Job, folder: Path, allows_vendor_faults: bool) -> list[Result]:
+    """Of a job that was stopped from outside."""
+    try:
+        report = read_report(result_file(job, folder))
+    except InputError:
+        return []
+    return [one for one in _results_of(job, report, allows_vendor_faults) if one.failed]
+
+
+def _results_of(job: Job, report: Report, allows_vendor_faults: bool) -> list[Result]:
+    step = step_result(job.step.name, job.device)
     if job.step.name == LINKS:
-        results = [_of_links(step, report), *_worth_keeping(report.results)]
-    else:
-        results = [summed_up(step, report)]
-    if report.interrupted or (status != 0 and not results[0].failed):
-        results[0] = _unfinished(results[0], status, log_file(job, folder))
-    return results
+        return [_of_links(step, report), *_worth_keeping(report.results)]
+    return [summed_up(step, report, allows_vendor_faults)]
 
 
-def summed_up(step: Result, report: Report) -> Result:
-    findings = tuple(_first_findings(report))
-    warnings = report.soak.warnings if report.soak else ()
-    verdict = Verdict.FAIL if findings else Verdict.PASS
+def summed_up(step: Result, report: Report, allows_vendor_faults: bool) -> Result:
+    notes = list(report.soak.warnings if report.soak else ())
     reason = verdict_counts(report.results)
-    return replace(step, verdict=verdict, reason=reason, findings=findings, notes=tuple(warnings))
+    if allows_vendor_faults and (
+        faults := Counter(filter(None, (one.vendor_fault for one in report.results)))
+    ):
+        notes += [
+            f"{counted(n, 'case')} of the vendor's known fault {name}" for name, n in faults.items()
+        ]
+        others = [one for one in report.results if not one.vendor_fault]
+        report = replace(report, results=others, groups=None)
+    findings = tuple(_first_findings(report))
+    verdict = Verdict.FAIL if findings else Verdict.PASS
+    return replace(step, verdict=verdict, reason=reason, findings=findings, notes=tuple(notes))
 
 
 def _first_findings(report: Report) -> Iterator[Finding]:
@@ -67,7 +92,7 @@ def _of_links(step: Result, report: Report) -> Result:
 
 
 def _worth_keeping(results: Sequence[Result]) -> list[Result]:
-    """Less the smaller patterns that did not fail, whose few microseconds are mostly noise."""
+    """Less the smaller patterns that did not fail."""
     largest = set(map(id, largest_cases(results)))
     return [one for one in results if one.failed or not one.link or id(one) in largest]
 
@@ -76,7 +101,7 @@ def _untimed(results: Sequence[Result]) -> Iterator[Finding]:
     for case in largest_cases(results):
         if case.link and case.link.test in _OF_EVERY_GPU and case.verdict is Verdict.SKIPPED:
             message = f"{case.pattern} on {case.variant} was skipped: {case.reason}"
-            yield Finding("not-measured", message, "timer")
+            yield Finding(NOT_MEASURED, message, "timer")
 
 
 def _unfinished(step: Result, status: int | None, log: Path) -> Result:

@@ -44,7 +44,7 @@ def _start(job: Job, folder: Path) -> subprocess.Popen[bytes]:
     words = [*job.words, "--json", str(result_file(job, folder))]
     if job.words[0] == "fuzz":
         words += ["--save-to", str(folder)]
-    with log_file(job, folder).open("w") as log:
+    with log_file(job, folder).open("w", errors="backslashreplace") as log:
         print(f"$ dmabench {shlex.join(words)}", file=log, flush=True)
         return subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM, *words],

@@ -1,10 +1,12 @@
 """The steps of an acceptance run. Each is an ordinary command, which can be run by hand."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 DOCTOR, LINKS = "doctor", "links"
-SHORT_DEADLINE_SECONDS, LONG_DEADLINE_SECONDS = 10 * 60, 2 * 3600  # of one step
+_SHORT_DEADLINE_SECONDS, _LONG_DEADLINE_SECONDS = 10 * 60, 2 * 3600  # of one step
+_SECONDS_FOR_A_PAIR = 60  # more, for the link tests
 _CAPPED = "--max-chunks 10000"
 _DRIVER_AND_KERNEL = "--path pitched --path fused"
 # Each size at which engines overflow or change method, once; and one run past 2^32 bytes.
@@ -61,6 +63,12 @@ def steps_of(is_long: bool) -> list[Step]:
         Step("bench", f"bench {_DRIVER_AND_KERNEL}", runs_alone=True),
         Step("soak", f"{soak} 5m", is_for_the_node=True),
     ]
+
+
+def deadline_seconds(step: Step, devices: int, is_long: bool) -> float:
+    pairs = math.comb(devices, 2) if step.name == LINKS else 0
+    usual = _LONG_DEADLINE_SECONDS if is_long else _SHORT_DEADLINE_SECONDS
+    return usual + pairs * _SECONDS_FOR_A_PAIR
 
 
 def batches_of(step: Step, devices: Sequence[int], options: Sequence[str]) -> list[list[Job]]:

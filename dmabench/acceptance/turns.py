@@ -3,25 +3,27 @@
 import fcntl
 import hashlib
 import socket
+from collections.abc import Sequence
 from pathlib import Path
 
 from dmabench.results import Environment
 
 
 class Claim:
-    """A lock on the GPUs that this rank sees, in a file. It ends with the process."""
+    """A lock on the GPUs that this rank is to test, in a file. It ends with the process."""
 
-    def __init__(self, folder: Path, facts: Environment) -> None:
-        gpus = sorted(one.uuid or one.bus_id for one in facts.devices or ())
-        key = hashlib.sha256(repr((socket.gethostname(), gpus)).encode()).hexdigest()[:16]
+    def __init__(self, folder: Path, facts: Environment, numbers: Sequence[int]) -> None:
+        gpus = [facts.devices[k] for k in numbers] if facts.devices else []
+        names = socket.gethostname(), sorted(one.uuid or one.bus_id for one in gpus)
+        key = hashlib.sha256(repr(names).encode()).hexdigest()[:16]
         self._file = (folder / f".{key}.lock").open("a+")
 
     def take(self) -> bool:
-        """Whether this rank is the first, and so must do the tests."""
+        """Whether this rank must do the tests: it is the first, or the file system has no locks."""
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
         self._file.truncate(0)
         return True
 

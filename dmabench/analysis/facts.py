@@ -18,7 +18,7 @@ _COMPARED = (
     *("mismatches", "warnings", "error"),
 )
 _COMPARED_OF_A_DEVICE = (
-    *("name", "architecture", "memory_bytes", "numa_node", "fabric_links_up"),
+    *("name", "uuid", "vbios", "architecture", "memory_bytes", "numa_node", "fabric_links_up"),
     *("pcie_max_width", "pcie_max_generation"),
 )
 _COMPARED_UNDER_LOAD = ("pcie_width", "pcie_generation")  # an idle link may drop both

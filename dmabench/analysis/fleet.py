@@ -58,7 +58,7 @@ def judge_fleet(
     slow: float = DEFAULT_SLOW,
     baseline: Path | None = None,
 ) -> Fleet:
-    digests, earlier = _of_the_newest_job(_digests(files))
+    digests, earlier = _of_the_newest_job(_with_nodes_numbered(_digests(files)))
     expected = expected or max((one.place.ranks or 0 for one in digests if one.place), default=0)
     if not 0 < expected <= MAX_RANKS:
         raise InputError("no file says how many ranks there were; give --expect")
@@ -86,6 +86,15 @@ def _digests(files: Sequence[Path]) -> list[Digest]:
         return list(share_outcomes(map(digest_of, files)))
     with ProcessPoolExecutor(processes) as pool:
         return list(share_outcomes(pool.map(digest_of, files, chunksize=50)))
+
+
+def _with_nodes_numbered(digests: list[Digest]) -> list[Digest]:
+    """Gives ranks to the files that `accept` wrote with no launcher, in their hosts' order."""
+    nodes = [one for one in digests if one.is_of_a_node and not one.place]
+    ranks = {host: rank for rank, host in enumerate(sorted({one.member.host for one in nodes}))}
+    for one in nodes:
+        one.member = replace(one.member, rank=ranks[one.member.host])
+    return digests
 
 
 def _of_the_newest_job(digests: Sequence[Digest]) -> tuple[list[Digest], list[Digest]]:
@@ -173,7 +182,8 @@ def _judge_by_baseline(digests: Sequence[Digest], place: Path, slow: float) -> l
     unreadable = (one.member.reason for one in earlier if one.started is None)
     notes = [f"left out of the baseline: {reason}" for reason in unreadable]
     models = _by_model(earlier)
-    sound = [one for one in digests if one.member.state in (State.PASS, State.SLOW)]
+    passed = (one for one in digests if one.member.state in (State.PASS, State.SLOW))
+    sound = [one for one in passed if not one.stood_aside]
     judged = False
     for model, alike in _by_model(sound).items():
         if model not in models:
@@ -252,7 +262,8 @@ def _use_like_times(alike: Sequence[Digest]) -> list[str]:
 
 def _oddities(digests: Sequence[Digest], expected: int) -> Iterator[str]:
     def is_counted(one: Digest) -> bool:
-        return one.member.state is State.PASS and not one.is_soak  # which picks cases at random
+        # A soak picks its cases at random.
+        return one.member.state is State.PASS and not (one.is_soak or one.stood_aside)
 
     good = [one.outcomes for one in digests if is_counted(one)]
     passes = {outcomes: sum(one.passed for one in outcomes.cases) for outcomes in set(good)}

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -29,6 +29,7 @@ class Limit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     destination: End | None = None
     min_gbps: _Amount | None = None
     max_microseconds: _Amount | None = None
+    degraded: bool = False  # the link may be below its maximum, since it is wired so
 
     def __post_init__(self) -> None:
         keys = ["min_gbps", "max_microseconds"]
@@ -52,10 +53,10 @@ class Limit(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
             and self.destination in (None, link.destination)
         )
 
-    def is_within(self, paths: Sequence[str], devices: Sequence[int] | None) -> bool:
-        """Whether it is for these paths and devices. None stands for all that there should be."""
+    def is_within(self, devices: Collection[int]) -> bool:
+        """Whether it can be asked of only these of a node's devices."""
         ends = {self.source, self.destination} - {None, HOST}
-        return self.path in (None, *paths) and (devices is None or ends <= set(devices))
+        return ends <= set(devices) and not self.test.is_of_all_devices
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -89,8 +90,13 @@ def figure_of(result: Result) -> float | None:
     return result.link.total_gbps if result.link.test.is_of_all_devices else result.gbps
 
 
-def limits_from(results: Iterable[Result]) -> list[Limit]:
-    """Limits that these links meet with a margin. A pair with no peer access may go without."""
+def limits_from(
+    results: Iterable[Result], degraded: Collection[tuple[LinkTest, int]] = ()
+) -> list[Limit]:
+    """Limits that these links meet with a margin. A pair with no peer access may go without.
+
+    `degraded` has the tests and devices whose links were found to be so.
+    """
     limits = []
     for result in results:
         link, figure = result.link, figure_of(result)
@@ -101,7 +107,8 @@ def limits_from(results: Iterable[Result]) -> list[Limit]:
         if link.test is not LinkTest.LATENCY:
             is_via_host = HOST in (link.source, link.destination) or link.test is LinkTest.STAGED
             margin = _MARGIN_WITH_HOST if is_via_host else _MARGIN_ON_GPUS
-            limits.append(Limit(*where, min_gbps=_rounded(margin * (figure or 0))))
+            gbps, is_degraded = margin * (figure or 0), (link.test, link.issuer) in degraded
+            limits.append(Limit(*where, min_gbps=_rounded(gbps), degraded=is_degraded))
         elif figure:
             limits.append(Limit(*where, max_microseconds=_rounded(_LATENCY_MARGIN * figure)))
     return list(dict.fromkeys(limits))

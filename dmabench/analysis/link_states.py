@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from dmabench.analysis.link_limits import Limit
 from dmabench.results import DeviceFacts, Finding, LinkTest, Result, Verdict
-from dmabench.results.link import NO_PEER_ACCESS
+from dmabench.results.link import DEGRADED_LINK, LOST_PEER_ACCESS, NO_PEER_ACCESS
 
 PATH = "facts"  # of these results, which move nothing
+_PCIE, _OF_DEVICE = "PCIe", " of device "
 _MOST_REPLAYS = 100  # during the link tests; a healthy link has a few at most
 
 
@@ -23,13 +24,15 @@ def link_states(
     """
     for number, device in before.items():
         uploads = _issued_by(number, links, LinkTest.UPLOAD)
-        pcie = _pcie_state(Result(f"PCIe of device {number}", PATH, Verdict.PASS), device, uploads)
-        yield _with_replays(_unless_limited(pcie, uploads, limits), device, after[number])
+        pcie = _pcie_state(
+            Result(f"{_PCIE}{_OF_DEVICE}{number}", PATH, Verdict.PASS), device, uploads
+        )
+        yield _with_replays(_unless_allowed(pcie, uploads, limits), device, after[number])
         if device.fabric_links or device.fabric_links_up:
             pulls = _issued_by(number, links, LinkTest.PULL)
-            fabric = Result(f"{device.fabric} of device {number}", PATH, Verdict.PASS)
+            fabric = Result(f"{device.fabric}{_OF_DEVICE}{number}", PATH, Verdict.PASS)
             fabric = _fabric_state(fabric, device, list(before.values()), pulls)
-            yield _unless_limited(fabric, pulls, limits)
+            yield _unless_allowed(fabric, pulls, limits)
 
 
 def _issued_by(number: int, links: Sequence[Result], test: LinkTest) -> list[Result]:
@@ -38,10 +41,19 @@ def _issued_by(number: int, links: Sequence[Result], test: LinkTest) -> list[Res
     ]
 
 
-def _unless_limited(state: Result, crossing: Sequence[Result], limits: Sequence[Limit]) -> Result:
-    """A node may be wired so on purpose. Then the user's limits on those links decide."""
-    if state.failed and any(limit.covers(one) for limit in limits for one in crossing):
-        notes = tuple(f"{one.message}; its limits decide" for one in state.findings)
+def degraded_links(results: Sequence[Result]) -> Iterator[tuple[LinkTest, int]]:
+    """For each link that was found degraded: the test whose limit can allow it, and the device."""
+    for result in results:
+        if any(one.kind == DEGRADED_LINK for one in result.findings):
+            kind, _, number = result.pattern.partition(_OF_DEVICE)
+            yield LinkTest.UPLOAD if kind == _PCIE else LinkTest.PULL, int(number)
+
+
+def _unless_allowed(state: Result, crossing: Sequence[Result], limits: Sequence[Limit]) -> Result:
+    """A node may be wired so on purpose. Only a limit that says so allows it."""
+    is_degraded = any(one.kind == DEGRADED_LINK for one in state.findings)
+    if is_degraded and any(own.degraded and own.covers(one) for own in limits for one in crossing):
+        notes = tuple(f"{one.message}; its limit allows that" for one in state.findings)
         return replace(state, verdict=Verdict.PASS, findings=(), notes=notes)
     return state
 
@@ -59,7 +71,7 @@ def _pcie_state(state: Result, device: DeviceFacts, uploads: Sequence[Result]) -
         return replace(state, verdict=Verdict.SKIPPED, reason=reason)
     if device.is_pcie_below_maximum:
         message = f"it trained at {device.pcie_link} under load, and can do {device.pcie_max_link}"
-        return state.failing(Finding("degraded-link", message, "driver"))
+        return state.failing(Finding(DEGRADED_LINK, message, "driver"))
     return state
 
 
@@ -80,10 +92,10 @@ def _fabric_state(
     most = max(other.fabric_links_up or 0 for other in devices if other.name == device.name)
     if up < most:
         message = f"{up} of its links are up, where another GPU of its model has {most}"
-        return state.failing(Finding("degraded-link", message, "driver"))
+        return state.failing(Finding(DEGRADED_LINK, message, "driver"))
     if up and pulls and all(one.reason == NO_PEER_ACCESS for one in pulls):
         message = f"{up} of its links are up, yet it has peer access to no device"
-        return state.failing(Finding("lost-peer-access", message, "driver"))
+        return state.failing(Finding(LOST_PEER_ACCESS, message, "driver"))
     if not up:
         reason = "no GPU has such a link up; if they are meant to, give limits for push and pull"
         return replace(state, verdict=Verdict.SKIPPED, reason=reason)

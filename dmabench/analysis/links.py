@@ -11,9 +11,18 @@ from dataclasses import replace
 from dmabench.analysis.link_limits import Limit, figure_of
 from dmabench.results import DeviceFacts, Finding, Link, LinkTest, Result, Submission, Verdict
 from dmabench.results.case import TOO_SLOW
-from dmabench.results.link import HOST, NO_PEER_ACCESS, End
+from dmabench.results.link import (
+    HOST,
+    KERNEL_NOT_STAGED,
+    LOST_PEER_ACCESS,
+    NO_PEER_ACCESS,
+    NOT_MEASURED,
+    UNSUITED_PATTERN,
+    End,
+)
 
-LOST_PEER_ACCESS = "lost-peer-access"
+TOOK_TURNS = "both ways moved no more than one way alone, so they may have taken turns"
+_LEAST_GAIN = 1.05
 _OF_ITS_LIKE = 2 / 3  # the least share of the speed of other GPUs' links
 _OF_ONE_WAY = 1 / 3  # with both ways busy; an engine that takes them in turn gives a half
 _OF_THE_PEAK = 1 / 3
@@ -27,10 +36,14 @@ _Links = Mapping[_Key, Result]
 
 
 def largest_cases(results: Sequence[Result]) -> list[Result]:
-    """For each path and transfer of a link test, the case with the largest payload."""
+    """For each path and transfer of a link test, the case of the largest pattern that suits it."""
+
+    def size(result: Result) -> tuple[bool, int]:
+        return result.reason not in UNSUITED_PATTERN, result.bytes
+
     largest: dict[_Key, Result] = {}
     for result in results:
-        if result.link and result.bytes >= largest.get(_key(result), result).bytes:
+        if result.link and size(result) >= size(largest.get(_key(result), result)):
             largest[_key(result)] = result
     return list(largest.values())
 
@@ -39,9 +52,9 @@ def judged(
     results: Sequence[Result], devices: Sequence[DeviceFacts], limits: Sequence[Limit]
 ) -> list[Result]:
     """The results, with slow and lost links failed; then a failure for each limit with no link."""
-    links = {_key(result): result for result in largest_cases(results)}
+    links = {_key(one): one for one in largest_cases(results) if one.reason != KERNEL_NOT_STAGED}
     unlike = _unlike_the_others(links, devices)
-    findings: dict[int, Finding] = {}  # by the identity of the result
+    changed: dict[int, Result] = {}  # by the identity of the result
     for key, result in links.items():
         if own := [limit for limit in limits if limit.covers(result)]:
             finding = next(filter(None, (_past_limit(result, limit) for limit in own)), None)
@@ -49,10 +62,12 @@ def judged(
             finding = _far_below_peak(result, devices) or _slow_both_ways(result, links)
             finding = finding or unlike.get(key)
         if finding and not result.failed:
-            findings[id(result)] = finding
+            changed[id(result)] = replace(result.failing(finding), reason=None)
+        elif _gains_nothing(result, links):
+            changed[id(result)] = replace(result, notes=(*result.notes, TOOK_TURNS))
     unmet = (limit for limit in limits if not any(map(limit.covers, links.values())))
     return [
-        *(_failed(one, findings[id(one)]) if id(one) in findings else one for one in results),
+        *(changed.get(id(one), one) for one in results),
         *(_without_a_link(limit) for limit in unmet if limit.min_gbps != 0),
     ]
 
@@ -67,12 +82,8 @@ def _link(result: Result) -> Link:
     return result.link
 
 
-def _failed(result: Result, finding: Finding) -> Result:
-    return replace(result.failing(finding), reason=None)
-
-
 def _without_a_link(limit: Limit) -> Result:
-    finding = Finding("not-measured", "it has a limit, but this node has no such link", "limits")
+    finding = Finding(NOT_MEASURED, "it has a limit, but this node has no such link", "limits")
     return Result(f"(limit: {limit})", limit.path or "limits", Verdict.FAIL, findings=(finding,))
 
 
@@ -80,7 +91,7 @@ def _past_limit(result: Result, limit: Limit) -> Finding | None:
     figure = figure_of(result)
     if figure is None:
         why = result.reason or "; ".join(result.notes)
-        kind = LOST_PEER_ACCESS if why == NO_PEER_ACCESS else "not-measured"
+        kind = LOST_PEER_ACCESS if why == NO_PEER_ACCESS else NOT_MEASURED
         return (
             None if limit.min_gbps == 0 else Finding(kind, f"it has a limit, but {why}", "limits")
         )
@@ -110,9 +121,11 @@ def _far_below_peak(result: Result, devices: Sequence[DeviceFacts]) -> Finding |
     if result.path != "naive" or result.chunks != 1 or link.issuer >= len(devices):
         return None
     device = devices[link.issuer]
+    # The driver waits inside a copy of pageable memory, so only that is timed with its submission.
+    is_pinned = result.timing and result.timing.submission is Submission.HIDDEN
     if link.test is LinkTest.WITHIN and not _is_a_partition(device, devices):
         peak, what = (device.memory_gbps or 0) / 2, "its memory could copy"
-    elif link.test in (LinkTest.UPLOAD, LinkTest.DOWNLOAD) and not _is_pageable(result):
+    elif link.test in (LinkTest.UPLOAD, LinkTest.DOWNLOAD) and is_pinned:
         peak, what = device.pcie_gbps or 0, f"PCIe {device.pcie_link} carries"
     else:
         return None
@@ -126,17 +139,22 @@ def _is_a_partition(device: DeviceFacts, devices: Sequence[DeviceFacts]) -> bool
     return cards.count(device.bus_id.rpartition(".")[0]) > 1
 
 
-def _is_pageable(result: Result) -> bool:
-    """The driver waits inside such a copy, so only its submission cannot be hidden."""
-    return bool(result.timing and result.timing.submission is not Submission.HIDDEN)
-
-
-def _slow_both_ways(result: Result, links: _Links) -> Finding | None:
+def _alone(result: Result, links: _Links) -> Result | None:
+    """For one direction of a test of both ways, the same direction by itself."""
     link = _link(result)
     if not link.test.is_both_ways or not result.timing:
         return None
     to_or_from_host = LinkTest.UPLOAD if link.source == HOST else LinkTest.DOWNLOAD
-    alone = links.get(_key(result, _ONE_WAY.get(link.test, to_or_from_host)))
+    return links.get(_key(result, _ONE_WAY.get(link.test, to_or_from_host)))
+
+
+def _gains_nothing(result: Result, links: _Links) -> bool:
+    alone, total_gbps = _alone(result, links), _link(result).total_gbps
+    return bool(alone and alone.gbps and total_gbps and total_gbps < _LEAST_GAIN * alone.gbps)
+
+
+def _slow_both_ways(result: Result, links: _Links) -> Finding | None:
+    alone = _alone(result, links)
     if alone and alone.gbps and _is_below(result, _OF_ONE_WAY * alone.gbps):
         return _too_slow(result, f"with both ways busy, against {alone.gbps:.4g} one way")
     return None

@@ -115,12 +115,18 @@ class Digest:
     bus_id: str = ""
     uuid: str = ""
     is_soak: bool = False
+    is_of_a_node: bool = False  # as a file of `accept` is
     fuzz_seed: int | None = None
     warnings: Sequence[str] = ()
     versions: dict[str, str] = field(default_factory=dict)
     outcomes: Outcomes = Outcomes()
     times: Sequence[PlainTime] = ()  # of each timed outcome
     included_times: dict[int, PlainTime] = field(default_factory=dict)  # by place in `times`
+
+    @property
+    def stood_aside(self) -> bool:
+        """Whether it only took the verdict of another rank of its node."""
+        return self.is_of_a_node and not self.member.model
 
     def timed(self) -> Iterator[tuple[Outcome, Time]]:
         outcomes = (outcome for outcome in self.outcomes.cases if outcome.timed)
@@ -162,6 +168,7 @@ def digest_of(file: Path) -> Digest:
         bus_id=facts.bus_id or "",
         uuid=facts.uuid or "",
         is_soak=is_soak,
+        is_of_a_node=document.fitness is not None,
         fuzz_seed=None if is_soak else facts.seed,
         warnings=document.soak.warnings if document.soak else (),
         versions={key: version for key in VERSIONS if (version := getattr(facts, key))},

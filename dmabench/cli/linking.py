@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 from dmabench.analysis.link_limits import Limit, read_limits
 from dmabench.analysis.link_states import link_states
@@ -22,9 +23,14 @@ from dmabench.paths import BUILT_IN, DEFAULT_PATHS
 from dmabench.patterns.model import Pattern, payload_bytes
 from dmabench.patterns.selection import select
 from dmabench.reporting.matrix import print_matrices
+from dmabench.reporting.terminal import plain
 from dmabench.results import Result
 from dmabench.runner import links
 from dmabench.runner.links import Transfers
+from dmabench.runner.requests import Variant
+from dmabench.units import counted
+
+_Tests = tuple[Pattern, list[Transfers], bool]  # and whether they are timed
 
 
 @dataclass(frozen=True)
@@ -72,10 +78,7 @@ def devices(
         raise InputError("--links compares devices with each other: choose them with --devices")
     if limits and not every_link:
         raise InputError("--limits: needs --links")
-    paths = [one.name for one in variants]
-    held_to = [
-        one for one in (read_limits(limits) if limits else ()) if one.is_within(paths, listed)
-    ]
+    given = read_limits(limits) if limits else []
     patterns = select(files or (), shared.only or (), links.link_patterns)
     require_plantable(shared.inject, patterns)
     inputs: list[Path] = [*(files or ()), *filter(None, [limits])]
@@ -86,25 +89,24 @@ def devices(
     )
     with running(shared, variants, setup, report, outputs, print_matrices) as run:
         numbers = listed or report.environment.device_numbers
+        held_to = _limits_that_apply(given, variants, listed, run, outputs.console)
         if every_link:
             tests = list(_every_test(patterns, numbers, are_users=bool(files)))
         else:
             tests = list(_pair_tests(patterns, numbers, device))
         groups = [
             links.cases_of(
-                one.case(pattern, shared.inject, shared.max_calls, timed=True),
+                one.case(pattern, shared.inject, shared.max_calls, timed=is_timed),
                 transfers,
                 onto_each_link=every_link,
             )
-            for pattern, of_pattern in tests
+            for pattern, of_pattern, is_timed in tests
             for one, transfers in product(variants, of_pattern)
         ]
         results: list[Result] = []
         has_gpu = is_gpu(report.environment.backend)
-        for cases, _ in zip(
-            groups, run.track((own[0] for own in groups), len(groups)), strict=True
-        ):
-            results += (new := links.run_link_test(run.supervisor, cases, has_gpu))
+        for place, _ in enumerate(run.track((cases[0] for cases in groups), len(groups))):
+            results += (new := links.run_link_test(run.supervisor, groups[place], has_gpu))
             report.results += map(run.known.marked, new)
         if every_link:
             report.results = list(map(run.known.marked, _judged(run, results, numbers, held_to)))
@@ -112,26 +114,45 @@ def devices(
             report.results += map(run.known.marked, links.lone_device_skips(variants))
 
 
+def _limits_that_apply(
+    limits: Sequence[Limit],
+    variants: Sequence[Variant],
+    listed: Sequence[int] | None,
+    run: Run,
+    console: Console,
+) -> list[Limit]:
+    """Less those of a path or a device that the user left out. One that is missing must fail."""
+    paths = [None, *(one.name for one in variants)]
+    kept = [one for one in limits if one.path in paths]
+    if listed and set(listed) != set(run.report.environment.device_numbers):
+        kept = [one for one in kept if one.is_within(listed)]
+    if dropped := [one for one in limits if one not in kept]:
+        some = f"{counted(len(dropped), 'limit')}, such as that of {dropped[0]}"
+        console.print(plain(f"warning: other paths or devices are needed for {some}", "yellow"))
+    return kept
+
+
 def _pair_tests(
     patterns: Sequence[Pattern], numbers: Sequence[int], involving: int | None
-) -> Iterator[tuple[Pattern, list[Transfers]]]:
+) -> Iterator[_Tests]:
     tests: list[Transfers] = [
         (link,)
         for (link,) in links.pair_tests(numbers)
         if involving in (None, link.source, link.destination)
     ]
-    return ((pattern, tests) for pattern in patterns)
+    return ((pattern, tests, True) for pattern in patterns)
 
 
 def _every_test(
     patterns: Sequence[Pattern], numbers: Sequence[int], are_users: bool
-) -> Iterator[tuple[Pattern, list[Transfers]]]:
-    """Of the built-in patterns, only the largest lasts long enough to overlap with another."""
+) -> Iterator[_Tests]:
+    """Of the built-in patterns, only the largest lasts long enough to be timed, or to overlap."""
     largest = max(patterns, key=payload_bytes)
     for pattern in patterns:
-        joint = links.joint_tests(numbers) if are_users or pattern is largest else ()
-        yield pattern, [*links.one_way_tests(numbers), *joint]
-    yield links.SMALL, list(links.latency_tests(numbers))
+        is_timed = are_users or pattern is largest
+        joint = links.joint_tests(numbers) if is_timed else ()
+        yield pattern, [*links.one_way_tests(numbers), *joint], is_timed
+    yield links.SMALL, list(links.latency_tests(numbers)), True
 
 
 def _judged(

@@ -1,26 +1,28 @@
-"""The folder that `accept` writes: a node's three files, which are whole at every moment."""
+"""A node's acceptance as it goes: its report, and the three files that are kept whole with it."""
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 
-from dmabench.acceptance.outcomes import summed_up
-from dmabench.acceptance.steps import DOCTOR
+from dmabench.acceptance.outcomes import failures_so_far, outcome_of, summed_up
+from dmabench.acceptance.processes import run_jobs
+from dmabench.acceptance.steps import DOCTOR, Step, batches_of
 from dmabench.analysis.causes import groups_of
 from dmabench.analysis.folders import Labelled
 from dmabench.cli.outputs import json_bytes, write_file, write_files
-from dmabench.cli.run import starting_now
-from dmabench.errors import BackendError
+from dmabench.cli.run import Stopped, starting_now
+from dmabench.errors import BackendError, InputError
 from dmabench.ranks import for_this_rank, own_rank
 from dmabench.reporting.diagnosis import print_diagnosis
 from dmabench.reporting.junit import junit_xml
 from dmabench.reporting.page.document import page_html, sections_of
 from dmabench.reporting.page.inputs import Inputs
-from dmabench.results import Finding, Report
-from dmabench.results.fitness import step_result
+from dmabench.results import Finding, Report, Verdict
+from dmabench.results.fitness import STEP_PATH, step_name, step_result
 from dmabench.runner.doctor import Diagnosis, diagnose, document_of
 from dmabench.runner.requests import Limits, Setup
 from dmabench.units import counted
@@ -29,7 +31,8 @@ from dmabench.units import counted
 class NodeFolder:
     """A node's report and its files. They are named for the host, so nodes can share a folder."""
 
-    def __init__(self, out: Path, backend: str) -> None:
+    def __init__(self, out: Path, backend: str, allows_vendor_faults: bool) -> None:
+        self._allows_vendor_faults = allows_vendor_faults
         stem = for_this_rank("{host}-{rank}" if own_rank() else "{host}")
         out = Path(for_this_rank(str(out)))
         self.result_file, self._junit, self.page = (
@@ -73,14 +76,44 @@ class NodeFolder:
             raise BackendError(f"device {min(absent)}: {self._backend} has {has} here")
         for number in numbers:
             found = first if number == numbers[0] else self._diagnosis(number, limits)
-            result = summed_up(step_result(DOCTOR, number), found.report)
+            result = summed_up(
+                step_result(DOCTOR, number), found.report, self._allows_vendor_faults
+            )
             if found.reason:
                 result = result.failing(Finding("cannot-start", found.reason, "worker"))
             elif facts.devices and found.report.environment.devices:
                 facts.devices[number] = found.report.environment.devices[number]  # under load
             self.report.results.append(result)
-        self.write()
+        for number in sorted(set(facts.device_numbers) - set(numbers)):
+            left_out = step_result(f"device {number}")
+            self.report.results.append(replace(left_out, reason="--devices left it out"))
+        self._write_for_now()
         return numbers
+
+    def run(
+        self, step: Step, devices: Sequence[int], options: Sequence[str], seconds: float
+    ) -> None:
+        """Runs a step for at most that long, unless an earlier one already took too long."""
+        results, allows = self.report.results, self._allows_vendor_faults
+        if late := [
+            one for one in results if (one.path, one.verdict) == (STEP_PATH, Verdict.TIMEOUT)
+        ]:
+            reason = f"the step {step_name(late[0])} took too long, and so might this"
+            results.append(replace(step_result(step.name), reason=reason))
+            return
+        for jobs in batches_of(step, devices, options):
+            try:
+                statuses = run_jobs(jobs, self.steps, seconds)
+            except Stopped:
+                results += (one for job in jobs for one in failures_so_far(job, self.steps, allows))
+                raise
+            for job, status in zip(jobs, statuses, strict=True):
+                results += outcome_of(job, status, self.steps, allows)
+            self._write_for_now()
+
+    def _write_for_now(self) -> None:
+        with suppress(InputError):  # the last write says so, after the remaining steps
+            self.write()
 
     def _diagnosis(self, device: int, limits: Limits) -> Diagnosis:
         found = diagnose(self._backend, limits, Setup(device))

@@ -6,7 +6,8 @@
 
 Two GPUs have no common clock. So each transfer is timed by events on its own device, and a stream
 with no work, the conductor, times the moment by which all have begun. From then until the first one
-runs out of work, all of them are in flight.
+runs out of work, all of them are in flight. That includes any wait for an engine, so transfers that
+take turns show as one that ends early and one that is alone for half its time.
 """
 
 import threading
@@ -28,6 +29,7 @@ class JointSample(Sample):
 
     total_seconds: float  # from the shared start until all have ended
     overlaps: tuple[float, ...]  # the least share of each one's time in which all were in flight
+    busy_seconds: float  # until the first stream ran out of work
 
 
 class _Marks:
@@ -64,6 +66,7 @@ class JointTimer(Closable):
             whole.wall_seconds,
             whole.gate_timed_out,
             total_seconds=max(whole.seconds, SHORTEST_SECONDS),
+            busy_seconds=first_idle,
             overlaps=tuple(max(min(own, first_idle) - all_begun, 0) / own for own in seconds),
         )
 

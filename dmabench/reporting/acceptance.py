@@ -7,11 +7,12 @@ from rich.console import Console
 
 from dmabench.analysis.facts import host_of
 from dmabench.analysis.link_limits import figure_of
-from dmabench.analysis.links import largest_cases
+from dmabench.analysis.links import TOOK_TURNS, largest_cases
 from dmabench.reporting.matrix import overlap_text, range_text
 from dmabench.reporting.terminal import plain, print_table, verdict_cell
 from dmabench.results import LinkTest, Report, Result, Verdict
 from dmabench.results.fitness import STEP_PATH, Fitness, step_name
+from dmabench.results.link import KERNEL_NOT_STAGED
 from dmabench.units import counted
 
 _MAX_LINES = 5  # of reasons, and of caveats, so that it all fits one screen
@@ -30,7 +31,7 @@ def node_text(report: Report) -> str:
     return f"{host_of(facts)}: {', '.join(filter(None, parts))}"
 
 
-def steps_of(report: Report) -> list[tuple[str, Result, str]]:
+def step_rows(report: Report) -> list[tuple[str, Result, str]]:
     """Each step's name, the worst of its results, and the counts of its cases."""
     by_name: dict[str, list[Result]] = {}
     for result in report.results:
@@ -74,18 +75,16 @@ def caveats_of(report: Report) -> list[str]:
     facts, skipped = report.environment, dict[str | None, list[Result]]()
     lines = [f"warning: {one}" for one in (*(facts.mismatches or ()), *(facts.warnings or ()))]
     for result in report.results:
-        if result.verdict is Verdict.SKIPPED and not _cannot_exist(result):
+        if result.verdict is Verdict.SKIPPED and result.reason != KERNEL_NOT_STAGED:
             skipped.setdefault(result.reason, []).append(result)
         elif not result.link:
             lines += [f"{result.pattern}: {note}" for note in result.notes]
+    if in_turn := [one for one in report.results if TOOK_TURNS in one.notes]:
+        lines.append(f"{in_turn[0].pattern} on {in_turn[0].variant}: {TOOK_TURNS}")
     for reason, (first, *more) in skipped.items():
         names = first.pattern + (f" and {len(more):,} more" if more else "")
         lines.append(f"not tested: {names}: {reason}")
     return lines
-
-
-def _cannot_exist(result: Result) -> bool:
-    return bool(result.link and result.link.test is LinkTest.STAGED and result.path == "fused")
 
 
 def _link_rows(results: Sequence[Result], paths: Sequence[str]) -> Iterator[list[str]]:
@@ -102,7 +101,7 @@ def _link_rows(results: Sequence[Result], paths: Sequence[str]) -> Iterator[list
 
 def print_acceptance(console: Console, report: Report) -> None:
     console.print(plain(f"\n{node_text(report)}", "bold"))
-    if steps := steps_of(report):
+    if steps := step_rows(report):
         rows = ((name, verdict_cell(worst), text) for name, worst, text in steps)
         print_table(console, ("step", "verdict", "cases"), rows)
     links = largest_cases(report.results)

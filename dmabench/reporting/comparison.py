@@ -12,7 +12,7 @@ from dmabench.analysis.comparison import CasePair, Change, Comparison
 from dmabench.analysis.noise import has_rounds
 from dmabench.backends import is_on_cpu
 from dmabench.reporting.speed import rate_text, rough, share_text
-from dmabench.reporting.spreadsheet import Cell, csv_bytes, gbps
+from dmabench.reporting.spreadsheet import Cell, csv_bytes
 from dmabench.reporting.submission import key_for, marked, submission_text
 from dmabench.reporting.terminal import MAX_LISTED_CASES, plain, print_table
 from dmabench.results import Result, Verdict
@@ -244,7 +244,7 @@ def as_csv(found: Sequence[Titled]) -> bytes:
 
     def side(result: Result | None) -> tuple[Cell, ...]:
         seconds = result.timing.seconds if result and result.timing else None
-        return _verdict(result), seconds, gbps(result)
+        return _verdict(result), seconds, result.gbps if result else None
 
     sides = [f"{side}_{name}" for side in "ab" for name in ("verdict", "seconds", "gbps")]
     judgement = ("ratio", "uncertainty", "change", "regressed", "ungated")

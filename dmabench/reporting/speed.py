@@ -84,8 +84,7 @@ def _ratio_text(ratio: float) -> str:
 
 def rate_text(result: Result) -> str:
     """Its throughput in GB/s."""
-    rate = result.gbps
-    assert rate is not None
+    rate = result.gbps or 0
     return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
 
 

@@ -47,10 +47,6 @@ def results_csv(reports: Iterable[tuple[str, Report]]) -> bytes:
     return csv_bytes(columns, (row for file, report in reports for row in _rows(file, report)))
 
 
-def gbps(result: Result | None) -> float | None:
-    return result.gbps if result and result.bytes else None
-
-
 def _rows(file: str, report: Report) -> Iterator[Sequence[Cell]]:
     run = (file, *_fact_cells(report.environment), report.interrupted)
     for one in report.results:
@@ -78,6 +74,6 @@ def _time_cells(result: Result) -> Sequence[Cell]:
         return [None] * len(_TIME_COLUMNS)
     share = timing.ceiling_seconds / timing.seconds if timing.ceiling_seconds else None
     return (
-        *(timing.seconds, gbps(result), share),
+        *(timing.seconds, result.gbps, share),
         *(timing.extrapolated, timing.direction, timing.submission),
     )

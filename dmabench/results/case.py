@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 
 from dmabench.results.link import Link
-from dmabench.results.timing import Timing
+from dmabench.results.timing import SHORTEST_SECONDS, Timing
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=(1 << 63) - 1)]  # checked on reading
 TOO_SLOW = "too-slow"  # the one finding that leaves a case its times, since its data was right
@@ -98,7 +98,9 @@ class Result:
 
     @property
     def gbps(self) -> float | None:
-        return self.bytes / self.timing.seconds / 1e9 if self.timing else None
+        if not (self.timing and self.bytes):
+            return None
+        return self.bytes / max(self.timing.seconds, SHORTEST_SECONDS) / 1e9
 
     def failing(self, finding: Finding) -> "Result":
         """With one more finding, which fails it."""

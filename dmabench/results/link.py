@@ -5,7 +5,15 @@ from enum import StrEnum
 from typing import Final, Literal
 
 HOST: Final = "host"
-NO_PEER_ACCESS = "the driver offers no peer access between these devices"  # a skip's reason
+# Reasons for a skip.
+NO_PEER_ACCESS = "the driver offers no peer access between these devices"
+KERNEL_NOT_STAGED = "a kernel cannot reach another device with peer access off"
+NOT_TWO_BUFFERS = "only a copy between two buffers can go to and from the host"
+NOT_ON_DEVICES = "only a copy within device memory can go between devices"
+IN_ONE_BUFFER = "a copy within one buffer cannot go between devices"
+UNSUITED_PATTERN = (NOT_TWO_BUFFERS, NOT_ON_DEVICES, IN_ONE_BUFFER)
+# Kinds of finding.
+LOST_PEER_ACCESS, DEGRADED_LINK, NOT_MEASURED = "lost-peer-access", "degraded-link", "not-measured"
 
 End = int | Literal["host"]  # a device's number, or the host
 
@@ -55,7 +63,7 @@ class Link:
     test: LinkTest
     source: End
     destination: End
-    overlap: float | None = None  # the least share of its time in which all the others ran too
+    overlap: float | None = None  # the share of its time in which all the others were in flight too
     total_gbps: float | None = None  # of them all, from their shared start to the last one's end
 
     @property

@@ -15,7 +15,14 @@ from dmabench.patterns.model import (
     sides,
 )
 from dmabench.results import Link, LinkTest, Result, Verdict
-from dmabench.results.link import HOST, End
+from dmabench.results.link import (
+    HOST,
+    IN_ONE_BUFFER,
+    KERNEL_NOT_STAGED,
+    NOT_ON_DEVICES,
+    NOT_TWO_BUFFERS,
+    End,
+)
 from dmabench.results.timing import with_direction
 from dmabench.runner.requests import Case, Variant, result_of
 from dmabench.runner.supervisor import Supervisor
@@ -25,6 +32,7 @@ PATHS = ("naive", "pitched", "batch", "fused")
 LARGE = Pattern("contiguous-64m", "copy", (64 << 20,), 1, Side((1,)), Side((1,)))
 SMALL = Pattern("contiguous-8b", "copy", (8,), 1, Side((1,)), Side((1,)))
 _AWKWARD = ("align-drifting-rows", "align-copy-3-5", "transpose-odd-1b", "order-src-102-4b")
+_OF_ONE_DEVICE = (LinkTest.WITHIN, LinkTest.UPLOAD, LinkTest.DOWNLOAD)
 _SUFFIX_LENGTH = 40
 
 Transfers = tuple[Link, ...]  # that run at the same time
@@ -88,22 +96,22 @@ def cases_of(case: Case, transfers: Transfers, onto_each_link: bool) -> list[Cas
     for seed, link in enumerate(transfers):
         pattern = _placed(case.pattern, link) if onto_each_link else case.pattern
         name = f"{pattern.name[: MAX_NAME_LENGTH - _SUFFIX_LENGTH]} ({_way(link)})"
-        named = replace(pattern, name=name)
+        # A limit that was meant for one kind of transfer says nothing about another.
+        is_as_written = pattern == case.pattern and link.test in _OF_ONE_DEVICE
+        named = replace(pattern, name=name, min_gbps=pattern.min_gbps if is_as_written else None)
         cases.append(replace(case, pattern=named, device=link.issuer, link=link, seed=seed))
     return cases
 
 
 def _placed(pattern: Pattern, link: Link) -> Pattern:
-    """Its `min_gbps` holds only for one transfer alone, between the kinds of memory it names."""
+    """A side on the host, or on a device, keeps the pattern's own kind of memory for that."""
     if not pattern.src or is_in_place(pattern):
         return pattern
     kinds = [side.memory for side in sides(pattern).values()]
     on_host = next((kind for kind in kinds if kind in HOST_MEMORIES), "pinned")
-    placed = [on_host if end == HOST else "device" for end in (link.source, link.destination)]
-    is_as_written = placed == kinds and not link.test.runs_together
-    return replace(
-        in_memory(pattern, *placed), min_gbps=pattern.min_gbps if is_as_written else None
-    )
+    on_device = next((kind for kind in kinds if kind not in HOST_MEMORIES), "device")
+    ends = link.source, link.destination
+    return in_memory(pattern, *(on_host if end == HOST else on_device for end in ends))
 
 
 def _way(link: Link) -> str:
@@ -133,15 +141,15 @@ def _obstacle(case: Case, has_gpu: bool) -> str | None:
     if with_host and not has_gpu:
         return "with no GPU, there is no link to the host"
     if with_host and (not pattern.src or is_in_place(pattern)):
-        return "only a copy between two buffers can go to and from the host"
+        return NOT_TWO_BUFFERS
     if with_host:
         return None
     if not pattern.src or any(side.memory != "device" for side in sides(pattern).values()):
-        return "only a copy within device memory can go between devices"
+        return NOT_ON_DEVICES
     if link.is_between_devices and is_in_place(pattern):
-        return "a copy within one buffer cannot go between devices"
+        return IN_ONE_BUFFER
     if link.test is LinkTest.STAGED and case.path == "fused":
-        return "a kernel cannot reach another device with peer access off"
+        return KERNEL_NOT_STAGED
     return None
 
 

@@ -139,7 +139,9 @@ class _Group:
         if is_slower_of_two and _overlap(samples, k) < _FULL_OVERLAP:
             for repeats in _REPEATS:
                 sample = partial(self._sample, (1, repeats) if k == 0 else (repeats, 1))
-                if sample().overlaps[k] >= _FULL_OVERLAP:
+                # One that only waits behind all the repeats is in flight throughout, but ends last.
+                probe = sample()
+                if probe.stream_seconds[k] <= probe.busy_seconds:
                     return take_samples(sample)
         return samples
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,9 +14,12 @@ from nodes import FLAT, accept
 from support import COMMAND, dmabench
 
 from dmabench.acceptance import processes
-from dmabench.acceptance.outcomes import outcome_of
+from dmabench.acceptance.outcomes import failures_so_far, outcome_of, summed_up
 from dmabench.acceptance.steps import Job, Step, steps_of
 from dmabench.analysis.link_limits import read_limits
+from dmabench.backends import default_backend
+from dmabench.results import Environment, Finding, Report, Result, Verdict
+from dmabench.results.fitness import step_result
 
 
 @pytest.fixture
@@ -37,6 +41,8 @@ def test_on_the_cpu_links_are_skips_and_limits_can_be_written_and_missed(tmp_pat
         ("within", "naive"),
         ("within", "fused"),
     ]
+
+    assert dmabench("fleet", tmp_path / "out", "--expect=1").returncode == 0
 
     limits.write_text('[[limit]]\ntest = "within"\npath = "fused"\nmin_gbps = 1e6')
     finished, document = accept(tmp_path, *quick, f"--limits={limits}")
@@ -64,6 +70,34 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, words, messag
     assert not list(tmp_path.iterdir())
 
 
+def test_a_limit_on_a_path_that_is_not_timed_is_refused(tmp_path):
+    (tmp_path / "limits.toml").write_text(
+        'limit = [{test = "upload", path = "navie", min_gbps = 1}]'
+    )
+    finished = dmabench(
+        "accept", "--backend=cpu", "--out=out", "--limits=limits.toml", cwd=tmp_path
+    )
+    assert finished.returncode == 2 and "upload on navie cannot apply" in finished.stderr
+
+
+@pytest.mark.skipif(default_backend() != "cpu", reason="this machine has a GPU")
+def test_a_node_with_no_gpu_is_not_accepted_unasked(tmp_path):
+    finished = dmabench("accept", "--out", tmp_path)
+    assert finished.returncode == 2 and "give --backend cpu" in finished.stderr
+
+
+def test_only_the_vendors_known_faults_can_be_allowed():
+    wrong = (Finding("wrong-data", "1 wrong byte", "memory"),)
+    known = Result("fill", "pitched", Verdict.FAIL, findings=wrong, vendor_fault="first-row")
+    for results, allowed, verdict in (
+        ([known], False, "fail"),
+        ([known], True, "pass"),
+        ([known, replace(known, vendor_fault=None)], True, "fail"),
+    ):
+        step = summed_up(step_result("catalogue"), Report(Environment(), results=results), allowed)
+        assert step.verdict == verdict and "first-row" in " ".join(step.explanation())
+
+
 def test_a_device_that_is_not_there_is_unfit(tmp_path):
     finished, document = accept(tmp_path, "--backend=cpu", "--devices=0,1")
     assert (finished.returncode, document["fitness"]) == (2, "unfit")
@@ -83,6 +117,7 @@ def test_a_step_keeps_the_wrong_byte_of_its_failures(tmp_path):
     assert (step.pattern, step.verdict, step.reason) == ("step on device 0", "fail", "2 fail")
     assert all("one-element" in one.message for one in step.findings)
     assert any(one.picture for one in step.findings)
+    assert failures_so_far(job_of("check"), tmp_path, False) == [step]
 
 
 def test_a_step_that_cannot_start_or_does_not_end_fails(tmp_path):

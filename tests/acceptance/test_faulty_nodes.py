@@ -1,7 +1,10 @@
 """`accept` on four devices of the tests' runtime, with and without faults in their links."""
 
+import subprocess
+
 import pytest
 from nodes import GBPS, accept, failures, node
+from support import COMMAND
 
 pytestmark = pytest.mark.slow
 
@@ -75,3 +78,33 @@ def test_a_gpu_whose_links_could_not_be_timed_is_not_fit(tmp_path):
     finished, document = accept_links(tmp_path, devices=1, fault="hipHostMalloc 2")
     assert finished.returncode == 1 and document["fitness"] == "unfit"
     assert "not-measured" in finished.stdout.partition("UNFIT")[2]
+
+
+def test_a_gpu_with_one_copy_engine_is_fit_and_claims_no_overlap(tmp_path):
+    finished, document = accept_links(tmp_path, devices=1, one_engine=1)
+    assert finished.returncode == 0 and "may have taken turns" in finished.stdout
+    assert "overlap at least 50%" in finished.stdout or "overlap at least 49%" in finished.stdout
+    both = [one for one in document["results"] if one["pattern"].endswith("both-ways)")]
+    assert min(one["bytes"] / one["seconds"] / 1e9 for one in both) > 0.45 * GBPS
+
+
+def test_ranks_with_devices_of_their_own_get_verdicts_of_their_own(tmp_path):
+    variables, patterns = node(tmp_path, 2, bad_link="-1 1 half")
+    (tmp_path / "limits.toml").write_text(
+        f'limit = [{{ test = "upload", min_gbps = {0.9 * GBPS} }},'
+        '{ test = "all-upload", min_gbps = 0.1 }]'
+    )
+    words = [patterns, "--backend=hip", "--step=links", "--limits=limits.toml", "--out=out"]
+    ranks = [
+        subprocess.Popen(
+            [*COMMAND, "accept", *words, "--devices", k],
+            env=variables | {"PMI_RANK": k, "MPI_LOCALRANKID": k, "PMI_SIZE": "2"},
+            cwd=tmp_path,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for k in "01"
+    ]
+    screens = [rank.communicate()[0] for rank in ranks]
+    assert [rank.returncode for rank in ranks] == [0, 1]
+    assert "not tested: device 1: --devices left it out" in screens[0]

@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace as replace_fields
 from itertools import permutations
 
 import pytest
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from support import dmabench
 
 from dmabench.analysis.link_limits import Limit, limits_from, limits_text, read_limits
-from dmabench.analysis.link_states import link_states
+from dmabench.analysis.link_states import degraded_links, link_states
 from dmabench.analysis.links import judged
 from dmabench.errors import InputError
 from dmabench.results import (
@@ -23,7 +24,7 @@ from dmabench.results import (
     Timing,
     Verdict,
 )
-from dmabench.results.link import NO_PEER_ACCESS
+from dmabench.results.link import KERNEL_NOT_STAGED, NO_PEER_ACCESS, NOT_TWO_BUFFERS
 
 BYTES = 64 << 20
 PCIE = {"pcie_width": 16, "pcie_max_width": 16, "pcie_generation": 5, "pcie_max_generation": 5}
@@ -105,6 +106,15 @@ def test_both_ways_may_cost_half_but_not_most():
     assert failed(alone + both) == {(0, "host")}
 
 
+def test_a_case_that_cannot_exist_hides_no_other_and_misses_no_limit():
+    fill = Result("fill", "naive", Verdict.SKIPPED, NOT_TWO_BUFFERS, bytes=2 * BYTES)
+    upload = case("upload", "host", 0, 5)
+    assert failed([replace_fields(fill, link=upload.link), upload]) == {("host", 0)}
+    staged = case("staged", 0, 1, 20)
+    kernel = Result("flat", "fused", Verdict.SKIPPED, KERNEL_NOT_STAGED, link=staged.link)
+    assert failed([staged, kernel], limits=[Limit(LinkTest.STAGED, min_gbps=10)]) == set()
+
+
 def test_written_limits_pass_their_node_however_it_is_wired_and_fail_a_worse_one(tmp_path):
     def uneven(a, b):
         return {1: 270, 2: 20}.get(a + b, 0)
@@ -155,14 +165,17 @@ def states(devices, links=(), after=None, limits=()):
     return {one.pattern: [one.verdict, *(found.kind for found in one.findings)] for one in found}
 
 
-def test_a_link_below_its_maximum_fails_unless_it_is_hidden_untrue_or_limited():
+def test_a_link_below_its_maximum_fails_unless_it_is_hidden_untrue_or_allowed():
     narrow, name = gpus(1, pcie_width=8), "PCIe of device 0"
     upload = [case("upload", "host", 0, 27)]
     assert states(narrow, upload)[name] == ["fail", "degraded-link"]
     assert states(gpus(1, pcie_generation=4), upload)[name] == ["fail", "degraded-link"]
     assert states(narrow, [case("upload", "host", 0, 55)])[name] == ["skipped"]
     assert states(gpus(1, pcie_width=8, pcie_under_load=False), upload)[name] == ["skipped"]
-    assert states(narrow, upload, limits=[Limit(LinkTest.UPLOAD, min_gbps=25)])[name] == ["pass"]
+    assert states(narrow, upload, limits=[Limit(LinkTest.UPLOAD, min_gbps=25)])[name][0] == "fail"
+    found = list(link_states({0: narrow[0]}, {0: narrow[0]}, upload, ()))
+    written = limits_from(upload, set(degraded_links(found)))
+    assert states(narrow, upload, limits=written)[name] == ["pass"]
 
 
 def test_replays_count_only_during_the_tests():
@@ -178,6 +191,11 @@ def test_nvlinks_that_are_down_or_carry_no_peer_access_fail():
     assert states(whole, pulls(lambda a, b: 0, 2))["NVLink of device 1"][0] == "fail"
     short = states([whole[0], replace(whole[1], fabric_links_up=17)])
     assert [short[f"NVLink of device {k}"][0] for k in (0, 1)] == ["pass", "fail"]
+    links = pulls(lambda a, b: 360, 2)
+    limited = states(
+        [whole[0], replace(whole[1], fabric_links_up=17)], links, limits=limits_from(links)
+    )
+    assert limited["NVLink of device 1"] == ["fail", "degraded-link"]
 
 
 @pytest.mark.parametrize(("test", "status"), [("push", 1), ("all-to-all", 0), ("latency", 0)])

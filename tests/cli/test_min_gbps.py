@@ -31,3 +31,8 @@ def test_a_quick_enough_path_and_an_untimed_case_pass(tmp_path):
 def test_it_must_be_a_speed(given):
     with pytest.raises(InputError, match=r"min_gbps|Infinity"):
         pattern(shape=[1], min_gbps=given)
+
+
+def test_an_empty_pattern_has_no_speed_to_fall_short_of(tmp_path):
+    package.save(file := tmp_path / "empty.toml", [pattern(shape=[0], min_gbps=1)])
+    assert {one["verdict"] for one in results_of("bench", file)} == {"pass"}

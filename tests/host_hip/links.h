@@ -52,6 +52,7 @@ class Crossing {
     if (action == "half") gbps /= 2;
     if (action == "slow-both-ways" && is_both_ways) gbps /= 5;
     double& clock = stream_->milliseconds;
+    if (number("ONE_ENGINE", 0)) clock = std::max(clock, latest_milliseconds);
     clock = std::max(clock, issued_milliseconds_) + START_MILLISECONDS + bytes_ / gbps / 1e6;
     latest_milliseconds = std::max(latest_milliseconds, clock);
   }

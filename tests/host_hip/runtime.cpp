@@ -11,6 +11,7 @@
 //   HOST_HIP_UUID            device 0's, from which the others count; 1 by default, 0 for none
 //   HOST_HIP_NO_PEER         a device that no other can reach
 //   HOST_HIP_GBPS            every link's speed, on a clock that only transfers move
+//   HOST_HIP_ONE_ENGINE      1: on that clock, transfers take turns in the order of their issue
 //   HOST_HIP_BAD_LINK        "FROM TO [ACTION]", or several with commas; -1 is the host. The action
 //                            is corrupt (the default), which flips a bit if peer access is on;
 //                            corrupt-both-ways; half, of the speed; slow-both-ways; or no-peer

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dmabench.reporting.acceptance import caveats_of, node_text, reasons_of, steps_of
+from dmabench.reporting.acceptance import caveats_of, node_text, reasons_of, step_rows
 from dmabench.reporting.connections import connection_lines
 from dmabench.reporting.matrix import Matrix, figure_text, matrices
 from dmabench.reporting.page.blocks import Badge, Block, Card, Facts, Gallery, Table, Text, Tone
@@ -27,7 +27,7 @@ def acceptance(inputs: Inputs) -> Iterator[Block]:
     for number, run in enumerate((*inputs.runs, *inputs.failed_ranks)):
         if (report := run.report).is_acceptance:
             steps = [
-                (name, verdict_badge(report, one), text) for name, one, text in steps_of(report)
+                (name, verdict_badge(report, one), text) for name, one, text in step_rows(report)
             ]
             blocks = [
                 *(Text(reason, "bad") for reason in reasons_of(report)),
