@@ -24,7 +24,7 @@ class GaugeReader:
         find: Callable[[], Gauges],
         names: Sequence[str],
         why_absent: str,
-        patience_seconds: float = 2,
+        patience_seconds: float,
     ) -> None:
         """`why_absent` is the reason for a name that `find` gives no gauge for."""
         self.missing: dict[str, str] = {}

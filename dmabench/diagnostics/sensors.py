@@ -11,6 +11,7 @@ from dmabench.backends import backend_named
 from dmabench.diagnostics.gauges import GaugeReader, Gauges, nvml_card, pci_folder, sysfs_root
 from dmabench.results.soak import Readings
 
+_PATIENCE_SECONDS = 2
 _CPU_MONITORS = ("coretemp", "k10temp", "cpu_thermal")
 # NVML's reasons for lower clocks, but for idleness and an application's own settings.
 _THROTTLING = {
@@ -29,7 +30,7 @@ class Sensors:
         finders = {"host": _host_gauges, "amdgpu": _amd_gauges, "nvml": _nvml_gauges}
         find = partial(finders[backend_named(backend).sensors], bus_id or "", sysfs or sysfs_root())
         names = [field.name for field in fields(Readings)]
-        self._reader = GaugeReader(find, names, "this device has no such sensor")
+        self._reader = GaugeReader(find, names, "this device has no such sensor", _PATIENCE_SECONDS)
         self.missing = self._reader.missing
 
     def read(self, only: str | None = None) -> Readings:
