@@ -1,5 +1,6 @@
 """dmabench's own kernels run as AMD machine code, on AMD's runtime, and give the right bytes."""
 
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -7,6 +8,7 @@ from on_emulator import call
 from support import BUILT_IN, FIELDS, ROOT, largest_buffer_bytes, pattern
 from test_code_objects import STEPS
 
+from dmabench.faults import Fault
 from dmabench.fused.launcher import kernel_of
 from dmabench.fused.tuning import current_tuning
 from dmabench.patterns.sets import patterns_of
@@ -72,14 +74,20 @@ def test_copy_fill_and_copy_many_give_numpys_bytes():
 
 
 def test_every_kernel_of_the_checker_runs(runs_on):
+    beside_a_writer = Case(ROWS, "fused", concurrency=ConcurrencyCheck.NEIGHBOURS)
     cases = [
         Case(EVERY_NIBBLE, "naive"),
         Case(FIELDS, "naive"),
-        Case(ROWS, "naive", concurrency=ConcurrencyCheck.NEIGHBOURS),
         Case(EVERY_NIBBLE, "writes-and-skips"),
+        replace(beside_a_writer, fault=Fault.GAP_REWRITE),
+        beside_a_writer,
     ]
-    *passing, (skipped, _, _) = runs = call("watched_cases:run_cases", cases)
-    assert [result.verdict for result, _, _ in passing] == [Verdict.PASS] * 3, passing
-    assert any("destination" in note for note in skipped.notes), skipped
+    runs = call("watched_cases:run_cases", cases)
+    fill, in_place, skipped, rewriting, innocent = (result for result, _, _ in runs)
+    assert fill.verdict is in_place.verdict is Verdict.PASS, (fill, in_place)
+    assert skipped.notes == ("the engine wrote to the destination before it skipped",)
+    assert "undoing another write" in rewriting.findings[0].message
+    # Whether it can also pass depends on the host's thread having a core to itself.
+    assert innocent.findings == ()
     launched = set().union(*(kernels for _, kernels, _ in [*runs, *runs_on("gfx942").values()]))
     assert {dict(one.defines)["STEP"] for one in launched if "check" in one.file} == set(STEPS)
