@@ -8,7 +8,7 @@ import os
 import resource
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from ctypes import sizeof
 
@@ -49,6 +49,12 @@ def watched_offsets(oracle: Oracle) -> list[int]:
     return list(filter(is_gap, dict.fromkeys(beside))) or [-1]
 
 
+def is_enough_overlap(run_seconds: Sequence[float]) -> bool:
+    """Each run counts only as long as the quickest. On a shared GPU the rest is others' turns."""
+    runs = len(run_seconds)
+    return runs >= _ENOUGH_RUNS or runs * min(run_seconds, default=0) >= _ENOUGH_SECONDS
+
+
 class NeighbourWriter:
     """A writer of the bytes beside the chunks: a second stream, or for host memory a thread."""
 
@@ -81,12 +87,9 @@ class NeighbourWriter:
         signals, overlaps = self._signals, list[float]()
         start = last_overlap = time.monotonic()
 
-        def is_enough() -> bool:
-            return len(overlaps) >= _ENOUGH_RUNS or sum(overlaps) >= _ENOUGH_SECONDS
-
         def is_done() -> bool:
             now = time.monotonic()
-            if not is_enough():
+            if not is_enough_overlap(overlaps):
                 return now - last_overlap > _PATIENCE_SECONDS or now - start > _LONGEST_SECONDS
             has_fewest = len(overlaps) >= _FEWEST_RUNS and sum(overlaps) >= _FEWEST_SECONDS
             return has_fewest or now - start > _PATIENCE_SECONDS
@@ -99,7 +102,7 @@ class NeighbourWriter:
                         last_overlap = time.monotonic()
             if signals.undone:
                 return [self._finding(signals.undone_offset)]
-        if not is_enough():
+        if not is_enough_overlap(overlaps):
             raise Skip("the path and the other writer did not run at the same time for long enough")
         return []
 

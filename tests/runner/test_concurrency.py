@@ -19,7 +19,7 @@ from support import (
 
 from dmabench.faults import Fault
 from dmabench.runner.requests import Case, ConcurrencyCheck
-from dmabench.verify.neighbour import NeighbourWriter, watched_offsets
+from dmabench.verify.neighbour import NeighbourWriter, is_enough_overlap, watched_offsets
 from dmabench.verify.oracle import Oracle
 
 STRIDED = ("align-copy-3-5", "fill-rows-3b", "download-pinned-rows")
@@ -155,3 +155,8 @@ def test_the_neighbour_owns_just_the_bytes_that_touch_chunks():
     assert sorted(watched_offsets(Oracle(touching))) == [0, 5, 8, 17, 20, 25]
     many = watched_offsets(Oracle(pattern(shape=[10**6, 3], dst={"strides": [5, 1]})))
     assert 200 < len(many) <= 256 and all(offset % 5 >= 3 for offset in many)
+
+
+def test_time_spent_waiting_for_a_shared_gpu_is_no_overlap():
+    assert is_enough_overlap([0.01] * 40) and is_enough_overlap([20e-6] * 512)
+    assert not is_enough_overlap([20e-6] * 30 + [0.03] * 10)
