@@ -20,11 +20,11 @@ evidence: .venv/installed
 
 lint: .venv/installed
 	$(BIN)/pip install -q ruff mypy clang-format "import-linter>=2.18"
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
+	$(BIN)/ruff check . tests/amd/emulate
+	$(BIN)/ruff format --check . tests/amd/emulate
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(wildcard */*.cpp examples/*/*.c* tests/*/*.h tests/*/*.c tests/*/*.cpp)
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(wildcard */*.cpp examples/*/*.c* tests/*/*.h tests/*/*.c tests/*/*.cpp tests/amd/*/*.h tests/amd/*/*.cpp)
 
 .venv/installed: pyproject.toml CMakeLists.txt cmake/dmabenchConfig.cmake $(NATIVE)
 	$(PYTHON) -m venv .venv
