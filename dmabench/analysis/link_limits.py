@@ -10,7 +10,7 @@ import msgspec
 
 from dmabench.errors import InputError
 from dmabench.results import LinkTest, Result
-from dmabench.results.link import HOST, NO_PEER_ACCESS, End
+from dmabench.results.link import HOST, LOST_PEER_ACCESS, NO_PEER_ACCESS, End
 
 MAX_FILE_BYTES = 4 << 20
 # The share of a good node's figure that is asked of another. The host's memory is the less steady.
@@ -101,7 +101,9 @@ def limits_from(
     for result in results:
         link, figure = result.link, figure_of(result)
         assert link
-        if figure is None and (result.reason != NO_PEER_ACCESS or link.test.is_of_all_devices):
+        kinds = [finding.kind for finding in result.findings]
+        has_no_access = result.reason == NO_PEER_ACCESS or LOST_PEER_ACCESS in kinds
+        if figure is None and (not has_no_access or link.test.is_of_all_devices):
             continue
         where = link.test, result.variant, *link.ends_of_its_test
         if link.test is not LinkTest.LATENCY:

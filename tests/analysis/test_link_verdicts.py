@@ -121,7 +121,8 @@ def test_written_limits_pass_their_node_however_it_is_wired_and_fail_a_worse_one
 
     good = pulls(uneven, 3)
     assert failed(good)
-    (file := tmp_path / "limits.toml").write_text(limits_text(limits_from(good), "a\nnode"))
+    written = limits_from(judged(good, gpus(), ()))
+    (file := tmp_path / "limits.toml").write_text(limits_text(written, "a\nnode"))
     limits = read_limits(file)
     assert failed(good, limits=limits) == set()
     assert failed(pulls(uneven, 3, {(0, 1): 0.8, (2, 0): 0}), limits=limits) == {(0, 1), (2, 0)}
