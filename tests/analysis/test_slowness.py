@@ -25,6 +25,7 @@ def slowed(fleet, ranks, factor, names=NAMES):
 @pytest.mark.parametrize(
     ("ranks", "seeds"), [(2, 20), (3, 20), (4, 20), (8, 10), (20, 5), (1000, 1)]
 )
+@pytest.mark.slow
 def test_healthy_scatter_passes_and_one_doubled_time_does_not(ranks, seeds, shape, by_rank):
     for seed in range(seeds):
         fleet, rank = scattered(ranks, seed, shape, by_rank), seed % ranks

@@ -124,6 +124,7 @@ def test_smooth_curves_and_ties_add_no_sizes():
     ) == (["slow never overtakes quick", "slow never overtakes twin"], 13)
 
 
+@pytest.mark.slow
 def test_bench_sweeps_a_file(tmp_path):
     (tmp_path / "p.toml").write_text('[[pattern]]\nname="up"\nop="fill"\nshape=[40]\nitemsize=12\n')
     results = document_of("bench", "p.toml", "--sweep", "--backend", "cpu", cwd=tmp_path)["results"]

@@ -259,6 +259,7 @@ def test_a_call_that_silently_does_nothing_fails_on_memory():
         ("hipMemcpyAsync 0 3", "moved nothing"),
     ],
 )
+@pytest.mark.slow
 def test_a_check_that_the_driver_lost_is_no_pass(fault, words):
     path = "fused" if "tallies" in words or "Memcpy" in fault else "naive"
     _, (result,) = check(["size-copy-4096"], [path], fault=fault)

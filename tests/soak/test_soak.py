@@ -151,12 +151,14 @@ def test_a_passing_glitch_has_its_bit_and_a_command_for_the_whole_soak(soak, tmp
         ("blocks", "stalled", ["stalled", "stalled"]),
     ],
 )
+@pytest.mark.slow
 def test_it_says_which_retries_still_fail(soak, engine, verdict, retried):
     document = soak(engine, "--threads=2", "--streams=2", "--stall-seconds=0.3", status=1)
     assert document["results"][0]["verdict"] == verdict
     assert retries(document["soak"]["failure"]) == retried
 
 
+@pytest.mark.slow
 def test_a_crash_is_laid_on_the_case_that_crashes_alone(soak):
     document = soak("dawdles", "--path=engines.py:aborts", "--threads=2", "--wrap=env", status=1)
     failures = [one for one in document["results"] if one["verdict"] != "pass"]
