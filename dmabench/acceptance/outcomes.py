@@ -56,9 +56,8 @@ def _results_of(job: Job, report: Report, allows_vendor_faults: bool) -> list[Re
 def summed_up(step: Result, report: Report, allows_vendor_faults: bool) -> Result:
     notes = list(report.soak.warnings if report.soak else ())
     reason = verdict_counts(report.results)
-    if allows_vendor_faults and (
-        faults := Counter(filter(None, (one.vendor_fault for one in report.results)))
-    ):
+    faults = Counter(one.vendor_fault for one in report.results if one.vendor_fault)
+    if allows_vendor_faults and faults:
         notes += [
             f"{counted(n, 'case')} of the vendor's known fault {name}" for name, n in faults.items()
         ]

@@ -106,11 +106,11 @@ class Result:
         """With one more finding, which fails it."""
         return replace(self, verdict=Verdict.FAIL, findings=(*self.findings, finding))
 
-    def held_to(self, min_gbps: float | None, which: str = "its pattern's min_gbps") -> "Result":
-        """Failed as too slow, if it was timed below that speed. `which` names the limit."""
+    def held_to(self, min_gbps: float | None) -> "Result":
+        """Failed as too slow, if it was timed below its pattern's least speed."""
         if min_gbps is None or self.gbps is None or self.gbps >= min_gbps:
             return self
-        message = f"{self.gbps:.4g} GB/s is below {min_gbps:.4g}, which is {which}"
+        message = f"{self.gbps:.4g} GB/s is below {min_gbps:.4g}, which is its pattern's min_gbps"
         return self.failing(Finding(TOO_SLOW, message, "timer"))
 
     def explanation(self) -> list[str]:

@@ -84,9 +84,8 @@ class Entry(_Fields):
 
     @property
     def is_timed(self) -> bool:
-        was_right = self.verdict is Verdict.PASS or {one.kind for one in self.findings} == {
-            TOO_SLOW
-        }
+        kinds = (one.kind for one in self.findings)
+        was_right = self.verdict is Verdict.PASS or set(kinds) == {TOO_SLOW}
         return was_right and (self.seconds or 0) >= SHORTEST_SECONDS
 
     def result(self) -> Result:

@@ -39,8 +39,8 @@ def share_of_ceiling(_: Result, timing: Timing) -> float | None:
     return timing.ceiling_seconds / timing.seconds if timing.ceiling_seconds else None
 
 
-def gigabytes_per_second(result: Result, timing: Timing) -> float:
-    return result.bytes / timing.seconds / 1e9
+def gigabytes_per_second(result: Result, _: Timing) -> float:
+    return result.gbps or 0
 
 
 def seconds(_: Result, timing: Timing) -> float:
