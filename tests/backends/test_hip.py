@@ -301,6 +301,20 @@ def test_the_test_runtime_defers_work_and_keeps_the_rules():
             stream.copy(block.address, block.address + 32, 33)
 
 
+def test_the_test_runtime_leaves_a_wait_no_more_than_a_full_queue():
+    capacity, calls = 1 << 16, 150_000
+    device = device_of("emulated")
+    with device.new_stream() as stream, device.allocate(calls, "pinned") as block:
+        ctypes.memset(block.address, 1, calls)
+        for offset in range(calls):
+            stream.zero(block.address + offset, 1)
+        left = sum(ctypes.string_at(block.address, calls))
+        assert 0 < left <= capacity
+        assert ctypes.string_at(block.address, calls) == b"\0" * (calls - left) + b"\1" * left
+        stream.synchronize()
+        assert not any(ctypes.string_at(block.address, calls))
+
+
 def test_a_compilers_complaint_reaches_the_user():
     with pytest.raises(RuntimeError, match=r"(?s)refused a kernel.*not_declared"):
         device_of("emulated").kernels.compiler.compile("int a = not_declared;")

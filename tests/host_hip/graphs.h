@@ -49,7 +49,10 @@ int hipGraphInstantiateWithFlags(Graph** runnable, const Graph* graph, unsigned 
 
 int hipGraphLaunch(const Graph* runnable, Stream* stream) {
   ENTER;
-  for (const Work& work : *runnable) stream->add(work);
+  // One place in the queue, however many nodes it has.
+  stream->add([nodes = *runnable] {
+    for (const Work& work : nodes) work();
+  });
   return SUCCESS;
 }
 

@@ -1,5 +1,5 @@
-// Streams that do nothing until they are waited for. A stream that another waits for then goes
-// first, and as far as it can, which is the order most likely to show a missing wait.
+// Streams that do nothing until they are waited for, or full. A stream that another waits for then
+// goes first, and as far as it can, which is the order most likely to show a missing wait.
 #pragma once
 #include <signal.h>
 #include <unistd.h>
@@ -40,6 +40,10 @@ class OnDevice {
 };
 
 struct Stream {
+  // A driver's queue holds up the caller when it is full, and the watchdog relies on that: it
+  // allows a single call no time of its own. With no limit, a wait for millions looks like a stall.
+  static constexpr size_t CAPACITY = 1 << 16;
+
   struct Wait {
     size_t position, other_position;
     Stream* other;
@@ -60,6 +64,7 @@ struct Stream {
     if (capture) {
       capture->push_back(std::move(work));
     } else {
+      if (queue.size() == CAPACITY) run_until(finished + CAPACITY / 2);
       queue.push_back(std::move(work));
     }
   }
