@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import operator
 import os
 import re
 import reprlib
@@ -75,7 +76,7 @@ def content_of(path: str | os.PathLike[str], patterns: Iterable[Pattern]) -> byt
     """What `save` writes. It refuses what would not load again, such as one name twice."""
     tables = [_table_of(pattern) for pattern in patterns]
     if Path(path).suffix.lower() == ".json":
-        text = json.dumps({"pattern": tables}, ensure_ascii=False, separators=_TIGHT) + "\n"
+        text = _json({"pattern": tables}, _TIGHT) + "\n"
     else:
         text = "\n".join(map(_toml, tables))
     try:
@@ -296,12 +297,17 @@ def _table_of(pattern: Pattern) -> dict[str, Any]:
     return table
 
 
+def _json(value: object, separators: tuple[str, str] | None) -> str:
+    # A pattern's numbers may be NumPy's integers, which json does not know.
+    return json.dumps(value, ensure_ascii=False, separators=separators, default=operator.index)
+
+
 def _toml(table: dict[str, Any]) -> str:
     # Numbers, lists and printable strings are written the same in JSON and TOML.
     def pair(key: str, value: Any) -> str:
         if isinstance(value, dict):
             return f"{key} = {{ {', '.join(pair(*item) for item in value.items())} }}"
         separators = _TIGHT if key == "indices" and len(value) > _LONGEST_SPACED else None
-        return f"{key} = {json.dumps(value, ensure_ascii=False, separators=separators)}"
+        return f"{key} = {_json(value, separators)}"
 
     return "\n".join(["[[pattern]]", *(pair(*item) for item in table.items()), ""])

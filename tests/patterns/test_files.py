@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from support import BUILT_IN
 
@@ -173,6 +174,16 @@ def test_saving_loses_nothing(tmp_path, suffix):
     odd = parse(HALO.replace('"halo"', """'"a\\b" <é> 🙂'""").encode())
     dmabench.save(tmp_path / f"all{suffix}", patterns := [*BUILT_IN.values(), *odd])
     assert dmabench.load(tmp_path / f"all{suffix}") == patterns
+
+
+@pytest.mark.parametrize("suffix", ["toml", "json"])
+def test_numpys_integers_are_saved_as_numbers(tmp_path, suffix):
+    def rows(number):
+        side = Side((number(64), number(4)), number(8))
+        return dmabench.Pattern("rows", "copy", (number(3), number(5)), number(4), side, side)
+
+    dmabench.save(file := tmp_path / f"rows.{suffix}", [rows(np.int64)])
+    assert dmabench.load(file) == [rows(int)]
 
 
 def test_the_default_value_has_no_zero_and_no_shorter_period():
