@@ -42,7 +42,7 @@ def run_jobs(jobs: Sequence[Job], folder: Path, deadline_seconds: float) -> list
 
 def _start(job: Job, folder: Path) -> subprocess.Popen[bytes]:
     words = [*job.words, "--json", str(result_file(job, folder))]
-    if job.words[0] == "fuzz":
+    if job.step.saves_patterns:
         words += ["--save-to", str(folder)]
     with log_file(job, folder).open("w", errors="backslashreplace") as log:
         print(f"$ dmabench {shlex.join(words)}", file=log, flush=True)

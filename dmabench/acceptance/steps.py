@@ -25,6 +25,7 @@ class Step:
     command: str
     is_for_the_node: bool = False  # one process for all devices, instead of one for each
     runs_alone: bool = False  # it times, so the devices take turns
+    saves_patterns: bool = False  # it takes --save-to, for those that fail
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,13 @@ def steps_of(is_long: bool) -> list[Step]:
         short_soak = Step("soak", f"{soak} 15s", is_for_the_node=True)
         return [catalogue, links, Step("sizes", f"{limits} {some}"), short_soak]
     streams = "--only fill-r* --only *-rows --only transpose-odd*"
-    fuzzed = "--set catalogue --set indexed --set in-place"
+    fuzz = "fuzz --seed 1 --count 3000 --set catalogue --set indexed --set in-place"
     return [
         catalogue,
         links,
         Step("sizes", limits),
         Step("indexed", f"check --set indexed --set in-place --path all {_CAPPED}"),
-        Step("fuzz", f"fuzz --seed 1 --count 3000 {fuzzed} --path naive {_DRIVER_AND_KERNEL}"),
+        Step("fuzz", f"{fuzz} --path naive {_DRIVER_AND_KERNEL}", saves_patterns=True),
         Step("streams", f"check --ordering --neighbours {streams}"),
         Step("bench", f"bench {_DRIVER_AND_KERNEL}", runs_alone=True),
         Step("soak", f"{soak} 5m", is_for_the_node=True),

@@ -120,6 +120,13 @@ def test_a_step_keeps_the_wrong_byte_of_its_failures(tmp_path):
     assert failures_so_far(job_of("check"), tmp_path, False) == [step]
 
 
+def test_a_failure_of_the_fuzz_step_is_saved_in_the_folder(tmp_path):
+    (step,) = (step for step in steps_of(is_long=True) if step.name == "fuzz")
+    job = Job(step, 0, ("fuzz", "--seed=1", "--path=naive", "--inject=overrun", "--backend=cpu"))
+    assert processes.run_jobs([job], tmp_path, 60) == [1]
+    assert list(tmp_path.glob("*.toml"))
+
+
 def test_a_step_that_cannot_start_or_does_not_end_fails(tmp_path):
     refused = outcome("check --only nothing", tmp_path)
     assert refused.verdict == "crashed" and "nothing" in refused.findings[0].message
