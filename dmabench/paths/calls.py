@@ -16,6 +16,7 @@ from dmabench.paths.base import Path, Staged, Task
 from dmabench.paths.planted_reads import OVER_READ_BYTES, PlantedRead
 from dmabench.plan.calls import Program, plan_naive, transfer_for_calls
 from dmabench.plan.pitched import Rules, plan_pitched
+from dmabench.plan.transfer import Transfer
 from dmabench.results import Submission
 from dmabench.verify.buffers import Buffer
 from dmabench.verify.oracle import Omitted
@@ -110,6 +111,10 @@ class Naive(Path):
 
 class Pitched(Naive):
     """The driver's 2-D and 3-D calls, where its rules allow them."""
+
+    @property
+    def planned(self) -> tuple[Transfer, Program]:
+        return self._transfer, self._whole
 
     def _plan(self) -> Program:
         device = self._task.device

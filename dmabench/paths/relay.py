@@ -14,7 +14,7 @@ from dmabench.units import size_text
 from dmabench.verify.buffers import Buffer
 
 # What the first stream writes to the block that it allocates after the other has freed one. Found
-# in the destination, it shows that a block was reused too early; a missed wait leaves zeros.
+# in the destination, it shows that a block was reused too early. Nothing else can leave it.
 REUSE_MARK = 0xF7
 
 
@@ -50,7 +50,7 @@ class PoolRelay(Path):
     def run(self) -> None:
         home, away, source = self._home, self._away, self._src.allocation
         size_bytes = source.size_bytes
-        self._task.progress.announce(6 * size_bytes, 1)
+        self._task.progress.announce(7 * size_bytes, 1)
 
         def allocated(stream: GpuStream, value: int = 0) -> int:
             address = stream.malloc_in_order(size_bytes)
@@ -70,5 +70,6 @@ class PoolRelay(Path):
         home.order_after(away)
         dst = self._dst.address + self._task.pattern.dst.offset
         self._last_leg(dst, second + self._src.lead_bytes + self._src_offset, home.handle)
+        home.zero(reusers[0], size_bytes)  # or a later run's missed wait could read the mark
         for address in (second, *reusers):
             home.free_in_order(address)

@@ -23,7 +23,6 @@ from dmabench.runner.requests import (
     enter,
     result_of,
 )
-from dmabench.runner.vendor_faults import with_vendor_fault
 from dmabench.runner.watchdog import Alarm, RunningCases, Watchdog
 from dmabench.verify.oracle import Oracle
 
@@ -140,8 +139,7 @@ class Supervisor:
             if isinstance(answer, list):
                 pairs = zip(self.in_flight.pop(thread).cases, answer, strict=True)
                 for stream, (case, own) in enumerate(pairs):
-                    result = with_vendor_fault(own.result, case, self.environment)
-                    finished.append(FinishedCase(thread, stream, case, replace(own, result=result)))
+                    finished.append(FinishedCase(thread, stream, case, own))
         if trouble := self._trouble(worker, answers):
             return [*finished, self._loss(worker, *trouble)]
         if finished:

@@ -28,6 +28,7 @@ from dmabench.runner.timed_runs import (
     scale_of,
 )
 from dmabench.runner.trial import first_result
+from dmabench.runner.vendor_faults import with_vendor_fault
 from dmabench.verify.oracle import Oracle
 from dmabench.verify.runs import Run
 
@@ -107,7 +108,7 @@ def _alone(case: Case, runner: CaseRunner, owner: ExitStack) -> tuple[Result, Ch
         result = first_result(case, checked, checked.findings_of_recorded_run(Run.FIRST))
     except Skip as skip:
         return result_of(case, oracle, Verdict.SKIPPED, str(skip)), None
-    return result, None if result.failed else checked
+    return with_vendor_fault(result, case, checked), None if result.failed else checked
 
 
 class _Group:

@@ -13,6 +13,7 @@ from dmabench.runner.profiling import Profiling
 from dmabench.runner.recheck import Recheck
 from dmabench.runner.requests import Answer, Case, result_of
 from dmabench.runner.timed_runs import TimedRuns, WrongSample, positions_to_time
+from dmabench.runner.vendor_faults import with_vendor_fault
 from dmabench.verify.ledger import has_stalled
 from dmabench.verify.runs import RUNS, Run
 
@@ -80,6 +81,7 @@ class Trial:
             result = profiling.judged(result)
         if not result.findings:
             result = self._with_later_runs(result)
+        result = with_vendor_fault(result, self._case, checked)  # before a recheck runs again
         if result.verdict is Verdict.FAIL and (recheck := self._recheck):
             again = recheck.running_again(result.findings, self._findings_of_all_runs)
             return Answer(result, recheck.reading_again, again)

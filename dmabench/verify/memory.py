@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dmabench.arithmetic import ceil_div
 from dmabench.backends.device import Device
@@ -25,6 +26,7 @@ from dmabench.verify.structs import ErrorCount, Layout, MemoryCheck, MemoryRepor
 _HOST_ITEM_BYTES, _DEVICE_ITEM_BYTES = 64 << 10, 32
 _REPORT_BYTES = ctypes.sizeof(MemoryReport)
 _PICTURE_WIDTH = 16
+_READ_BACK_BYTES = 4 << 20  # at a time
 
 
 class Ends(NamedTuple):
@@ -32,6 +34,15 @@ class Ends(NamedTuple):
 
     src: Checker
     dst: Checker
+
+
+class WrongBytes(NamedTuple):
+    """Bytes of a destination that are not what they must be, in the order of their offsets."""
+
+    offsets: NDArray[np.int64]
+    expected: NDArray[np.uint8]
+    found: NDArray[np.uint8]
+    before: NDArray[np.uint8]  # the run
 
 
 class Workspace:
@@ -114,10 +125,13 @@ class Workspace:
 
     def reset(self, omitted: Omitted) -> None:
         """Makes every destination byte differ from what it must become."""
-        step = "write_opposite" if self._contents.value_looks_like_gaps else "write_noise"
-        if self._is_in_place:
-            step, omitted = "write_expected", Omitted(0, self.oracle.chunks)
+        step, omitted = self._reset_step(omitted)
         self._run_step(step, self.dst, omitted)
+
+    def _reset_step(self, omitted: Omitted) -> tuple[str, Omitted]:
+        if self._is_in_place:
+            return "write_expected", Omitted(0, self.oracle.chunks)
+        return "write_opposite" if self._contents.value_looks_like_gaps else "write_noise", omitted
 
     def is_destination_written(self, omitted: Omitted, observer: Checker | None = None) -> bool:
         """Whether it has changed at all since `reset`. `observer` looks from another stream."""
@@ -158,6 +172,17 @@ class Workspace:
             for kind, errors in (("wrong-data", report.payload), (elsewhere, report.elsewhere))
             if errors.count
         ]
+
+    def wrong_bytes(self, omitted: Omitted) -> Iterator[WrongBytes]:
+        """Every one, in batches that are not empty. It reads the whole destination back."""
+        for part in self.checked_offsets(self.dst):
+            for start in part[::_READ_BACK_BYTES]:
+                offsets = range(start, min(start + _READ_BACK_BYTES, part.stop))
+                expected = self._image(self.dst, offsets, "write_expected", omitted)
+                found = np.frombuffer(self._read(self.dst, offsets), np.uint8)
+                if (wrong := np.flatnonzero(found != expected)).size:
+                    before = self._image(self.dst, offsets, *self._reset_step(omitted))
+                    yield WrongBytes(start + wrong, expected[wrong], found[wrong], before[wrong])
 
     def buffers(self) -> list[Buffer]:
         return [self.dst, self.src] if self.src and not self._is_in_place else [self.dst]
@@ -236,15 +261,25 @@ class Workspace:
         )
         site.run(step, check, ceil_div(len(offsets), check.item_bytes))
 
+    def _image(
+        self, buffer: Buffer, offsets: range, step: str, omitted: Omitted
+    ) -> NDArray[np.uint8]:
+        """What a step would write to that part of a buffer, worked out on the host."""
+        image = np.empty(len(offsets), np.uint8)
+        on_host, origin = self.checker.site(on_host=True), image.ctypes.data - offsets.start
+        self._run_step_on(on_host, step, buffer, origin, offsets, omitted)
+        return image
+
+    def _read(self, buffer: Buffer, offsets: range) -> bytes:
+        return self._site_of(buffer).read(buffer.address + offsets.start, len(offsets))
+
     def _finding(self, kind: str, buffer: Buffer, errors: ErrorCount, omitted: Omitted) -> Finding:
         offset, count = errors.first, errors.count
         line = offset - offset % _PICTURE_WIDTH
         around = range(line - _PICTURE_WIDTH, line + 2 * _PICTURE_WIDTH)
         shown = _overlap(around, buffer.guarded_offsets)
-        right = np.empty(len(shown), np.uint8)
-        on_host, origin = self.checker.site(on_host=True), right.ctypes.data - shown.start
-        self._run_step_on(on_host, "write_expected", buffer, origin, shown, omitted)
-        held = self._site_of(buffer).read(buffer.address + shown.start, len(shown))
+        right = self._image(buffer, shown, "write_expected", omitted)
+        held = self._read(buffer, shown)
         expected, actual = int(right[offset - shown.start]), held[offset - shown.start]
 
         chunk = None if kind == "source-modified" else self.oracle.chunk_near(offset)

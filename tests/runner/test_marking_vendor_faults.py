@@ -3,20 +3,25 @@
 import json
 import os
 import subprocess
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from host_hip import environment
-from support import BUILT_IN, COMMAND, document_of, pattern, require_backend
+from support import BUILT_IN, COMMAND, document_of, pattern, require_backend, run_here
 
 from dmabench.analysis.causes import groups_of
+from dmabench.backends.allocation import host_bytes
 from dmabench.faults import Fault
+from dmabench.paths.relay import REUSE_MARK
 from dmabench.patterns.sets import random_patterns_of
-from dmabench.results import Environment, Finding, Result, Verdict
+from dmabench.results import Environment, Verdict
+from dmabench.runner.checked_path import CheckedPath
 from dmabench.runner.requests import Case, Limits
 from dmabench.runner.supervisor import Supervisor
-from dmabench.runner.vendor_faults import vendor_faults_in, with_vendor_fault
+from dmabench.runner.vendor_faults import vendor_faults_in
 
 ROCM_6_3 = 60342134
 FIRST_ROW, EARLY_REUSE, LATER_VALUE = "memset-first-row", "pool-early-reuse", "memset-later-value"
@@ -71,25 +76,89 @@ def test_a_known_fault_still_fails_and_says_what_it_is(losing_rows):
     assert "sets only its first row" in result.explanation()[-1]
 
 
-def test_the_case_the_symptom_and_the_runtime_must_all_match(losing_rows):
-    facts, case = losing_rows.environment, PINNED_FILL
-    result = replace(losing_rows.run(case), vendor_fault=None)
-    (finding,) = result.findings
+@pytest.fixture
+def fault_after(monkeypatch):
+    """Names the vendor fault of a case on HIP 6.3, whose destination is damaged after a run.
 
-    def fault_with(*findings, case=case, facts=facts):
-        shown = replace(result, findings=findings or result.findings)
-        return with_vendor_fault(shown, case, facts).vendor_fault
+    The damage is a function of the destination's bytes, and of those that it had before the run.
+    """
+    monkeypatch.setenv("HOST_HIP_VERSION", str(ROCM_6_3))
+    run = CheckedPath.running
 
-    assert fault_with() == FIRST_ROW
-    assert not fault_with(facts=replace(facts, backend="hip-on-cuda"))
-    assert not fault_with(facts=replace(facts, runtime="HIP 6.1"))
-    assert not fault_with(case=replace(case, path="naive"))
-    assert not fault_with(case=replace(case, fault=Fault.DROPPED_TAIL))
-    on_device = replace(case.pattern, dst=replace(case.pattern.dst, memory="device"))
-    assert not fault_with(case=replace(case, pattern=on_device))
-    assert not fault_with(replace(finding, offset=finding.offset + 1))
-    assert not fault_with(replace(finding, message=finding.message.replace("108 ", "109 ")))
-    assert not fault_with(finding, replace(finding, kind="stray-write"))
+    def named(damage, case):
+        @contextmanager
+        def running(checked):
+            checked.stream.synchronize()
+            dst = host_bytes(checked.workspace.dst.address, checked.workspace.dst.size_bytes)
+            before = dst.copy()
+            with run(checked):
+                yield
+            checked.stream.synchronize()
+            damage(dst, before)
+
+        monkeypatch.setattr(CheckedPath, "running", running)
+        result = run_here("emulated", case)
+        assert result.verdict is Verdict.FAIL
+        return result.vendor_fault
+
+    return named
+
+
+def setting(places, value):
+    return lambda dst, _: np.put(dst, places, value)
+
+
+def flipping(places, bits=4):
+    return lambda dst, _: np.put(dst, places, dst[places] ^ bits)
+
+
+def dropping(places):
+    """As if the first were never written, and copies had spread it to the others."""
+    return lambda dst, before: np.put(dst, places, before[places[0]])
+
+
+def both(*damages):
+    return lambda dst, before: [damage(dst, before) for damage in damages]
+
+
+def test_the_case_the_symptom_and_the_runtime_must_all_match(fault_after, monkeypatch):
+    rows = pattern(op="fill", shape=[4, 8], value="11", dst={"strides": [16, 1]})
+    pinned = replace(rows, dst=replace(rows.dst, memory="pinned"))
+    case, later_rows = Case(pinned, "pitched"), np.r_[16:24, 32:40, 48:56]
+    lost = setting(later_rows, 0)
+    assert fault_after(lost, case) == FIRST_ROW
+    assert not fault_after(lost, replace(case, path="naive"))
+    assert not fault_after(lost, replace(case, fault=Fault.DROPPED_TAIL))
+    assert not fault_after(lost, replace(case, pattern=rows))
+    assert not fault_after(setting(later_rows[:-1], 0), case)
+    assert not fault_after(setting([7, *later_rows[:-1]], 0), case)
+    assert not fault_after(both(lost, flipping([8])), case)  # a gap
+    monkeypatch.setenv("HOST_HIP_VERSION", "60100000")
+    assert not fault_after(lost, case)
+
+
+def test_early_reuse_must_account_for_every_wrong_byte(fault_after):
+    case = Case(pattern(shape=[5 << 20]), "pool-relay")  # more than is read back at a time
+    marked = setting(np.arange(5 << 20), REUSE_MARK)
+    assert fault_after(marked, case) == EARLY_REUSE
+    assert fault_after(setting(range(4096, 8192), REUSE_MARK), case) == EARLY_REUSE
+    assert not fault_after(both(marked, flipping([-1], 0x3C)), case)
+    assert not fault_after(lambda dst, _: np.putmask(dst, dst == REUSE_MARK ^ 8, REUSE_MARK), case)
+
+
+def test_a_mark_from_an_earlier_run_is_not_left_in_the_pool(monkeypatch):
+    def free_in_order(stream, address):
+        stream.synchronize()
+        freed.append(bytes(host_bytes(address, 4096)))
+        free(stream, address)
+
+    require_backend("emulated")
+    from dmabench.backends.hip import HipStream
+
+    freed, free = [], HipStream.free_in_order
+    monkeypatch.setattr(HipStream, "free_in_order", free_in_order)
+    assert run_here("emulated", RELAY).verdict is Verdict.PASS
+    assert freed and bytes([REUSE_MARK]) * 4096 not in freed
 
 
 @pytest.mark.parametrize(
@@ -106,34 +175,45 @@ def test_another_fault_in_the_same_case_is_not_excused(fault, case, named):
     assert (result.verdict, result.vendor_fault) == ("fail", named)
 
 
-def test_only_a_few_whole_memsets_in_a_long_queue_are_put_down_to_the_race():
-    """The first result is cut from one that HIP 6.3.3 gave on the emulator."""
-    dst = {"strides": [4501, 2217, 1007, 5]}
-    fill = pattern(op="fill", shape=[1500, 2, 2, 200], itemsize=5, value="1122334455", dst=dst)
+def fill_of(shape, value, strides):
+    keys = {"shape": shape, "itemsize": len(value) // 2, "dst": {"strides": strides}}
+    return Case(pattern(op="fill", value=value, **keys), "pitched")
 
-    def fault_with(count="2,400", found=0x44, rows=10_500):
-        message = f"chunk 680 at index [170, 0, 0, 0]: {count} wrong bytes; at offset 765171"
-        finding = Finding(
-            "wrong-data", message, "memory", offset=765171, expected=0x22, actual=found
-        )
-        sizes = {"bytes": 6_000_000, "chunks": 6000, "chunks_checked": 6000, "rows": rows}
-        result = Result(fill.name, "pitched", Verdict.FAIL, findings=(finding,), **sizes)
-        facts = Environment(backend="hip", runtime="HIP 6.3")
-        return with_vendor_fault(result, Case(fill, "pitched"), facts).vendor_fault
 
-    assert fault_with() == LATER_VALUE
-    assert fault_with(found=0x9F) == LATER_VALUE  # a byte of some kernel's arguments
-    assert not fault_with(count="1", found=0x23)  # a flipped bit
-    assert not fault_with(found=0xE4)  # never written
-    assert not fault_with(count="1,200,000")  # every time
-    assert not fault_with(rows=700)
+def test_only_a_few_whole_memsets_in_a_long_queue_are_put_down_to_the_race(fault_after):
+    case = fill_of([300, 2, 2, 4], "1122334455", [121, 53, 23, 5])
 
-    # One memset for each byte, so that only the byte itself tells the race from a flipped bit.
-    value = (bytes(range(251)) * 9)[:2000].hex()
-    fill = pattern(op="fill", shape=[1], itemsize=2000, value=value, dst={"strides": [2000]})
-    assert fault_with(count="3", rows=2000) == LATER_VALUE
-    assert not fault_with(count="1", found=0x23, rows=2000)
-    assert not fault_with(count="3", found=0xDD, rows=2000)  # the inverse, so never written
+    def reach(position, byte):
+        """Where the memset for that byte of the value, and the copies after it, write."""
+        offsets = [53 * plane + 23 * row + 5 * k for plane, row, k in np.ndindex(2, 2, 4)]
+        return 121 * position + byte + np.array(offsets)
+
+    one, another = reach(170, 1), reach(238, 4)
+    raced = both(setting(one, 0x44), setting(another, 0x9F))  # a value, and a kernel's argument
+    assert fault_after(raced, case) == LATER_VALUE
+    assert fault_after(setting(one, 0x23), case) == LATER_VALUE  # one bit away, but in all
+    assert not fault_after(both(raced, flipping([-1])), case)
+    assert not fault_after(flipping(121 * np.arange(len(one))), case)  # as many, but scattered
+    assert not fault_after(both(raced, setting(another[-1], 0x60)), case)  # not one value
+    assert not fault_after(dropping(one), case)
+    assert not fault_after(setting([reach(k, 1) for k in range(7)], 0x44), case)  # too many
+    assert not fault_after(
+        setting(one, 0x44), fill_of([180, 2, 2, 4], "1122334455", [121, 53, 23, 5])
+    )
+
+
+def test_where_a_memset_reaches_one_byte_a_flipped_bit_is_not_the_race(fault_after):
+    case = fill_of([1], (bytes(range(251)) * 9)[:2000].hex(), [2000])
+    raced = flipping([100, 441, 782], 0x66)
+    assert fault_after(raced, case) == LATER_VALUE
+    assert not fault_after(both(raced, flipping([1500])), case)
+    assert not fault_after(dropping([100]), case)
+
+
+def test_a_fill_whose_only_memset_is_wrong_is_not_the_race(fault_after):
+    case = fill_of([1500, 2, 4], "1122", [23, 10, 2])  # one memset, and 1,501 copies
+    payload = [23 * plane + 10 * row + byte for plane, row, byte in np.ndindex(1500, 2, 8)]
+    assert not fault_after(setting(payload, 0), case)
 
 
 @pytest.mark.slow
