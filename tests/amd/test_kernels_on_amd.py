@@ -68,8 +68,9 @@ def test_every_fused_source_is_in_the_sample_or_is_that_of_copy_many():
 
 
 def test_copy_fill_and_copy_many_give_numpys_bytes():
-    entries, files = call("watched_cases:make_array_calls", range(8))
-    assert [entry["verdict"] for entry in entries] == ["pass"] * 8, entries
+    calls = range(24)  # each of the four on each of the six routes
+    entries, files = call("watched_cases:make_array_calls", calls)
+    assert [entry["verdict"] for entry in entries] == ["pass"] * len(calls), entries
     assert "fused/many.cu" in files
 
 

@@ -22,6 +22,12 @@ KERNELS = {
       shared[threadIdx.x] = 1000 * blockIdx.x + threadIdx.x;
       __syncthreads();
       out[192 * blockIdx.x + threadIdx.x] = shared[191 - threadIdx.x];""",
+    "no barrier": """
+      __shared__ volatile u32 shared[128];
+      shared[threadIdx.x] = threadIdx.x;
+      out[128 * blockIdx.x + threadIdx.x] = shared[127 - threadIdx.x];""",
+    "unasked register": """
+      asm volatile("v_mov_b32 %0, v200" : "=v"(out[blockIdx.x]));""",
     # Each block spoils all four afterwards, for the next to find if they were not poisoned again.
     "poison": r"""
       __shared__ volatile u32 shared[64];
@@ -45,6 +51,8 @@ def outputs(request):
     launches = [
         launch_of(KERNELS["places"], (2 * 3 * 2 * 105, 7), (2, 3, 2), (7, 5, 3)),
         launch_of(KERNELS["barrier"], (2, 192), (2, 1, 1), (256, 1, 1)),
+        launch_of(KERNELS["no barrier"], (2, 2, 64), (2, 1, 1), (128, 1, 1)),
+        launch_of(KERNELS["unasked register"], 2, (2, 1, 1)),
         launch_of(KERNELS["poison"], (2, 64, 4), (2, 1, 1), (64, 1, 1)),
     ]
     arrays = call("plain_hip:run_kernels", launches, architecture=request.param)
@@ -59,6 +67,15 @@ def test_each_thread_of_a_3d_grid_runs_and_knows_its_place(outputs):
 def test_waves_meet_at_a_barrier(outputs):
     backwards = np.arange(192)[::-1]
     assert outputs["barrier"].tolist() == [backwards.tolist(), (1000 + backwards).tolist()]
+
+
+def test_a_missing_barrier_shows_in_whichever_wave_needed_it(outputs):
+    is_poisoned = (outputs["no barrier"] == POISON).all(axis=2)
+    assert is_poisoned.tolist() == [[True, False], [False, True]]
+
+
+def test_a_register_that_the_kernel_did_not_ask_for_is_poisoned_too(outputs):
+    assert outputs["unasked register"].tolist() == [POISON] * 2
 
 
 def test_registers_lds_and_scratch_start_poisoned_in_every_block(outputs):

@@ -68,11 +68,17 @@ void Dispatch::start_workgroup() {
   current_wave_ = 0;
   if (waves_.size() < wave_count_) waves_.resize(wave_count_);
   lds_.assign((packet_.group_segment_size + 3) / 4, kPoison);
-  for (u32 k = 0; k < wave_count_; ++k) start_wave(waves_[k], k * kLanes, size);
+  for (u32 k = 0; k < wave_count_; ++k) {
+    // Every other workgroup runs its waves backwards, so that a missing barrier shows either way.
+    const u32 number = workgroup_id_[0] % 2 ? wave_count_ - 1 - k : k;
+    start_wave(waves_[k], number * kLanes, size);
+  }
 }
 
 void Dispatch::start_wave(Wave& wave, u32 first_thread, const Triple& size) {
-  const u32 vector_count = std::min(8 * (bit_field(descriptor_.resources_1, 0, 6) + 1), 256u);
+  // Those that the kernel has not asked for are poisoned only once, since all 256 take long.
+  const u32 asked = std::min(8 * (bit_field(descriptor_.resources_1, 0, 6) + 1), 256u);
+  const u32 vector_count = workgroup_id_ == Triple{} ? 256 : asked;
   for (u32 k = 0; k < vector_count; ++k) wave.vector[k].fill(kPoison);
   std::ranges::fill(wave.scalar, kPoison);
   wave.scc = kPoison & 1;
