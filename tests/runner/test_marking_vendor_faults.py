@@ -18,6 +18,7 @@ from dmabench.faults import Fault
 from dmabench.paths.relay import REUSE_MARK
 from dmabench.patterns.sets import random_patterns_of
 from dmabench.results import Environment, Verdict
+from dmabench.runner import vendor_faults
 from dmabench.runner.checked_path import CheckedPath
 from dmabench.runner.requests import Case, Limits
 from dmabench.runner.supervisor import Supervisor
@@ -144,6 +145,15 @@ def test_early_reuse_must_account_for_every_wrong_byte(fault_after):
     assert fault_after(setting(range(4096, 8192), REUSE_MARK), case) == EARLY_REUSE
     assert not fault_after(both(marked, flipping([-1], 0x3C)), case)
     assert not fault_after(lambda dst, _: np.putmask(dst, dst == REUSE_MARK ^ 8, REUSE_MARK), case)
+
+
+def test_early_reuse_is_recognised_in_one_byte_that_is_one_bit_from_the_mark(
+    fault_after, monkeypatch
+):
+    case, right = Case(pattern(shape=[1]), "pool-relay"), []
+    fault_after(lambda dst, _: right.append(int(dst[0])) or np.put(dst, 0, ~dst[0]), case)
+    monkeypatch.setattr(vendor_faults, "REUSE_MARK", right[0] ^ 1)
+    assert fault_after(setting(0, right[0] ^ 1), case) == EARLY_REUSE
 
 
 def test_a_mark_from_an_earlier_run_is_not_left_in_the_pool(monkeypatch):
