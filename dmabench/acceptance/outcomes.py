@@ -11,7 +11,7 @@ from dmabench.analysis.causes import groups_of
 from dmabench.analysis.links import largest_cases
 from dmabench.backends import is_gpu
 from dmabench.errors import InputError
-from dmabench.results import Finding, LinkTest, Report, Result, Verdict
+from dmabench.results import Finding, Report, Result, Verdict
 from dmabench.results.case import verdict_counts
 from dmabench.results.files import read_report
 from dmabench.results.fitness import step_result
@@ -20,7 +20,6 @@ from dmabench.units import counted
 
 _MAX_GROUPS = 10
 _NOTHING_RAN = 2  # an exit status
-_OF_EVERY_GPU = (LinkTest.WITHIN, LinkTest.UPLOAD, LinkTest.DOWNLOAD)
 
 
 def outcome_of(
@@ -98,7 +97,11 @@ def _worth_keeping(results: Sequence[Result]) -> list[Result]:
 
 def _untimed(results: Sequence[Result]) -> Iterator[Finding]:
     for case in largest_cases(results):
-        if case.link and case.link.test in _OF_EVERY_GPU and case.verdict is Verdict.SKIPPED:
+        if (
+            case.link
+            and case.link.test.is_one_way_on_one_device
+            and case.verdict is Verdict.SKIPPED
+        ):
             message = f"{case.pattern} on {case.variant} was skipped: {case.reason}"
             yield Finding(NOT_MEASURED, message, "timer")
 

@@ -48,6 +48,11 @@ class LinkTest(StrEnum):
         return "all" in self.split("-")
 
     @property
+    def is_one_way_on_one_device(self) -> bool:
+        """Whether it is a copy that `bench` could time too, and that every GPU can do."""
+        return self in (self.WITHIN, self.UPLOAD, self.DOWNLOAD)
+
+    @property
     def runs_together(self) -> bool:
         return self.is_both_ways or self.is_of_all_devices
 

@@ -32,7 +32,6 @@ PATHS = ("naive", "pitched", "batch", "fused")
 LARGE = Pattern("contiguous-64m", "copy", (64 << 20,), 1, Side((1,)), Side((1,)))
 SMALL = Pattern("contiguous-8b", "copy", (8,), 1, Side((1,)), Side((1,)))
 _AWKWARD = ("align-drifting-rows", "align-copy-3-5", "transpose-odd-1b", "order-src-102-4b")
-_OF_ONE_DEVICE = (LinkTest.WITHIN, LinkTest.UPLOAD, LinkTest.DOWNLOAD)
 _SUFFIX_LENGTH = 40
 
 Transfers = tuple[Link, ...]  # that run at the same time
@@ -97,7 +96,7 @@ def cases_of(case: Case, transfers: Transfers, onto_each_link: bool) -> list[Cas
         pattern = _placed(case.pattern, link) if onto_each_link else case.pattern
         name = f"{pattern.name[: MAX_NAME_LENGTH - _SUFFIX_LENGTH]} ({_way(link)})"
         # A limit that was meant for one kind of transfer says nothing about another.
-        is_as_written = pattern == case.pattern and link.test in _OF_ONE_DEVICE
+        is_as_written = pattern == case.pattern and link.test.is_one_way_on_one_device
         named = replace(pattern, name=name, min_gbps=pattern.min_gbps if is_as_written else None)
         cases.append(replace(case, pattern=named, device=link.issuer, link=link, seed=seed))
     return cases
