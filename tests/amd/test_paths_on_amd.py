@@ -92,6 +92,18 @@ def test_pool_relay_meets_amds_known_fault():
     assert set(map(outcome_of, results)) - {"pass"} == {"pool-early-reuse"}
 
 
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        (["--path=pitched", "--only=fill-pinned-[18]b"], "memset-first-row"),
+        (["--path=pool-relay", "--ordering", "--only=from-pool-flat"], "pool-early-reuse"),
+    ],
+)
+def test_these_cases_always_meet_a_known_fault(words, named):
+    results = document_of("check", *words, status=1)["results"]
+    assert {one["vendor_fault"] for one in results} == {named}
+
+
 def test_a_planted_wrong_offset_fails():
     paths = [f"--path={path}" for path in ("naive", "pitched", "fused")]
     document = document_of("check", f"--only={ROWS}", "--inject=wrong-src-pitch", *paths, status=1)

@@ -1,16 +1,12 @@
 """A vendor's known fault is named in the results that it accounts for, and in no others."""
 
-import json
-import os
-import subprocess
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from host_hip import environment
-from support import BUILT_IN, COMMAND, document_of, pattern, require_backend, run_here
+from support import BUILT_IN, document_of, pattern, require_backend, run_here
 
 from dmabench.analysis.causes import groups_of
 from dmabench.backends.allocation import host_bytes
@@ -224,25 +220,6 @@ def test_a_fill_whose_only_memset_is_wrong_is_not_the_race(fault_after):
     case = fill_of([1500, 2, 4], "1122", [23, 10, 2])  # one memset, and 1,501 copies
     payload = [23 * plane + 10 * row + byte for plane, row, byte in np.ndindex(1500, 2, 8)]
     assert not fault_after(setting(payload, 0), case)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("words", "named"),
-    [
-        (["--path=pitched", "--only=fill-pinned-[18]b"], FIRST_ROW),
-        (["--path=pool-relay", "--ordering", "--only=from-pool-flat"], EARLY_REUSE),
-    ],
-)
-def test_amds_own_runtime_has_them(words, named):
-    require_backend("emulated")
-    if not os.environ.get("DMABENCH_TEST_ROCM"):
-        pytest.skip("DMABENCH_TEST_ROCM names no prefix with AMD's runtime")
-    emulate = Path(__file__).parent.parent / "amd/emulate"
-    command = [emulate, *COMMAND, "check", "--backend=hip", "--stall-seconds=60", "--json=-"]
-    finished = subprocess.run([*command, *words], capture_output=True, timeout=600)
-    assert finished.returncode == 1
-    assert {one["vendor_fault"] for one in json.loads(finished.stdout)["results"]} == {named}
 
 
 @pytest.mark.parametrize(
