@@ -123,10 +123,13 @@ def _limits_that_apply(
 ) -> list[Limit]:
     """Less those of a path or a device that the user left out. One that is missing must fail."""
     paths = [None, *(one.name for one in variants)]
-    kept = [one for one in limits if one.path in paths]
-    if listed and set(listed) != set(run.report.environment.device_numbers):
-        kept = [one for one in kept if one.is_within(listed)]
-    if dropped := [one for one in limits if one not in kept]:
+    is_whole_node = not listed or set(listed) == set(run.report.environment.device_numbers)
+    kept: list[Limit] = []
+    dropped: list[Limit] = []
+    for limit in limits:
+        applies = limit.path in paths and (is_whole_node or limit.is_within(listed or ()))
+        (kept if applies else dropped).append(limit)
+    if dropped:
         some = f"{counted(len(dropped), 'limit')}, such as that of {dropped[0]}"
         console.print(plain(f"warning: other paths or devices are needed for {some}", "yellow"))
     return kept
