@@ -40,6 +40,11 @@ def test_hips_own_transfers_leave_the_right_bytes(architecture, uses_sdma):
     assert "sdma box" in outcome.log or not uses_sdma
 
 
+def test_the_driver_answers_on_each_of_its_descriptors_and_no_other():
+    """The runtime waits for memory faults on its own, while a probe opens another."""
+    assert call("probes:descriptors_that_reach_the_driver") == ["first", "second", "copy"]
+
+
 def test_a_kernel_that_spins_does_not_hold_up_another_stream():
     assert call("probes:streams_that_wait_for_each_other") == [7, 7]
 

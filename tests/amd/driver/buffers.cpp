@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,6 +16,12 @@ constexpr u64 kFileBytes = u64{1} << 60;  // so that no offset need be used twic
 
 Buffers::Buffers() : file_(memfd_create("emulated-gpu-memory", MFD_CLOEXEC)) {
   if (file_ < 0 || ftruncate(file_, kFileBytes)) stop("cannot make the file of GPU memory");
+}
+
+bool Buffers::is_file(int descriptor) const {
+  struct stat own, other;
+  if (fstat(file_, &own) || fstat(descriptor, &other)) return false;
+  return own.st_dev == other.st_dev && own.st_ino == other.st_ino;
 }
 
 u64 Buffers::reserve(u64 bytes) {

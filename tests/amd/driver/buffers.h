@@ -29,6 +29,9 @@ class Buffers {
 
   int file() const { return file_; }
 
+  // Whether `descriptor` leads to that file, however it was opened or copied. It needs no lock.
+  bool is_file(int descriptor) const;
+
   // The offset of new zeroes in the file.
   u64 reserve(u64 bytes);
 

@@ -22,8 +22,6 @@ namespace {
 
 constexpr std::string_view kSysfsTopology = "/sys/devices/virtual/kfd/kfd/topology";
 
-std::atomic<int> kfd_descriptor = -1;
-
 std::string redirected(std::string_view path) {
   if (!path.starts_with(kSysfsTopology)) return std::string(path);
   return topology_folder().append(path.substr(kSysfsTopology.size()));
@@ -48,7 +46,7 @@ extern "C" {
 int open(const char* path, int flags, ...) {
   ORIGINAL(open);
   if (path == std::string_view("/dev/kfd")) {
-    return kfd_descriptor = fcntl(Machine::get().buffers.file(), F_DUPFD_CLOEXEC, 0);
+    return fcntl(Machine::get().buffers.file(), F_DUPFD_CLOEXEC, 0);
   }
   if (Machine::if_started() && std::string_view(path).starts_with("/dev/dri/renderD")) {
     return drmOpenRender(std::atoi(path + std::strlen("/dev/dri/renderD")));
@@ -76,7 +74,7 @@ int ioctl(int descriptor, unsigned long request, ...) noexcept {
   void* const arguments = va_arg(rest, void*);
   va_end(rest);
   Machine* machine = Machine::if_started();
-  if (!machine || descriptor != kfd_descriptor) {
+  if (!machine || !machine->buffers.is_file(descriptor)) {
     return syscall(SYS_ioctl, descriptor, request, arguments);
   }
   const int error = handle_request(*machine, request, arguments);

@@ -1,5 +1,6 @@
 """Programs that try the emulated driver, some by doing what no runtime would."""
 
+import contextlib
 import ctypes
 import os
 import struct
@@ -27,9 +28,12 @@ def device_names():
     return [os.fsdecode(one.name).partition("\0")[0] for one in every]
 
 
-def _request(number, layout, *fields):
+def _open_driver():
+    return _process.open(b"/dev/kfd", os.O_RDWR)
+
+
+def _request(descriptor, number, layout, *fields):
     """Makes an ioctl of the driver's, and gives the struct's fields as it left them."""
-    descriptor = _process.open(b"/dev/kfd", os.O_RDWR)
     arguments = ctypes.create_string_buffer(struct.pack(layout, *fields))
     if _process.ioctl(descriptor, ctypes.c_ulong(ord("K") << 8 | number), arguments):
         raise OSError(f"request {number:#x} failed")
@@ -37,7 +41,20 @@ def _request(number, layout, *fields):
 
 
 def make_request(number):
-    _request(number, "64x")
+    _request(_open_driver(), number, "64x")
+
+
+def descriptors_that_reach_the_driver():
+    get_version = 0x01
+    first, second, replaced = _open_driver(), _open_driver(), _open_driver()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), replaced)
+    every = {"first": first, "second": second, "copy": os.dup(first), "replaced": replaced}
+    reaching = []
+    for name, descriptor in every.items():
+        with contextlib.suppress(OSError):
+            _request(descriptor, get_version, "2I", 0, 0)
+            reaching.append(name)
+    return reaching
 
 
 def submit_packet(queue_type, words):
@@ -48,7 +65,7 @@ def submit_packet(queue_type, words):
     write_index, read_index = ring + PAGE_BYTES, ring + PAGE_BYTES + 8
     memory[: len(words)] = words
     fields = (ring, write_index, read_index, 0, PAGE_BYTES, first_gpu, queue_type, 100)
-    _request(create_queue, "4Q4I48x", *fields)
+    _request(_open_driver(), create_queue, "4Q4I48x", *fields)
     is_sdma = queue_type == 1
     memory[PAGE_BYTES // 4] = packet_bytes if is_sdma else 1
     while not memory[PAGE_BYTES // 4 + 2]:
