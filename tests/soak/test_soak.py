@@ -1,6 +1,7 @@
 import json
 import shlex
 import subprocess
+import sys
 import time
 
 import pytest
@@ -15,6 +16,13 @@ from dmabench.runner.requests import Variant
 from dmabench.soak.rounds import Rounds
 
 FLAT = '[[pattern]]\nname="a"\nop="copy"\nshape=[64]\nitemsize=1\n'
+# The tests' HIP runtime runs the checker on one core, which is too slow for a GPU's probe.
+WITH_A_CPUS_PROBE = """
+from dmabench import cli
+from dmabench.soak import rounds
+rounds._GPU_PROBE_BYTES = rounds._CPU_PROBE_BYTES
+cli.main()
+"""
 ENGINES = """
 import itertools, os, threading, time
 calls, inside = itertools.count(), []
@@ -217,11 +225,14 @@ def test_after_kill_9_its_file_still_opens_wherever_it_was_cut(tmp_path):
 
 
 @pytest.mark.parametrize("backend", [pytest.param("emulated", marks=pytest.mark.slow), *GPUS])
-def test_threads_and_streams_on_a_gpu(backend, tmp_path):
+def test_threads_and_streams_on_a_gpu(backend, tmp_path, monkeypatch):
     require_backend(backend)
     words = ["soak", "--only=align-copy-1-*", "--threads=2", "--streams=2", "--devices=all"]
     words += ["--backend", backend.replace("emulated", "hip"), "--rounds=40", "--ordering"]
-    variables = environment(devices=2) if backend == "emulated" else None
+    variables = None
+    if backend == "emulated":
+        variables = environment(devices=2)
+        monkeypatch.setattr("support.COMMAND", [sys.executable, "-P", "-c", WITH_A_CPUS_PROBE])
     record = document_of(*words, "--seed=1", cwd=tmp_path, env=variables)["soak"]
     last = record["timeline"][-1]
     assert last["rounds"] == 40 and [one["device"] for one in last["devices"]] == record["devices"]
