@@ -41,7 +41,7 @@ def test_hips_own_transfers_leave_the_right_bytes(architecture, uses_sdma):
 
 
 def test_the_driver_answers_on_each_of_its_descriptors_and_no_other():
-    """The runtime waits for memory faults on its own, while a probe opens another."""
+    """A probe opens a second one, while the runtime waits for memory faults on the first."""
     assert call("probes:descriptors_that_reach_the_driver") == ["first", "second", "copy"]
 
 
@@ -79,6 +79,7 @@ def test_amds_runtime_reports_a_memory_fault_and_aborts(program, node, reason):
     ("program", "arguments", "reason"),
     [
         ("make_request", [0x1E], "unknown driver request 0x1e"),
+        ("make_render_node_request", [0x6401], "unknown kind of request 0x6401"),
         ("submit_packet", [0, []], "unknown queue type 0x0"),
         ("submit_packet", [SDMA_QUEUE, [0x0011]], "unknown SDMA packet 0x11"),
         ("submit_packet", [COMPUTE_QUEUE, [0x0004]], "unknown AQL packet of type 0x4"),

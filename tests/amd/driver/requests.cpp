@@ -181,7 +181,9 @@ int destroy_queue(Machine& machine, const kfd_ioctl_destroy_queue_args& argument
 }  // namespace
 
 int handle_request(Machine& machine, unsigned long request, void* untyped) {
-  // Only the number counts, since some structs have grown from one release to the next.
+  // A render node is the same file here, and its requests have the same numbers.
+  if (_IOC_TYPE(request) != AMDKFD_IOCTL_BASE) stop("unknown kind of request " + hex(request));
+  // The size is ignored, since some structs have grown from one release to the next.
 #define NUMBER(name) _IOC_NR(AMDKFD_IOC_##name)
   const Untyped arguments{untyped};
   Events& events = machine.events;

@@ -44,6 +44,12 @@ def make_request(number):
     _request(_open_driver(), number, "64x")
 
 
+def make_render_node_request(code):
+    _open_driver()  # which starts the emulator
+    descriptor = _process.open(b"/dev/dri/renderD128", os.O_RDWR)
+    _process.ioctl(descriptor, ctypes.c_ulong(code), ctypes.create_string_buffer(64))
+
+
 def descriptors_that_reach_the_driver():
     get_version = 0x01
     first, second, replaced = _open_driver(), _open_driver(), _open_driver()
