@@ -8,7 +8,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 from dmabench._native import Driver
@@ -50,6 +50,7 @@ _BATCH_VERSIONS = {"batch": 13000, "batch_with_fail_index": 12080}
 _OUT_OF_MEMORY = 2
 _ATTACH_GLOBAL = 1
 _REGISTER_MAPPED = 2
+KEPT_SCRATCH_BYTES = 32 << 20  # the step by which a pool grows
 
 
 class CudaEvent(Event):
@@ -71,6 +72,8 @@ class CudaEvent(Event):
 
 class CudaStream(GpuStream):
     """A CUDA stream. `own` is the CuPy stream if we created it, and None if it is borrowed."""
+
+    device: "CudaDevice"
 
     def __init__(self, device: "CudaDevice", handle: int, own: Any = None) -> None:
         super().__init__(device, handle)
@@ -95,6 +98,11 @@ class CudaStream(GpuStream):
     def malloc_in_order(self, size_bytes: int) -> int:
         with _as_memory_error():
             return int(runtime.mallocAsync(size_bytes, self.handle))
+
+    def allocate_scratch(self, size_bytes: int) -> Allocation:
+        with _as_memory_error():
+            address = runtime.mallocFromPoolAsync(size_bytes, self.device.scratch_pool, self.handle)
+        return self._freed_in_order(address, size_bytes)
 
     def free_in_order(self, address: int) -> None:
         runtime.freeAsync(address, self.handle)
@@ -162,6 +170,25 @@ class CudaDevice(GpuDevice):
 
     def _attribute(self, name: str) -> int:
         return _attribute_of(self.number, name)
+
+    @cached_property
+    def scratch_pool(self) -> int:
+        """The handle of a memory pool that stays mapped between calls.
+
+        The default pool unmaps what is free at every synchronisation, and its settings are the
+        program's.
+        """
+        properties = runtime.MemPoolProps(
+            runtime.cudaMemAllocationTypePinned,
+            runtime.cudaMemHandleTypeNone,
+            runtime.cudaMemLocationTypeDevice,
+            self.number,
+        )
+        with self.relaxed_capture():
+            pool = int(runtime.memPoolCreate(properties))
+            threshold = runtime.cudaMemPoolAttrReleaseThreshold
+            runtime.memPoolSetAttribute(pool, threshold, KEPT_SCRATCH_BYTES)
+        return pool
 
     def current(self) -> Any:
         return cupy.cuda.Device(self.number)
@@ -272,6 +299,8 @@ class CudaDevice(GpuDevice):
 
     def close(self) -> None:
         self._modules.clear()
+        if pool := vars(self).pop("scratch_pool", None):
+            runtime.memPoolDestroy(pool)
         _checked(cu.cuDevicePrimaryCtxRelease(self.number))
 
 

@@ -45,7 +45,13 @@ class GpuStream(Stream):
         if memory != "pool":
             return self.device.allocate(size_bytes, memory)
         self.device.require(Feature.POOL)
-        address = self.malloc_in_order(size_bytes)
+        return self._freed_in_order(self.malloc_in_order(size_bytes), size_bytes)
+
+    def allocate_scratch(self, size_bytes: int) -> Allocation:
+        """Stream-ordered memory for a temporary or an upload, which is needed again and again."""
+        return self.allocate(size_bytes, "pool")
+
+    def _freed_in_order(self, address: int, size_bytes: int) -> Allocation:
         release = partial(self.free_in_order, address)
         return Allocation(address, size_bytes, False, _UNMAPPED_ADDRESS, release)
 

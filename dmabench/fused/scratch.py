@@ -23,8 +23,8 @@ def scratch(size_bytes: int, device: GpuDevice | None, stream: int) -> Iterator[
         yield held.ctypes.data + -held.ctypes.data % ALIGNMENT
         return
     borrowed, has_pool = device.borrow_stream(stream), Feature.POOL not in device.missing
-    memory = "pool" if has_pool else "device"
-    with device.current(), borrowed.allocate(round_up(size_bytes, _LOAD_BYTES), memory) as block:
+    allocate = borrowed.allocate_scratch if has_pool else device.allocate
+    with device.current(), allocate(round_up(size_bytes, _LOAD_BYTES)) as block:
         yield block.address
         if not has_pool:
             borrowed.synchronize()

@@ -152,3 +152,21 @@ def test_a_new_shape_of_a_known_kind_compiles_nothing(cupy, monkeypatch):
     assert transposed(256, 512)
     monkeypatch.setattr(gpu("cuda", 0).kernels, "_load", pytest.fail)
     assert transposed(1000, 2400)
+
+
+def test_a_little_scratch_memory_stays_mapped_and_no_more(cupy):
+    from dmabench.backends.cuda import KEPT_SCRATCH_BYTES
+
+    runtime = cupy.cuda.runtime
+    array = cupy.arange(KEPT_SCRATCH_BYTES, dtype=cupy.int32)
+
+    def mapped_after_shifting(length):
+        dmabench.copy(array[1:length], array[: length - 1])
+        runtime.deviceSynchronize()
+        pool = gpu("cuda", 0).scratch_pool
+        return runtime.memPoolGetAttribute(pool, runtime.cudaMemPoolAttrReservedMemCurrent)
+
+    assert mapped_after_shifting(len(array)) <= KEPT_SCRATCH_BYTES
+    assert 0 < mapped_after_shifting(1000) <= KEPT_SCRATCH_BYTES
+    assert array[:4].tolist() == [0, 0, 0, 1]
+    assert array[-1] == len(array) - 2
