@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dmabench._native import Launch
 from dmabench.arrays.gpus import gpu_of
-from dmabench.arrays.movers import request_between
+from dmabench.arrays.movers import transfer_between
 from dmabench.arrays.plans import ArrayPlan
 from dmabench.arrays.rules import bounds, checked_views, has_padding, overlap
 from dmabench.arrays.views import DEVICE, HOST, LIBRARY, ArrayLayout, View
@@ -21,7 +21,6 @@ from dmabench.fused.scratch import uploaded
 from dmabench.fused.tuning import current_tuning
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.many import Copies, launch_groups, plan_many, suits_many
-from dmabench.plan.transfer import transfer_of
 
 Addresses = NDArray[np.int64]
 _FEW_PAIRS = 32  # for more, comparing them two by two takes longer than sorting their chunks
@@ -42,7 +41,7 @@ class ManyPlan(ArrayPlan):
         pairs = zip(layouts[::2], layouts[1::2], strict=True)
         kinds = np.array([numbers.setdefault(pair, len(numbers)) for pair in pairs])
         self._views = [checked_views((0, dst), (0, src)) for dst, src in numbers]
-        transfers = [transfer_of(request_between(*views)) for views in self._views]
+        transfers = [transfer_between(*views) for views in self._views]
         dst, src = np.array(addresses, np.int64).reshape(-1, 2).T
         copies = Copies(transfers, kinds, dst, src)
         self._moving = copies.only(copies.each([bool(one.chunks) for one in transfers]))

@@ -3,11 +3,13 @@
 from dmabench.arrays.views import HOST, View
 from dmabench.backends.gpu import GpuDevice
 from dmabench.fused.launcher import Move
-from dmabench.fused.refining import prompt_move
+from dmabench.fused.refining import prompt_launch, prompt_move
+from dmabench.fused.route import do_nothing
 from dmabench.fused.scratch import ALIGNMENT, scratch
 from dmabench.fused.tuning import current_tuning
 from dmabench.patterns.model import Side
 from dmabench.plan.legs import Request, packed_like, payload_bytes_of
+from dmabench.plan.transfer import Transfer, plan_transfer
 
 
 def request_between(dst: View, source: View | bytes, host_memory: str = "pinned") -> Request:
@@ -25,11 +27,30 @@ def request_between(dst: View, source: View | bytes, host_memory: str = "pinned"
     return Request(dst.shape, dst.itemsize, side(dst), side(source))
 
 
+def transfer_between(dst: View, src: View) -> Transfer:
+    """The copy as one kernel would do it, with any host memory taken to be pinned."""
+    return plan_transfer(
+        dst.shape,
+        dst.itemsize,
+        (dst.address % ALIGNMENT, dst.strides),
+        (src.address % ALIGNMENT, src.strides),
+        dst_on_host=dst.device == HOST,
+        src_on_host=src.device == HOST,
+    )
+
+
 def mover(
     dst: View, source: View | bytes, device: GpuDevice | None, host_memory: str = "pinned"
 ) -> Move:
     """The direct copy or fill. The arrays must not overlap."""
-    return prompt_move(request_between(dst, source, host_memory), device, current_tuning())
+    if not device or host_memory == "pageable" or isinstance(source, bytes):
+        return prompt_move(request_between(dst, source, host_memory), device, current_tuning())
+    # The caller is waiting, and a copy that one kernel can do needs no request or legs.
+    transfer = transfer_between(dst, source)
+    if not transfer.chunks:
+        return do_nothing
+    offsets = dst.address % ALIGNMENT, source.address % ALIGNMENT
+    return prompt_launch(transfer, offsets, device, current_tuning())
 
 
 def detour_mover(

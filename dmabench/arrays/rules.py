@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dmabench.arrays.views import DEVICE, HOST, LIBRARY, WRITABLE, ArrayLayout, View, view_of
+from dmabench.arrays.views import HOST, LIBRARY, WRITABLE, ArrayLayout, View, view_of
 from dmabench.patterns.model import nests, reach
 
 _OVERLAP_EFFORT = 10_000
@@ -87,11 +87,9 @@ def check_indexed_ranks(dst_rank: int, src_rank: int) -> None:
 
 def _check_sides(dst: View, src: View, dst_layout: ArrayLayout, src_layout: ArrayLayout) -> None:
     _check_pair(dst, src)
-    backends = [
-        layout[LIBRARY].backend for layout in (dst_layout, src_layout) if layout[DEVICE] != HOST
-    ]
-    if len(set(backends)) > 1:
-        raise ValueError(f"dst is on a {backends[0]} device, but src is on a {backends[1]} device")
+    to, from_ = dst_layout[LIBRARY].backend, src_layout[LIBRARY].backend
+    if to != from_ and HOST not in (dst.device, src.device):
+        raise ValueError(f"dst is on a {to} device, but src is on a {from_} device")
     _check_writable(dst, dst_layout)
 
 
@@ -115,17 +113,17 @@ def broadcast(view: View, shape: tuple[int, ...]) -> View:
 
 
 def _check_pair(dst: View, src: View) -> None:
-    of_numpy = isinstance(dst.dtype, np.dtype) and isinstance(src.dtype, np.dtype)
-    if dst.dtype is not src.dtype and (
-        dst.dtype != src.dtype if of_numpy else _type_name(dst) != _type_name(src)
-    ):
+    if dst.dtype is not src.dtype and not _is_one_type(dst.dtype, src.dtype):
         raise TypeError(f"dst has dtype {dst.dtype}, but src has {src.dtype}")
     if dst.device != src.device and HOST not in (dst.device, src.device):
         raise ValueError(f"dst is on device {dst.device}, but src is on device {src.device}")
 
 
-def _type_name(view: View) -> str:
-    return str(view.dtype).removeprefix("torch.")
+def _is_one_type(one: Any, other: Any) -> bool:
+    """Whether two dtypes are equal, if need be across libraries."""
+    if isinstance(one, np.dtype) and isinstance(other, np.dtype):
+        return one == other
+    return str(one).removeprefix("torch.") == str(other).removeprefix("torch.")
 
 
 def has_padding(dtype: Any) -> bool:

@@ -48,15 +48,16 @@ class KernelCache:
         self._background: dict[Kernel, Future[bytes]] = {}
 
     def function(self, kernel: Kernel) -> int:
-        if kernel not in self._functions:
+        function = self._functions.get(kernel)
+        if function is None:
             started = self._background.get(kernel)
             # A background process that was killed must not fail the case that needs its kernel.
             if started and not started.exception():
                 binary = started.result()
             else:
                 binary = self.compiler.binary(kernel)
-            self._functions[kernel] = self._load(binary)
-        return self._functions[kernel]
+            function = self._functions[kernel] = self._load(binary)
+        return function
 
     def compile_in(self, executor: Executor, kernel: Kernel) -> None:
         """Starts to compile a kernel that will be used later. Any error is raised at that use."""

@@ -21,7 +21,7 @@ from dmabench.fused.scratch import uploaded
 from dmabench.plan.device.choice import plan_kernel
 from dmabench.plan.device.launch import MAX_SHARED_BYTES, Build, KernelPlan
 from dmabench.plan.host import plan_host
-from dmabench.plan.legs import Leg
+from dmabench.plan.legs import Leg, Request
 from dmabench.plan.transfer import Transfer
 from dmabench.plan.tuning import Tuning
 from dmabench.verify.structs import Audit
@@ -36,6 +36,8 @@ PLANNED_AHEAD: dict[tuple[Transfer, Tuning], KernelPlan] = {}
 Move = Callable[[int, int, int], None]
 # The same in an audit build, with the Audit that it is to write to.
 AuditedMove = Callable[[int, int, int, Audit], None]
+# How far element [0, 0, ...] lies from where a Transfer's origins count: destination, then source.
+Offsets = tuple[int, int]
 
 
 class ListAddresses(NamedTuple):
@@ -62,12 +64,51 @@ def launch_of(
     return device.launch(kernel_of(plan, build), blocks, plan.threads, plan.shared_bytes, arguments)
 
 
+def kernel_plan(transfer: Transfer, tuning: Tuning) -> KernelPlan:
+    """The plan that was made ahead for a transfer, or else a new one."""
+    plan = PLANNED_AHEAD.get((transfer, tuning)) if PLANNED_AHEAD else None
+    return plan or plan_kernel(transfer, tuning)
+
+
+def offsets_of(request: Request) -> Offsets:
+    return request.dst.offset, request.src.offset if request.src else 0
+
+
+def kernel_move(plan: KernelPlan, offsets: Offsets, device: GpuDevice) -> Move:
+    """The timed build of a plan that has no index lists."""
+    launch = launch_of(_from_first_elements(plan, offsets), device)
+    return _move_of(launch, plan.table, device, NO_LISTS)
+
+
+def _from_first_elements(plan: KernelPlan, offsets: Offsets) -> KernelPlan:
+    """`plan`, with its origins counted from the addresses that a Move takes."""
+    if offsets == (0, 0):
+        return plan
+    return plan._replace(
+        dst_origin=plan.dst_origin - offsets[0], src_origin=plan.src_origin - offsets[1]
+    )
+
+
+def _move_of(launch: Launch, table: bytes, device: GpuDevice, lists: ListAddresses) -> Move:
+    move: Move = launch.on_buffers
+    dst_list, src_list = lists.on_device
+    if dst_list or src_list:  # the kernel reads both addresses
+        move = partial(launch.with_lists, dst_list or src_list, src_list or dst_list)
+    if not table:
+        return move
+
+    def launch_with_table(dst: int, _: int, stream: int) -> None:
+        with uploaded(table, device, stream) as address:
+            move(dst, address, stream)
+
+    return launch_with_table
+
+
 class Launcher(ABC):
     """A transfer that is not empty, planned for one kernel or one pass on the host."""
 
     leg: Leg
     uploaded_bytes = 0  # of a fill's value that is too long for a kernel's arguments
-    is_provisional = False  # as its KernelPlan is
 
     @abstractmethod
     def timed(self, lists: ListAddresses) -> Move:
@@ -87,13 +128,11 @@ def launcher_for(
     leg: Leg, transfer: Transfer, device: GpuDevice | None, tuning: Tuning
 ) -> Launcher:
     """Plans a leg. `transfer` is its request's own, unless a fault has been planted in that."""
-    dst, src = leg.request.dst, leg.request.src
-    dst_offset, src_offset = dst.offset, src.offset if src else 0
+    offsets = offsets_of(leg.request)
     if leg.on_host:
-        return _HostPass(leg, transfer, dst_offset, src_offset)
+        return _HostPass(leg, transfer, *offsets)
     assert device
-    plan = PLANNED_AHEAD.get((transfer, tuning)) if PLANNED_AHEAD else None
-    return _KernelLaunch(leg, plan or plan_kernel(transfer, tuning), device, dst_offset, src_offset)
+    return _KernelLaunch(leg, _from_first_elements(kernel_plan(transfer, tuning), offsets), device)
 
 
 class _HostPass(Launcher):
@@ -113,20 +152,15 @@ class _HostPass(Launcher):
 
 
 class _KernelLaunch(Launcher):
-    def __init__(
-        self, leg: Leg, plan: KernelPlan, device: GpuDevice, dst_offset: int, src_offset: int
-    ) -> None:
-        if dst_offset or src_offset:
-            dst_origin, src_origin = plan.dst_origin - dst_offset, plan.src_origin - src_offset
-            plan = plan._replace(dst_origin=dst_origin, src_origin=src_origin)
+    def __init__(self, leg: Leg, plan: KernelPlan, device: GpuDevice) -> None:
         self.leg, self._plan, self._device = leg, plan, device
-        self.uploaded_bytes, self.is_provisional = len(plan.table), plan.is_provisional
+        self.uploaded_bytes = len(plan.table)
         self._launch: Launch | None = None
 
     def timed(self, lists: ListAddresses) -> Move:
         if self._launch is None:
             self._launch = launch_of(self._plan, self._device)
-        return self._move_of(self._launch, lists)
+        return _move_of(self._launch, self._plan.table, self._device, lists)
 
     def audited(
         self, build: Build, stream: Stream, owner: ExitStack, lists: ListAddresses
@@ -136,7 +170,7 @@ class _KernelLaunch(Launcher):
         if plan.shared_bytes:
             size_bytes = min(plan.grid_blocks, AUDIT_BLOCKS) * MAX_SHARED_BYTES * _ORIGIN_BYTES
             shared_origins = owner.enter_context(device.allocate(size_bytes)).address
-        move = self._move_of(launch_of(plan, device, build, on_device), lists)
+        move = _move_of(launch_of(plan, device, build, on_device), plan.table, device, lists)
 
         def move_audited(dst: int, src: int, handle: int, audit: Audit) -> None:
             audit.shared_origins = shared_origins
@@ -144,18 +178,3 @@ class _KernelLaunch(Launcher):
             move(dst, src, handle)
 
         return move_audited
-
-    def _move_of(self, launch: Launch, lists: ListAddresses) -> Move:
-        table, device = self._plan.table, self._device
-        move: Move = launch.on_buffers
-        dst_list, src_list = lists.on_device
-        if dst_list or src_list:  # the kernel reads both addresses
-            move = partial(launch.with_lists, dst_list or src_list, src_list or dst_list)
-        if not table:
-            return move
-
-        def launch_with_table(dst: int, _: int, stream: int) -> None:
-            with uploaded(table, device, stream) as address:
-                move(dst, address, stream)
-
-        return launch_with_table

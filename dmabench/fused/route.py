@@ -13,13 +13,8 @@ from dmabench.plan.tuning import Tuning
 IndexedMove = Callable[[ListAddresses], Move]
 
 
-def fused_move(request: Request, device: GpuDevice | None, tuning: Tuning) -> Move:
-    """The function that does a request, in the timed build. With no device, the host does it."""
-    return timed_move(launchers_of(request, device, tuning), device)
-
-
 def indexed_move(request: Request, device: GpuDevice | None, tuning: Tuning) -> IndexedMove:
-    """As `fused_move`, for a request with index lists, which may be others in each call."""
+    """The timed build of a request with index lists, which may be others in each call."""
     launchers = launchers_of(request, device, tuning)
     if len(launchers) == 1:
         return launchers[0].timed  # the same, in less time for each call
