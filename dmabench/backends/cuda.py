@@ -50,7 +50,7 @@ _BATCH_VERSIONS = {"batch": 13000, "batch_with_fail_index": 12080}
 _OUT_OF_MEMORY = 2
 _ATTACH_GLOBAL = 1
 _REGISTER_MAPPED = 2
-KEPT_SCRATCH_BYTES = 32 << 20  # the step by which a pool grows
+KEPT_SCRATCH_BYTES = 32 << 20  # room for tables, indices and small temporaries
 
 
 class CudaEvent(Event):
